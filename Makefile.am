@@ -1,0 +1,49 @@
+# One non-recursive build. Each folder adds its own files in its local.mk.
+
+AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/src -I$(builddir)/src \
+	$(CORE_CFLAGS) $(LUA_CFLAGS) $(SQL_CFLAGS) $(MHD_CFLAGS) $(CBOR_CFLAGS) $(PCRE2_CFLAGS)
+AM_CFLAGS = -std=c11 -pthread -Wall -Wextra -Wshadow -Wformat=2 -Wno-format-nonliteral \
+	-Wstrict-prototypes -Wmissing-prototypes $(CHECK_CFLAGS)
+AM_LDFLAGS = -Wl,--as-needed
+
+# Programs link everything but src/cli from this archive.
+ARFLAGS = cr
+noinst_LIBRARIES = libescrow.a
+libescrow_a_SOURCES =
+LDADD = libescrow.a $(CORE_LIBS) $(LUA_LIBS) $(SQL_LIBS) $(MHD_LIBS) $(CBOR_LIBS) -lm
+UNIT_LIBS = $(LDADD) $(CMOCKA_LIBS)
+FUZZ_LIBS = $(LDADD) -fsanitize=fuzzer
+
+bin_PROGRAMS = escrow
+escrow_SOURCES =
+
+check_PROGRAMS =
+TESTS = $(check_PROGRAMS)
+FUZZERS =
+EXTRA_PROGRAMS = $(FUZZERS)
+BUILT_SOURCES =
+CLEANFILES = $(EXTRA_PROGRAMS)
+EXTRA_DIST = README.md
+
+.PHONY: fuzzers
+fuzzers: $(BUILT_SOURCES)
+	$(MAKE) $(FUZZERS)
+
+include src/base/local.mk
+include src/json/local.mk
+include src/conf/local.mk
+include src/ledger/local.mk
+include src/source/local.mk
+include src/source/sql/local.mk
+include src/elastic/local.mk
+include src/plugin/local.mk
+include src/rules/local.mk
+include src/flow/local.mk
+include src/verify/local.mk
+include src/proxy/local.mk
+include src/admin/local.mk
+include src/cli/local.mk
+include plugins/filters.mk
+include plugins/decoders.mk
+include tests/sim/local.mk
+include bench/local.mk

@@ -1,0 +1,12 @@
+libescrow_a_SOURCES += \
+	src/base/buf.c src/base/buf.h \
+	src/base/clock.c src/base/clock.h \
+	src/base/err.c src/base/err.h \
+	src/base/failure.c src/base/failure.h \
+	src/base/heap.c src/base/heap.h \
+	src/base/log.c src/base/log.h \
+	src/base/mem.c src/base/mem.h \
+	src/base/pack.h \
+	src/base/record.c src/base/record.h \
+	src/base/str.h \
+	src/base/table.c src/base/table.h

@@ -1,0 +1,39 @@
+/* One record as a source gives it, before it is decoded. All of it is borrowed. */
+#ifndef BASE_RECORD_H
+#define BASE_RECORD_H
+
+#include "base/pack.h"
+
+enum record_flag {
+    RECORD_JSON_KEY = 1, /* the key is a JSON object of key columns, as an SQL source makes it */
+    RECORD_TIMELESS = 2, /* time_ms is when it was read, so versions and IDs must not use it */
+};
+
+struct record {
+    str topic;         /* or the file's or table's name */
+    int32_t partition; /* 0 where the source has none */
+    uint32_t flags;
+    int64_t offset; /* or the line's or row's number */
+    int64_t time_ms;
+    str key;
+    str value;   /* absent in a tombstone */
+    str headers; /* names and values in turn, each written by pack_str() */
+};
+
+void record_pack(struct buf *out, const struct record *record);
+/* The record points into the packed bytes. */
+void record_unpack(struct unpack *in, struct record *record_out);
+/* The last header of that name, or the absent string. */
+str record_header(const struct record *record, str name);
+
+/* The partition clock: the version of a record `gap` offsets after one of version `previous`. */
+static inline int64_t record_version(int64_t previous, int64_t gap, const struct record *record)
+{
+    /* Later than the year 2109 is absurd, and leaves the clock room to count on. */
+    bool sane = !(record->flags & RECORD_TIMELESS) && record->time_ms > 0 &&
+                record->time_ms < INT64_C(1) << 42;
+    int64_t by_time = sane ? record->time_ms << 20 : 0;
+    return by_time > previous + gap ? by_time : previous + gap;
+}
+
+#endif

@@ -1,0 +1,51 @@
+/* Borrowed byte strings. */
+#ifndef BASE_STR_H
+#define BASE_STR_H
+
+#include <stdbool.h>
+#include <string.h>
+
+#include "abi/escrow.h"
+
+typedef struct escrow_str str;
+
+#define STR(literal) ((str){"" literal, sizeof(literal) - 1})
+#define STR_ABSENT ((str){NULL, 0})
+/* The two arguments of a "%.*s". */
+#define STR_ARG(s) (int)(s).len, (s).ptr ? (s).ptr : ""
+#define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+
+/* NULL gives the absent string. */
+static inline str str_of(const char *text)
+{
+    return (str){text, text ? strlen(text) : 0};
+}
+
+static inline bool str_equal(str a, str b)
+{
+    return a.len == b.len && (a.len == 0 || memcmp(a.ptr, b.ptr, a.len) == 0);
+}
+
+static inline bool str_is(str a, const char *text)
+{
+    return str_equal(a, str_of(text));
+}
+
+static inline bool str_starts(str a, str prefix)
+{
+    return a.len >= prefix.len && str_equal((str){a.ptr, prefix.len}, prefix);
+}
+
+/* What follows the first `count` bytes. */
+static inline str str_after(str a, size_t count)
+{
+    return (str){a.ptr + count, a.len - count};
+}
+
+/* The text without a leading UTF-8 byte order mark. */
+static inline str str_without_bom(str a)
+{
+    return str_starts(a, STR("\xEF\xBB\xBF")) ? str_after(a, 3) : a;
+}
+
+#endif

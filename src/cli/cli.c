@@ -1,0 +1,55 @@
+#include "cli/cli.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/buf.h"
+#include "base/err.h"
+
+const char *cli_flag(const struct cli_args *args, const char *name)
+{
+    for (size_t i = 0; args->command->flags[i].name; i++)
+        if (strcmp(args->command->flags[i].name, name) == 0)
+            return args->values[i];
+    return NULL;
+}
+
+int cli_flag_count(const struct cli_args *args, const char *name, int64_t *value,
+                   struct escrow_err *err)
+{
+    const char *text = cli_flag(args, name);
+    if (!text)
+        return 0;
+    char *end;
+    errno = 0;
+    long long number = strtoll(text, &end, 10);
+    if (errno || end == text || *end || number < 0)
+        return err_set(err, "--%s takes a whole number, 0 or more, not \"%s\"", name, text);
+    *value = number;
+    return 0;
+}
+
+struct conf *cli_conf(const struct cli_args *args, struct escrow_err *err)
+{
+    const char *path = cli_flag(args, "config");
+    if (path)
+        return conf_load(path, err);
+    err_format(err, "`escrow %s` needs a config file: give -c FILE", args->command->name);
+    return NULL;
+}
+
+void cli_print_json(json_t *value)
+{
+    json_dumpf(value, stdout, JSON_COMPACT | JSON_REAL_PRECISION(15));
+    putchar('\n');
+    json_decref(value);
+}
+
+void cli_print_text(str text)
+{
+    struct buf safe = {0};
+    buf_add_printable(&safe, text);
+    fputs(buf_text(&safe), stdout);
+    buf_free(&safe);
+}

@@ -1,0 +1,13 @@
+escrow_SOURCES += \
+	src/cli/cli.c src/cli/cli.h src/cli/commands.def src/cli/main.c \
+	src/cli/run.c \
+	src/cli/check.c \
+	src/cli/test.c \
+	src/cli/status.c \
+	src/cli/show.c \
+	src/cli/held.c \
+	src/cli/replay.c \
+	src/cli/verify.c \
+	src/cli/ledger.c \
+	src/cli/plugins.c \
+	src/cli/options.c

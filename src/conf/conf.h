@@ -1,0 +1,96 @@
+/* The config: one Lua table, checked against the option tables (*.def) and read into structs. */
+#ifndef CONF_CONF_H
+#define CONF_CONF_H
+
+#include <jansson.h>
+#include <stdint.h>
+
+#include "base/str.h"
+
+struct conf_strings {
+    char **items;
+    size_t count;
+};
+
+/* The C type of each option type. An unset option without a default is zero or NULL. */
+typedef char *conf_STRING;
+typedef char *conf_SECRET; /* never printed */
+typedef char *conf_CHOICE; /* `least` lists the choices, separated by | */
+typedef char *conf_PATH;   /* absolute, unless it is "-" */
+typedef bool conf_BOOL;
+typedef int64_t conf_INT;
+typedef int64_t conf_SIZE;                /* bytes, or "5MiB" */
+typedef int64_t conf_DURATION;            /* seconds, or "100ms"; held in milliseconds */
+typedef struct conf_strings conf_STRINGS; /* a list, or one string */
+typedef json_t *conf_MAP;                 /* an object of strings; never printed */
+typedef json_t *conf_JSON; /* any Lua value; { "x", a = 1 } becomes {"1": "x", "a": 1} */
+
+#define OPTION(field, key, type, initial, least, most, description) conf_##type field;
+
+struct conf_ledger {
+#include "conf/ledger.def"
+};
+
+struct conf_elastic {
+#include "conf/elastic.def"
+};
+
+struct conf_kafka {
+#include "conf/kafka.def"
+};
+
+enum conf_id {
+    CONF_ID_KEY,
+    CONF_ID_POSITION,
+    CONF_ID_FIELD
+};
+
+/* Exactly one source is set. */
+struct conf_flow {
+#include "conf/flow.def"
+    struct conf_kafka *kafka; /* its `group` is always set */
+    enum conf_id id_from;
+    const char *id_field;      /* with CONF_ID_FIELD */
+    const char *version_field; /* NULL: the partition clock */
+};
+
+#undef OPTION
+
+struct conf {
+    char *path; /* for messages */
+    char *dir;  /* what relative paths are relative to */
+    struct conf_ledger ledger;
+    struct conf_elastic elastic;
+    char *rules;                     /* a path, or NULL */
+    struct conf_strings plugin_dirs; /* searched before the bundled plugins */
+    struct conf_flow *flows;
+    size_t flow_count;
+};
+
+/* A mistake is reported with the file, the key and the nearest valid name. */
+struct conf *conf_load(const char *path, struct escrow_err *err);
+/* The same from a table built in C, for flags; paths are relative to the working directory. */
+struct conf *conf_from_json(const json_t *table, struct escrow_err *err);
+void conf_free(struct conf **conf);
+/* Fails with the nearest name. A NULL name means the only flow. */
+const struct conf_flow *conf_flow_named(const struct conf *conf, const char *name,
+                                        struct escrow_err *err);
+
+/* The notations of the options, for flags too. */
+int conf_parse_size(const char *text, int64_t *bytes_out, struct escrow_err *err);
+int conf_parse_duration(const char *text, int64_t *ms_out, struct escrow_err *err);
+/* The one of `names` that `typed` most resembles; NULL when there are none. */
+const char *conf_nearest(const char *typed, const char *const *names, size_t count);
+
+static inline bool conf_flow_keyed(const struct conf_flow *flow)
+{
+    return flow->id_from != CONF_ID_POSITION;
+}
+
+/* How long escrow waits for a bulk answer: always longer than the cluster does. */
+static inline int64_t conf_deadline_ms(const struct conf_elastic *elastic)
+{
+    return elastic->timeout_ms + (elastic->timeout_ms > 2000 ? elastic->timeout_ms / 2 : 1000);
+}
+
+#endif

@@ -1,0 +1,47 @@
+/*
+ * The one replay path. A command gathers records here; whichever process holds the ledger's lock
+ * delivers them through the flow's decoder, filters, ordering and rules: the daemon if it runs,
+ * otherwise the command's own. A change that the ledger knows a later one of is superseded.
+ */
+#ifndef FLOW_REPLAY_H
+#define FLOW_REPLAY_H
+
+#include "base/record.h"
+#include "conf/conf.h"
+
+struct replay;
+
+struct replay_options {
+    int64_t rate;      /* changes a second; 0: no limit */
+    const char *index; /* send here instead of to the flow's index; or NULL */
+};
+
+struct replay_item {
+    const char *source; /* the lane's name */
+    struct record record;
+    int64_t version; /* the record's, by the partition clock */
+    int64_t floor;   /* write at no less than this version, the stored one; or 0 */
+    /* When set, only this document's change is taken from the record. */
+    str index, id;
+    /* Delete that document, with this routing; the record gives only a position. */
+    bool is_delete;
+    str routing;
+};
+
+struct replay_totals {
+    uint64_t acked, superseded, dropped, held;
+};
+
+struct replay *replay_open(const struct conf *conf, const struct conf_flow *flow,
+                           const struct replay_options *options, struct escrow_err *err);
+/* These copy their arguments, and now and then wait while what has gathered is delivered. */
+int replay_add(struct replay *replay, const struct replay_item *item, struct escrow_err *err);
+/* A held change by its number: send it again, drop it, or let it go as superseded. */
+int replay_held(struct replay *replay, uint64_t number, struct escrow_err *err);
+int replay_drop(struct replay *replay, uint64_t number, const char *why, struct escrow_err *err);
+int replay_supersede(struct replay *replay, uint64_t number, struct escrow_err *err);
+/* Waits until everything added has a durable outcome. */
+int replay_finish(struct replay *replay, struct replay_totals *totals_out, struct escrow_err *err);
+void replay_close(struct replay **replay);
+
+#endif

@@ -1,0 +1,155 @@
+/*
+ * The ledger: an append-only hashed log of each ID's acknowledgement, the held changes and small
+ * named states. It stores; src/flow decides what supersedes what.
+ *
+ * A write shows in every read at once and cannot fail. ledger_commit() turns all writes since the
+ * last one into a single frame: after a crash a frame is there whole or not at all, and never
+ * without those before it. One thread calls everything. Strings that a read returns are valid until
+ * the next call, except names, which live as long as the ledger.
+ */
+#ifndef LEDGER_LEDGER_H
+#define LEDGER_LEDGER_H
+
+#include "base/table.h"
+#include "conf/conf.h"
+
+struct ledger;
+struct ledger_fs; /* the file calls; tests replace them */
+
+enum ledger_mode {
+    LEDGER_WRITE, /* takes the lock; creates the ledger; cuts a torn tail */
+    LEDGER_READ,  /* a snapshot beside any writer; changes nothing; a missing ledger is empty */
+};
+
+struct ledger_options {
+    enum ledger_mode mode;
+    const struct ledger_fs *fs; /* NULL: the real disk */
+    bool no_threads;            /* sync and compact inside the calls, for simulation */
+};
+
+struct ledger *ledger_open(const struct conf_ledger *conf, const struct ledger_options *options,
+                           struct escrow_err *err);
+/* Commits nothing, so it also stands for a crash. */
+void ledger_close(struct ledger **ledger);
+/* 32 hex digits, random when the ledger was made. */
+const char *ledger_uuid(const struct ledger *ledger);
+
+/* Names: strings that many records share, by number. 0 is no name, and its text is absent. */
+uint32_t ledger_name(struct ledger *ledger, str text);
+/* As ledger_name(), but 0 for a name that the ledger does not have. */
+uint32_t ledger_name_find(const struct ledger *ledger, str text);
+/* Also terminated. */
+str ledger_name_text(const struct ledger *ledger, uint32_t name);
+
+/* The identity of a document. */
+static inline struct hash ledger_key(uint32_t index, str id)
+{
+    return hash_of(id, index);
+}
+
+enum ledger_flag {
+    LEDGER_DELETED = 1, /* the change was a delete; forgotten after keep_deletes */
+    LEDGER_EXPIRES = 2, /* forgotten after expire_after, or beyond expire_above */
+    LEDGER_MENDED = 4,  /* a rule edited the body, or changed its pipeline */
+};
+
+/* An ack or a drop. An ID has the latest of each; a drop never hides an ack. */
+struct ledger_entry {
+    struct hash key;   /* ledger_key(index, id) */
+    uint32_t flow;     /* name */
+    uint32_t source;   /* name of the partition, file or table */
+    uint32_t index;    /* name, as addressed */
+    uint32_t concrete; /* name of the index that answered; 0 in a drop */
+    uint32_t flags;
+    uint32_t attempts;
+    int64_t offset, version;
+    int64_t seq_no, primary_term; /* -1 and 0 when the answer had none */
+    int64_t time_ms;              /* of the outcome */
+    str id;                       /* a drop may have none: it is logged, but cannot be looked up */
+    str routing;
+    str reason; /* drops only */
+};
+
+void ledger_ack(struct ledger *ledger, const struct ledger_entry *entry);
+void ledger_drop(struct ledger *ledger, const struct ledger_entry *entry);
+/* 1 found, 0 not, -1 unreadable. */
+int ledger_find_ack(struct ledger *ledger, struct hash key, struct ledger_entry *entry_out,
+                    struct escrow_err *err);
+int ledger_find_drop(struct ledger *ledger, struct hash key, struct ledger_entry *entry_out,
+                     struct escrow_err *err);
+/* Whether the ID's ack is a delete. From memory; every keyed change asks. */
+bool ledger_is_deleted(struct ledger *ledger, struct hash key);
+/* Starts to load the key's part of the index into the CPU's cache. */
+void ledger_prefetch(struct ledger *ledger, struct hash key);
+/* Visits each ID's latest ack, in no order, until `visit` gives non-zero, which is returned. */
+int ledger_each_ack(struct ledger *ledger,
+                    int (*visit)(void *arg, const struct ledger_entry *entry), void *arg,
+                    struct escrow_err *err);
+
+/* What memory keeps of a held change; its bytes stay on disk. Valid until it is released. */
+struct ledger_held {
+    uint64_t number;              /* never reused; rises in the order of holding */
+    struct hash key;              /* zero when the change has no identity */
+    uint32_t flow, source, index; /* names */
+    uint32_t cause;               /* name that groups like failures */
+    uint32_t flags;               /* the caller's */
+    uint32_t attempts;
+    int64_t offset, version;
+    int64_t time_ms;  /* when it was first read */
+    int64_t retry_ms; /* when to try again; 0: only when replayed */
+    bool busy;        /* the caller's, and not stored */
+};
+
+/* Stores a held change. A `number` of 0 takes a new one; any other replaces that held change. */
+struct ledger_held *ledger_hold(struct ledger *ledger, const struct ledger_held *held, str payload);
+void ledger_release(struct ledger *ledger, struct ledger_held *held);
+int ledger_held_payload(struct ledger *ledger, const struct ledger_held *held, str *payload_out,
+                        struct escrow_err *err);
+/* NULL once it is released. */
+struct ledger_held *ledger_held_get(struct ledger *ledger, uint64_t number);
+/* The held change after `after` by number, the first after NULL; NULL at the end. */
+struct ledger_held *ledger_held_next(struct ledger *ledger, const struct ledger_held *after);
+/* The same among one identity's, by version and then number. Every ack asks, so "none" is quick. */
+struct ledger_held *ledger_held_next_of(struct ledger *ledger, struct hash key,
+                                        const struct ledger_held *after);
+
+/* States: small values by name, such as a partition's progress. An absent value removes one. */
+void ledger_state_put(struct ledger *ledger, str name, str value);
+str ledger_state_get(struct ledger *ledger, str name);
+/* Visits the states whose names start with `prefix`; `visit` may read the ledger, not write it. */
+void ledger_each_state(struct ledger *ledger, str prefix,
+                       void (*visit)(void *arg, str name, str value), void *arg);
+
+/* Frames are numbered from 1 in each process. The number of the last one that a write went to. */
+uint64_t ledger_written(const struct ledger *ledger);
+/* The last frame known to be on disk. */
+uint64_t ledger_durable(const struct ledger *ledger);
+/* The size of the frame that is being filled. */
+size_t ledger_uncommitted_bytes(const struct ledger *ledger);
+/* Readable when ledger_poll() has news; -1 without threads. */
+int ledger_fd(const struct ledger *ledger);
+
+enum ledger_result {
+    LEDGER_OK,
+    LEDGER_FULL,   /* no room: nothing is discarded, and a later commit tries again */
+    LEDGER_BROKEN, /* a failed fsync, or worse: the process must stop */
+};
+
+/* Writes the frame and starts its fsync. */
+enum ledger_result ledger_commit(struct ledger *ledger, struct escrow_err *err);
+/* Commits, and waits until everything is durable. */
+enum ledger_result ledger_sync(struct ledger *ledger, struct escrow_err *err);
+/*
+ * Takes note of finished fsyncs and does a few milliseconds of expiry and compaction. It never
+ * commits the caller's writes. *busy_out says whether it has more to do at once.
+ */
+enum ledger_result ledger_poll(struct ledger *ledger, int64_t now_ms, bool *busy_out,
+                               struct escrow_err *err);
+
+struct ledger_stats {
+    uint64_t ids, held, disk_bytes, segments;
+};
+
+void ledger_stats(struct ledger *ledger, struct ledger_stats *stats_out);
+
+#endif
