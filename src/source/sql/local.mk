@@ -1,0 +1,1 @@
+libescrow_a_SOURCES += src/source/sql/rows.h
