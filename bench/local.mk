@@ -1,0 +1,5 @@
+# bench/run builds these when it needs them.
+EXTRA_PROGRAMS += bench/standin
+bench_standin_SOURCES = bench/standin.c
+
+EXTRA_DIST += bench/run bench/harness.py bench/peers.py bench/bench_delivery.py

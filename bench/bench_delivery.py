@@ -1,0 +1,187 @@
+"""Plain keyed events from Kafka: speed, failures, memory, latency and restart."""
+import itertools
+import random
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator
+
+import peers
+from confluent_kafka import Producer
+from harness import MIB, Bench, Usage, mebibytes, note, table, throughput_table, verdict
+from support.kafka import Kafka
+from support.relay import Relay, Request, Response
+
+EVENT_BYTES = 400
+FIELDS = {"id": "long", "user": "keyword", "lang": "keyword", "retweets": "integer",
+          "created_at": "date", "text": "text", "score": "float", "sent": "double"}
+RULE = """
+rule("empty retweets", { class = "mapping", field = "retweets" }, function(failure)
+  failure.doc:set("retweets", 0)
+  return resend()
+end)
+"""
+
+# What was measured, its result, the target, and whether that was met.
+Target = tuple[str, str, str, bool]
+
+
+def tweets(count: int, bad_every: int = 0) -> Iterator[tuple[bytes, bytes]]:
+    """Events of EVENT_BYTES, each with a key of its own. `retweets` is a number in a string."""
+    dice = random.Random(1)
+    words = ["".join(dice.choices("etaoinshrdlu", k=dice.randint(2, 9))) for _ in range(5000)]
+    texts = [" ".join(dice.choices(words, k=100)).encode() for _ in range(997)]
+    for n in range(count):
+        retweets = b"" if bad_every and n % bad_every == 0 else b"%d" % (n % 1000)
+        head = (b'{"id":%d,"user":"user%d","lang":"en","retweets":"%s","score":%d.25,'
+                b'"created_at":"2026-01-02T03:04:05Z","text":"' % (n, n % 9973, retweets, n % 100))
+        yield b"tweet-%09d" % n, head + texts[n % len(texts)][:EVENT_BYTES - len(head) - 2] + b'"}'
+
+
+def memory_target(what: str, peak_bytes: int, ids: int) -> Target:
+    budget = 64 * MIB + 32 * ids
+    return (f"memory {what}, {ids:,} IDs", mebibytes(peak_bytes),
+            f"at most {mebibytes(budget)}", peak_bytes <= budget)
+
+
+def against_standin(bench: Bench) -> list[Target]:
+    events = bench.size(2_000_000, 100_000)
+    clean, faulty = bench.topic(tweets(events)), bench.topic(tweets(events, bad_every=100))
+
+    def mended() -> Usage:
+        escrow = bench.escrow(bench.standin.url, faulty)
+        escrow.rules(RULE)
+        before = bench.standin.count("failed")
+        usage = bench.run_once(escrow, events)
+        assert bench.standin.count("failed") - before == events // 100
+        return usage
+
+    usages = bench.compare({
+        "kcat, consuming only": lambda: peers.kcat(clean),
+        "rsyslog": lambda: peers.rsyslog(bench, clean, events),
+        "escrow": lambda: bench.run_once(bench.escrow(bench.standin.url, clean), events),
+        "escrow, 1% mended by a Lua rule": mended,
+    })
+    throughput_table(f"{events:,} events of {EVENT_BYTES} bytes into the stand-in", events, usages)
+    kcat, rsyslog, escrow, failing = (usage.cpu_s for usage in usages.values())
+    return [
+        ("events per CPU-second, to rsyslog's", f"{rsyslog / escrow:.1f}x", "at least 3x",
+         rsyslog / escrow >= 3),
+        ("events per CPU-second, to kcat's", f"{kcat / escrow:.0%}", "at least 40%",
+         kcat / escrow >= 0.4),
+        ("with 1% failing, to none failing", f"{escrow / failing:.0%}", "at least 70%",
+         escrow / failing >= 0.7),
+        memory_target("at full speed", usages["escrow"].peak_bytes, events),
+    ]
+
+
+def against_opensearch(bench: Bench) -> None:
+    events = bench.size(200_000, 10_000)
+    kafka, elastic = bench.topic(tweets(events)), bench.elastic()
+    suffixes = (f"-{n}" for n in itertools.count())
+
+    def indexed(index: str) -> int:
+        time.sleep(0.1)  # asking is work for the cluster too
+        stats = elastic.call("GET", f"/{index}/_stats/indexing")
+        return int(stats["_all"]["primaries"]["indexing"]["index_total"])
+
+    def into_new_index(ship: Callable[[str], Usage]) -> Usage:
+        index = elastic.create(FIELDS, next(suffixes))
+        usage = ship(index)
+        elastic.call("POST", f"/{index}/_refresh")
+        assert elastic.call("GET", f"/{index}/_count")["count"] == events
+        elastic.call("DELETE", f"/{index}")
+        return usage
+
+    def rsyslog(index: str) -> Usage:
+        return peers.rsyslog(bench, kafka, events, url=elastic.cluster_url, index=index,
+                             delivered=lambda: indexed(index))
+
+    def escrow(index: str) -> Usage:
+        return bench.run_once(bench.escrow(elastic.cluster_url, kafka, index=index), events)
+
+    note("warming OpenSearch up")
+    into_new_index(escrow)
+    throughput_table(f"{events:,} events into OpenSearch", events, bench.compare({
+        "rsyslog": lambda: into_new_index(rsyslog), "escrow": lambda: into_new_index(escrow)}))
+
+
+def produce_steadily(kafka: Kafka, events: int, per_second: int) -> None:
+    """Each event carries the monotonic time at which it was produced."""
+    producer = Producer({"bootstrap.servers": kafka.brokers, "linger.ms": 0,
+                         "socket.nagle.disable": True})
+    producer.list_topics(kafka.topic)
+    began = time.monotonic()
+    for n, (key, value) in enumerate(tweets(events)):
+        time.sleep(max(0, began + n / per_second - time.monotonic()))
+        producer.produce(kafka.topic, b'{"sent":%.6f,%s' % (time.monotonic(), value[1:]), key)
+        producer.poll(0)
+    producer.flush()
+
+
+def latency(bench: Bench) -> list[Target]:
+    """A relay in front of OpenSearch sees when each event's request comes and is answered."""
+    events, warm_up = bench.size(20_000, 3_000), 1000
+    kafka, elastic = bench.topic(), bench.elastic()
+    answered: list[tuple[Request, float]] = []
+
+    def timed(request: Request, forward: Callable[[Request], Response]) -> Response:
+        response = forward(request)
+        answered.append((request, time.monotonic()))
+        return response
+
+    elastic.intercept(timed)
+    escrow = bench.escrow(elastic.url, kafka, index=elastic.create(FIELDS))
+    escrow.start()
+    escrow.wait_until(lambda: kafka.members(escrow.flow["kafka"]["group"]))
+    sys.setswitchinterval(0.0002)  # the producer must not keep the relay's threads waiting
+    produce_steadily(kafka, warm_up + events, per_second=1000)
+    escrow.wait_for(acked=warm_up + events)
+    escrow.stop()
+
+    times = sorted((item.doc["sent"], request.at, done)
+                   for request, done in answered for item in request.items)[warm_up:]
+    spans = {"produced to acknowledged": [done - sent for sent, _, done in times],
+             "of which in the cluster": [done - came for _, came, done in times],
+             "of which in Kafka and escrow": [came - sent for sent, came, _ in times]}
+    cuts = {name: [cut * 1000 for cut in statistics.quantiles(span, n=100)]
+            for name, span in spans.items()}
+    table(f"Latency of {events:,} events at 1,000 a second, into OpenSearch", ["", "p50", "p99"],
+          [[name, f"{cut[49]:.1f} ms", f"{cut[98]:.1f} ms"] for name, cut in cuts.items()])
+    above = cuts["of which in Kafka and escrow"][98]
+    return [("p99 latency above the cluster's own", f"{above:.1f} ms", "at most 25 ms",
+             above <= 25)]
+
+
+def restart(bench: Bench) -> list[Target]:
+    ids = bench.size(60_000_000, 500_000)
+    kafka, relay = bench.topic(), Relay(bench.standin.url)
+    bench.cleanup.callback(relay.close)
+    escrow = bench.escrow(relay.url, kafka)
+    note(f"filling a ledger with {ids:,} IDs")
+    subprocess.run([bench.program("bench/ledger_fill"), escrow.ledger, str(ids)], check=True,
+                   stdout=sys.stderr)
+    keys = (f"new-{n}" for n in itertools.count(1))
+
+    def first_delivery() -> Usage:
+        key = next(keys)
+        kafka.produce(key)
+        began = time.monotonic()
+        daemon = escrow.start()
+        escrow.wait_until(lambda: relay.sent(key), timeout=300)
+        usage = Usage(relay.bulks[-1].at - began, 0, daemon.memory("VmHWM"))
+        escrow.stop()
+        return usage
+
+    usage = bench.compare({"restart": first_delivery})["restart"]
+    return [(f"restart to first delivery, {ids:,} IDs", f"{usage.wall_s:.1f} s", "at most 5 s",
+             usage.wall_s <= 5), memory_target("after that restart", usage.peak_bytes, ids)]
+
+
+def run(bench: Bench) -> None:
+    targets = against_standin(bench)
+    against_opensearch(bench)
+    targets += latency(bench) + restart(bench)
+    table("Delivery against its targets", ["measure", "result", "target", ""],
+          [[*target[:3], verdict(target[3])] for target in targets])
