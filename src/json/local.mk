@@ -1,0 +1,10 @@
+libescrow_a_SOURCES += \
+	src/json/doc.c src/json/doc.h \
+	src/json/lex.h \
+	src/json/rewrite.c src/json/rewrite.h \
+	src/json/scan.c src/json/scan.h \
+	src/json/span.c src/json/span.h
+
+check_PROGRAMS += tests/unit/test_json
+tests_unit_test_json_SOURCES = tests/unit/test_json.c
+tests_unit_test_json_LDADD = $(UNIT_LIBS)

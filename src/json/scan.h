@@ -12,7 +12,7 @@ enum {
 };
 
 /* A pull reader. After a fault every call gives false or the absent span; scan_end() reports it. */
-struct scan {
+struct __attribute__((may_alias)) scan { /* plugins know it as escrow_scan */
     const char *start, *at, *end;
     const char *fault; /* NULL, or what is wrong at `at` */
     bool first;        /* no member or element of the innermost container was read yet */

@@ -4,14 +4,27 @@
 
 #include "base/buf.h"
 
-enum escrow_kind span_kind(str span);
+static inline enum escrow_kind span_kind(str span)
+{
+    return escrow_kind_of(span);
+}
+
+/* "a string", "an object", "null" and so on, for messages. */
+const char *span_kind_name(str span);
 /* Whether a raw member name, as scan_member() gives it, spells `name`. */
 bool span_name_is(str raw, str name);
 /* Absent when there is no such member, or `object` is not an object. */
 str span_member(str object, str name);
-/* Dots descend, and a number indexes an array. */
+/*
+ * Dots descend, a number indexes an array, and a backslash makes the next byte literal. The absent
+ * path is the span itself. Of members with one name, the first counts.
+ */
 str span_path(str span, str path);
-/* Appends a string's unescaped text, or any other value's own text. */
+/* Takes the first name off a path, which is absent after the last. The name may be in `scratch`. */
+str span_path_next(str *path, struct buf *scratch);
+/* The array index that a name in a path spells, or -1. */
+int64_t span_path_index(str name);
+/* Appends a string's unescaped text (U+FFFD for half a surrogate pair), or another value's own. */
 void span_text(str span, struct buf *out);
 /* True for a number without fraction or exponent that fits. */
 bool span_int(str span, int64_t *value_out);
@@ -21,7 +34,8 @@ bool span_is_utf8(str text);
 /*
  * Appends the document ID that a key stands for: a scalar's text; for an object or array with one
  * member, that member's ID; for more, their texts in order, joined by ':', with ':' and '\' escaped
- * by '\' and null written as \N, so that two keys never collide. False for a null or empty key.
+ * by '\' and null written as \N, so that two keys never collide. False for a null or empty key,
+ * and for one with half a surrogate pair, which no ID can hold.
  */
 bool span_id(str key, struct buf *out);
 

@@ -1,0 +1,182 @@
+#include "json/scan.h"
+
+#include <ctype.h>
+
+#include "base/err.h"
+#include "json/lex.h"
+
+const char *lex_fault(struct scan *scan, const char *at, const char *fault)
+{
+    scan->at = at;
+    scan->fault = at < scan->end ? fault : "the text ends early";
+    return NULL;
+}
+
+size_t lex_utf8_len(const char *at, const char *end)
+{
+    const unsigned char *bytes = (const unsigned char *)at;
+    size_t len = bytes[0] < 0xe0 ? 2 : bytes[0] < 0xf0 ? 3 : 4;
+    if (bytes[0] < 0xc2 || bytes[0] > 0xf4 || (size_t)(end - at) < len)
+        return 0;
+    /* The second byte's range rules out overlong forms, surrogates and what is past U+10FFFF. */
+    unsigned least = bytes[0] == 0xe0 ? 0xa0 : bytes[0] == 0xf0 ? 0x90 : 0x80;
+    unsigned most = bytes[0] == 0xed ? 0x9f : bytes[0] == 0xf4 ? 0x8f : 0xbf;
+    if (bytes[1] < least || bytes[1] > most)
+        return 0;
+    for (size_t i = 2; i < len; i++)
+        if ((bytes[i] & 0xc0) != 0x80)
+            return 0;
+    return len;
+}
+
+/* 0 when it is invalid. */
+static size_t escape_len(const char *at, const char *end)
+{
+    switch (lex_peek(at + 1, end)) {
+    case '"':
+    case '\\':
+    case '/':
+    case 'b':
+    case 'f':
+    case 'n':
+    case 'r':
+    case 't':
+        return 2;
+    case 'u':
+        for (size_t i = 2; i < 6; i++)
+            if (!isxdigit((unsigned char)lex_peek(at + i, end)))
+                return 0;
+        return 6;
+    default:
+        return 0;
+    }
+}
+
+const char *lex_string_rest(struct scan *scan, const char *at)
+{
+    const char *end = scan->end;
+    for (;;) {
+        unsigned char c = (unsigned char)lex_peek(at, end);
+        if (c == '"')
+            return at + 1;
+        if (c < ' ')
+            return lex_fault(scan, at, "a control character in a string");
+        if (c < 0x80 && c != '\\') {
+            at = lex_plain(at, end);
+            continue;
+        }
+        size_t len = c == '\\' ? escape_len(at, end) : lex_utf8_len(at, end);
+        if (!len)
+            return lex_fault(scan, at, c == '\\' ? "an invalid escape" : "not UTF-8");
+        at += len;
+    }
+}
+
+/* A loop with a stack of its own, so that nesting costs no calls and cannot exhaust the real one.
+ */
+const char *lex_container(struct scan *scan, const char *at)
+{
+    const char *end = scan->end;
+    char outer_closers[SCAN_MAX_DEPTH];
+    size_t depth = 0;
+    char closer = '\0';
+    str name;
+    bool unusual;
+    for (;;) {
+        bool first = (lex_peek(at, end) | 0x20) == '{';
+        if (first) {
+            if (depth == SCAN_MAX_DEPTH)
+                return lex_fault(scan, at, "nested more than 1000 deep");
+            outer_closers[depth++] = closer;
+            closer = (char)(*at++ + 2);
+        } else if (!(at = lex_scalar(scan, at, end))) {
+            return NULL;
+        }
+        while (lex_peek(at = lex_space(scan, at, end), end) == closer) {
+            at++;
+            if (--depth == 0)
+                return at;
+            closer = outer_closers[depth];
+            first = false;
+        }
+        if (!first && !(at = lex_comma(scan, at, end, closer)))
+            return NULL;
+        at = closer == '}' ? lex_name(scan, at, end, &name, &unusual) : lex_space(scan, at, end);
+        if (!at)
+            return NULL;
+    }
+}
+
+void scan_init(struct scan *scan, str text)
+{
+    const char *start = text.ptr ? text.ptr : "";
+    *scan = (struct scan){.start = start, .at = start, .end = start + text.len};
+}
+
+bool scan_enter(struct scan *scan, char bracket)
+{
+    if (scan->fault)
+        return false;
+    const char *at = lex_space(scan, scan->at, scan->end);
+    if (lex_peek(at, scan->end) != bracket)
+        return false;
+    scan->at = at + 1;
+    scan->first = true;
+    return true;
+}
+
+/* Where the next item starts; NULL after the last one, or a fault. */
+LEX_INLINE const char *next_item(struct scan *scan, char closer)
+{
+    if (scan->fault)
+        return NULL;
+    const char *at = lex_space(scan, scan->at, scan->end);
+    bool first = scan->first;
+    scan->first = false;
+    if (lex_peek(at, scan->end) == closer) {
+        scan->at = at + 1;
+        return NULL;
+    }
+    return first ? at : lex_comma(scan, at, scan->end, closer);
+}
+
+bool scan_member(struct scan *scan, str *name_out)
+{
+    bool unusual;
+    const char *at = next_item(scan, '}');
+    if (!at || !(at = lex_name(scan, at, scan->end, name_out, &unusual)))
+        return false;
+    scan->at = at;
+    return true;
+}
+
+bool scan_element(struct scan *scan)
+{
+    const char *at = next_item(scan, ']');
+    if (!at)
+        return false;
+    scan->at = lex_space(scan, at, scan->end);
+    return true;
+}
+
+str scan_value(struct scan *scan)
+{
+    if (scan->fault)
+        return STR_ABSENT;
+    const char *start = lex_space(scan, scan->at, scan->end);
+    const char *at = lex_value(scan, start, scan->end);
+    if (!at)
+        return STR_ABSENT;
+    scan->at = at;
+    return (str){start, (size_t)(at - start)};
+}
+
+int scan_end(struct scan *scan, struct escrow_err *err)
+{
+    if (!scan->fault && (scan->at = lex_space(scan, scan->at, scan->end)) < scan->end)
+        lex_fault(scan, scan->at, "more follows the value");
+    if (scan->fault)
+        return err_set(err, "invalid JSON at byte %td: %s", scan->at - scan->start + 1,
+                       scan->fault);
+    return 0;
+}
