@@ -5,7 +5,7 @@
 #include <jansson.h>
 #include <stdint.h>
 
-#include "base/str.h"
+#include "base/buf.h"
 
 struct conf_strings {
     char **items;
@@ -22,8 +22,10 @@ typedef int64_t conf_INT;
 typedef int64_t conf_SIZE;                /* bytes, or "5MiB" */
 typedef int64_t conf_DURATION;            /* seconds, or "100ms"; held in milliseconds */
 typedef struct conf_strings conf_STRINGS; /* a list, or one string */
-typedef json_t *conf_MAP;                 /* an object of strings; never printed */
-typedef json_t *conf_JSON; /* any Lua value; { "x", a = 1 } becomes {"1": "x", "a": 1} */
+typedef struct conf_strings conf_PATHS;
+typedef json_t *conf_MAP; /* an object of strings; never printed */
+/* Any Lua value, keys sorted. { "x", a = 1 } becomes {"1": "x", "a": 1}, and {} an object. */
+typedef json_t *conf_JSON;
 
 #define OPTION(field, key, type, initial, least, most, description) conf_##type field;
 
@@ -39,6 +41,14 @@ struct conf_kafka {
 #include "conf/kafka.def"
 };
 
+struct conf_sql {
+#include "conf/sql.def"
+};
+
+struct conf_verify {
+#include "conf/verify.def"
+};
+
 enum conf_id {
     CONF_ID_KEY,
     CONF_ID_POSITION,
@@ -49,32 +59,38 @@ enum conf_id {
 struct conf_flow {
 #include "conf/flow.def"
     struct conf_kafka *kafka; /* its `group` is always set */
+    struct conf_sql *sql;
+    struct conf_verify *verify; /* or NULL */
     enum conf_id id_from;
     const char *id_field;      /* with CONF_ID_FIELD */
     const char *version_field; /* NULL: the partition clock */
 };
 
-#undef OPTION
-
 struct conf {
+#include "conf/top.def"
     char *path; /* for messages */
     char *dir;  /* what relative paths are relative to */
     struct conf_ledger ledger;
     struct conf_elastic elastic;
-    char *rules;                     /* a path, or NULL */
-    struct conf_strings plugin_dirs; /* searched before the bundled plugins */
     struct conf_flow *flows;
     size_t flow_count;
 };
 
+#undef OPTION
+
 /* A mistake is reported with the file, the key and the nearest valid name. */
 struct conf *conf_load(const char *path, struct escrow_err *err);
+/* The same from the text of the file at `path`. */
+struct conf *conf_from_text(const char *path, str source, struct escrow_err *err);
 /* The same from a table built in C, for flags; paths are relative to the working directory. */
 struct conf *conf_from_json(const json_t *table, struct escrow_err *err);
 void conf_free(struct conf **conf);
 /* Fails with the nearest name. A NULL name means the only flow. */
 const struct conf_flow *conf_flow_named(const struct conf *conf, const char *name,
                                         struct escrow_err *err);
+
+/* Appends a JSON option as text. Unlike jansson it gives a float its shortest form: 19.99. */
+void conf_json_text(const json_t *value, struct buf *out);
 
 /* The notations of the options, for flags too. */
 int conf_parse_size(const char *text, int64_t *bytes_out, struct escrow_err *err);

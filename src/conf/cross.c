@@ -1,0 +1,261 @@
+/* Checks across options: what is valid piece by piece, but would lose or overwrite data. */
+#include <regex.h>
+#include <strings.h>
+
+#include "base/mem.h"
+#include "conf/reader.h"
+
+#define TOPIC "{topic}"
+#define NAME_BYTES "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-"
+
+/* Where one topic, pattern, table or file of a keyed flow writes. */
+struct writer {
+    const struct conf_flow *flow;
+    const char *topic;
+    bool is_pattern;
+    char *index, *prefix; /* with {topic} filled in, unless it is a pattern */
+};
+
+/* Makes `key` current; it is one of `flow`, unless that is NULL. */
+static struct reader *at(struct reader *reader, const struct conf_flow *flow, const char *key)
+{
+    reader->key.len = 0;
+    if (flow)
+        buf_printf(&reader->key, "flows[%td]%s", flow - reader->conf->flows + 1, *key ? "." : "");
+    buf_add(&reader->key, str_of(key));
+    return reader;
+}
+
+static int check_elastic(struct reader *reader)
+{
+    const struct conf_elastic *elastic = &reader->conf->elastic;
+    for (size_t i = 0; i < elastic->urls.count; i++)
+        if (strncasecmp(elastic->urls.items[i], "http://", 7) != 0 &&
+            strncasecmp(elastic->urls.items[i], "https://", 8) != 0)
+            return reader_fail(at(reader, NULL, "elastic.urls"),
+                               "URL %zu must start with http:// or https://", i + 1);
+    if (elastic->api_key && (elastic->user || elastic->password))
+        return reader_fail(at(reader, NULL, "elastic.api_key"),
+                           "give either this or `user` and `password`, not both");
+    if (!elastic->user != !elastic->password)
+        return reader_fail(at(reader, NULL, elastic->user ? "elastic.password" : "elastic.user"),
+                           "is required: `user` and `password` go together");
+    return 0;
+}
+
+/* The path in { field = "path" }, or NULL. */
+static const char *field_of(const json_t *value)
+{
+    const char *path = json_string_value(json_object_get(value, "field"));
+    return path && *path && json_object_size(value) == 1 ? path : NULL;
+}
+
+static int settle_id(struct reader *reader, struct conf_flow *flow)
+{
+    str word = str_of(json_string_value(flow->id));
+    at(reader, flow, "id");
+    if (flow->file && (!flow->id || str_is(word, "key")))
+        return reader_fail(reader, "a file's lines have no key: write id = { field = \"...\" } if "
+                                   "a field names each document, or id = \"position\" if each "
+                                   "line is an event of its own");
+    if (!flow->id && !flow->sql && strcmp(flow->format, "json") == 0)
+        return reader_fail(reader,
+                           "is required, since a Kafka key may or may not name a document, and a "
+                           "wrong guess overwrites events: write id = \"key\" if the last record "
+                           "of a key is its document, id = \"position\" if each record is an "
+                           "event of its own, or id = { field = \"...\" }");
+    if ((flow->id_field = field_of(flow->id)))
+        flow->id_from = CONF_ID_FIELD;
+    else if (str_is(word, "position"))
+        flow->id_from = CONF_ID_POSITION;
+    else if (flow->id && !str_is(word, "key"))
+        return reader_fail(reader, "must be \"key\", \"position\" or { field = \"path\" }");
+
+    at(reader, flow, "version");
+    if (flow->version && !(flow->version_field = field_of(flow->version)))
+        return reader_fail(reader, "must be { field = \"path\" }");
+    if (flow->version && !conf_flow_keyed(flow))
+        return reader_fail(reader, "with id = \"position\" a document is written once and has no "
+                                   "versions; remove this, or take the ID from a key or field");
+    return 0;
+}
+
+static int settle_flow(struct reader *reader, struct conf_flow *flow, const json_t *table)
+{
+    at(reader, flow, "name");
+    if (flow->name[strspn(flow->name, NAME_BYTES)] || *flow->name == '.' ||
+        strlen(flow->name) > 100)
+        return reader_fail(reader, "must be at most 100 letters, digits, `.`, `_` and `-`, and "
+                                   "not start with `.`");
+    if (strcmp(flow->name, "proxy") == 0)
+        return reader_fail(reader, "\"proxy\" is the name of the proxy's own flow; choose another");
+    int sources = !!flow->kafka + !!flow->sql + !!flow->file;
+    if (sources != 1)
+        return reader_fail(at(reader, flow, ""),
+                           "has %s; give exactly one of `kafka`, `sql`, `file`",
+                           sources ? "several sources" : "no source");
+    if (flow->kafka && !flow->kafka->group)
+        flow->kafka->group = mem_printf("escrow-%s", flow->name);
+    if (flow->file && !json_is_string(json_object_get(table, "index")))
+        return reader_fail(at(reader, flow, "index"),
+                           "is required, since a file has no topic to name the index after");
+    return settle_id(reader, flow);
+}
+
+/* librdkafka reads a topic that starts with ^ as a POSIX extended regular expression. */
+static bool covers(const char *pattern, const char *topic)
+{
+    regex_t regex;
+    if (strcmp(pattern, topic) == 0)
+        return true;
+    if (*pattern != '^' || *topic == '^' || regcomp(&regex, pattern, REG_EXTENDED | REG_NOSUB) != 0)
+        return false;
+    bool found = regexec(&regex, topic, 0, NULL, 0) == 0;
+    regfree(&regex);
+    return found;
+}
+
+static const char *topic_in_common(const struct conf_kafka *a, const struct conf_kafka *b)
+{
+    if (!a || !b || strcmp(a->group, b->group) != 0 || strcmp(a->brokers, b->brokers) != 0)
+        return NULL;
+    for (size_t i = 0; i < a->topics.count; i++) {
+        for (size_t j = 0; j < b->topics.count; j++) {
+            if (covers(a->topics.items[i], b->topics.items[j]))
+                return b->topics.items[j];
+            if (covers(b->topics.items[j], a->topics.items[i]))
+                return a->topics.items[i];
+        }
+    }
+    return NULL;
+}
+
+static int check_pair(struct reader *reader, const struct conf_flow *earlier,
+                      const struct conf_flow *flow)
+{
+    if (strcmp(earlier->name, flow->name) == 0)
+        return reader_fail(at(reader, flow, "name"), "another flow is named \"%s\" too",
+                           flow->name);
+    if (str_is(str_of(earlier->file), "-") && str_is(str_of(flow->file), "-"))
+        return reader_fail(at(reader, flow, "file"), "flow \"%s\" reads standard input already",
+                           earlier->name);
+    const char *topic = topic_in_common(earlier->kafka, flow->kafka);
+    if (topic)
+        return reader_fail(at(reader, flow, "kafka.group"),
+                           "flow \"%s\" reads \"%s\" in the same group, so each would get only "
+                           "some partitions; give each flow its own group",
+                           earlier->name, topic);
+    return 0;
+}
+
+static char *fill_topic(const char *template, const char *topic)
+{
+    struct buf out = {0};
+    for (const char *found; (found = strstr(template, TOPIC)); template = found + strlen(TOPIC))
+        buf_printf(&out, "%.*s%s", (int)(found - template), template, topic);
+    buf_add(&out, str_of(template));
+    buf_text(&out);
+    return out.ptr;
+}
+
+static void add_writers(struct buf *writers, const struct conf_flow *flow)
+{
+    for (size_t i = 0; i < (flow->kafka ? flow->kafka->topics.count : 1); i++) {
+        struct writer writer = {.flow = flow};
+        writer.topic = flow->kafka ? flow->kafka->topics.items[i]
+                       : flow->sql ? flow->sql->table
+                                   : flow->file;
+        writer.topic = writer.topic ? writer.topic : flow->name;
+        writer.is_pattern = flow->kafka && *writer.topic == '^';
+        const char *topic = writer.is_pattern ? TOPIC : writer.topic;
+        writer.index = fill_topic(flow->index, topic);
+        writer.prefix = fill_topic(flow->id_prefix ? flow->id_prefix : "", topic);
+        buf_add(writers, (str){(const char *)&writer, sizeof writer});
+    }
+}
+
+/* Whether `a`, or a topic that its pattern covers, writes to the index of `b`. */
+static bool reaches(const struct writer *a, const struct writer *b)
+{
+    const char *hole = strstr(a->index, TOPIC);
+    if (!hole || strstr(b->index, TOPIC))
+        return strcasecmp(a->index, b->index) == 0 && (!hole || covers(a->topic, b->topic));
+    size_t lead = (size_t)(hole - a->index), fixed = strlen(a->index) - strlen(TOPIC);
+    if (strlen(b->index) <= fixed)
+        return false;
+    char *topic = mem_text((str){b->index + lead, strlen(b->index) - fixed});
+    char *index = fill_topic(a->index, topic);
+    bool found = strcasecmp(index, b->index) == 0 && covers(a->topic, topic);
+    free(index);
+    free(topic);
+    return found;
+}
+
+/* `a` and `b` are one and the same for the topics within a pattern. */
+static bool collide(const struct writer *a, const struct writer *b)
+{
+    if (a->flow->shared_index || b->flow->shared_index)
+        return false;
+    if (a->flow == b->flow && (a->is_pattern || b->is_pattern)) {
+        const char *hole = a->flow->id_prefix ? strstr(a->flow->id_prefix, TOPIC) : NULL;
+        return !strstr(a->flow->index, TOPIC) && !(hole && hole[strlen(TOPIC)]);
+    }
+    if (a->flow == b->flow && strcmp(a->topic, b->topic) == 0)
+        return false;
+    /* With the prefixes "t1" and "t", the keys "2" and "12" would make one ID. */
+    str x = str_of(a->prefix), y = str_of(b->prefix);
+    return (str_starts(x, y) || str_starts(y, x)) && (reaches(a, b) || reaches(b, a));
+}
+
+static int refuse_sharing(struct reader *reader, const struct writer *a, const struct writer *b)
+{
+    at(reader, b->flow, "index");
+    if (a->flow == b->flow)
+        return reader_fail(reader,
+                           "several topics write keyed documents to \"%s\", where equal keys would "
+                           "overwrite each other; put {topic} in `index`, or set id_prefix = "
+                           "\"{topic}:\", or shared_index = true if that is meant",
+                           b->index);
+    return reader_fail(reader,
+                       "flows \"%s\" and \"%s\" both write keyed documents to \"%s\", where equal "
+                       "keys would overwrite each other; give each an `id_prefix` that does not "
+                       "start the other's, or set shared_index = true if that is meant",
+                       a->flow->name, b->flow->name, b->is_pattern ? a->index : b->index);
+}
+
+static int check_shared_indices(struct reader *reader)
+{
+    struct buf list = {0};
+    for (size_t i = 0; i < reader->conf->flow_count; i++)
+        if (conf_flow_keyed(&reader->conf->flows[i]))
+            add_writers(&list, &reader->conf->flows[i]);
+    struct writer *writers = (struct writer *)list.ptr;
+    size_t count = list.len / sizeof *writers;
+    int result = 0;
+    for (size_t j = 0; j < count && result == 0; j++)
+        for (size_t i = 0; i <= j && result == 0; i++)
+            if (collide(&writers[i], &writers[j]))
+                result = refuse_sharing(reader, &writers[i], &writers[j]);
+    for (size_t i = 0; i < count; i++) {
+        free(writers[i].index);
+        free(writers[i].prefix);
+    }
+    buf_free(&list);
+    return result;
+}
+
+int cross_check(struct reader *reader, const json_t *table)
+{
+    struct conf *conf = reader->conf;
+    if (check_elastic(reader) < 0)
+        return -1;
+    for (size_t j = 0; j < conf->flow_count; j++) {
+        const json_t *written = json_array_get(json_object_get(table, "flows"), j);
+        if (settle_flow(reader, &conf->flows[j], written) < 0)
+            return -1;
+        for (size_t i = 0; i < j; i++)
+            if (check_pair(reader, &conf->flows[i], &conf->flows[j]) < 0)
+                return -1;
+    }
+    return check_shared_indices(reader);
+}

@@ -1,0 +1,79 @@
+/* A new section takes a .def file, a struct and a member in conf.h, and a table and a row here. */
+#include "conf/sections.h"
+
+#include <stddef.h>
+
+const char conf_required[] = "required";
+
+#define REQUIRED conf_required
+#define OPTION(field, key, type, initial, least, most, description)                                \
+    {key, CONF_##type, initial, least, most, description, offsetof(struct OWNER, field)},
+#define SECTION(parent, name, holding, description)                                                \
+    {                                                                                              \
+#name, holding, offsetof(struct parent, name), sizeof(struct conf_##name), name##_options, \
+            NULL, description                                                                      \
+    }
+
+#define OWNER conf
+static const struct conf_option top_options[] = {
+#include "conf/top.def"
+    {0}};
+#undef OWNER
+
+#define OWNER conf_ledger
+static const struct conf_option ledger_options[] = {
+#include "conf/ledger.def"
+    {0}};
+#undef OWNER
+
+#define OWNER conf_elastic
+static const struct conf_option elastic_options[] = {
+#include "conf/elastic.def"
+    {0}};
+#undef OWNER
+
+#define OWNER conf_flow
+static const struct conf_option flow_options[] = {
+#include "conf/flow.def"
+    {0}};
+#undef OWNER
+
+#define OWNER conf_kafka
+static const struct conf_option kafka_options[] = {
+#include "conf/kafka.def"
+    {0}};
+#undef OWNER
+
+#define OWNER conf_sql
+static const struct conf_option sql_options[] = {
+#include "conf/sql.def"
+    {0}};
+#undef OWNER
+
+#define OWNER conf_verify
+static const struct conf_option verify_options[] = {
+#include "conf/verify.def"
+    {0}};
+#undef OWNER
+
+static const struct conf_section flow_sections[] = {
+    SECTION(conf_flow, kafka, CONF_OPTIONAL, "A source: topics, read in a consumer group."),
+    SECTION(conf_flow, sql, CONF_OPTIONAL, "A source: a table, polled for changed rows."),
+    SECTION(conf_flow, verify, CONF_OPTIONAL, "Has the daemon verify the flow on a schedule."),
+    {0},
+};
+
+static const struct conf_section top_sections[] = {
+    SECTION(conf, elastic, CONF_ALWAYS, "The Elasticsearch or OpenSearch cluster."),
+    SECTION(conf, ledger, CONF_ALWAYS, "Where outcomes and held changes are kept."),
+    {"flows", CONF_FLOWS, 0, sizeof(struct conf_flow), flow_options, flow_sections,
+     "A list of flows. Each has exactly one source: `kafka`, `sql` or `file`."},
+    {0},
+};
+
+const struct conf_section conf_top = {
+    .key = "",
+    .options = top_options,
+    .sections = top_sections,
+    .description = "The table that the file returns also holds the sections below.",
+};
