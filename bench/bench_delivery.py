@@ -89,8 +89,7 @@ def against_opensearch(bench: Bench) -> None:
     def into_new_index(ship: Callable[[str], Usage]) -> Usage:
         index = elastic.create(FIELDS, next(suffixes))
         usage = ship(index)
-        elastic.call("POST", f"/{index}/_refresh")
-        assert elastic.call("GET", f"/{index}/_count")["count"] == events
+        assert elastic.count(index) == events
         elastic.call("DELETE", f"/{index}")
         return usage
 

@@ -78,6 +78,16 @@ class Elastic(Relay):
     def delete(self, id, index=None, **query):
         return self.call("DELETE", self._path("_doc", id, index, query))
 
+    def forget_deletes(self):
+        """Returns once an index whose gc_deletes is 0 has forgotten the versions of its deletes."""
+        probe = self._path("_doc", "probe", None, {"version_type": "external"})
+        self.exchange("DELETE", probe + "&version=2")
+
+        def forgotten():
+            self.call("POST", f"/{self.index}/_refresh")
+            return self.exchange("DELETE", probe + "&version=1")[0] == 404
+        wait_until(forgotten, what="the cluster to forget")
+
     def hit(self, id, index=None, **query):
         """The document with its `_version` and `_seq_no`, or None. Needs no refresh."""
         answer = self._read("_doc", id, index, query)
@@ -114,6 +124,10 @@ class Elastic(Relay):
     def docs(self, index=None):
         """Every document, by ID."""
         return {hit["_id"]: hit["_source"] for hit in self.hits(index)}
+
+    def count(self, index=None):
+        self.call("POST", f"/{index or self.index}/_refresh")
+        return self.call("GET", f"/{index or self.index}/_count")["count"]
 
     def ids(self, index=None):
         return sorted(hit["_id"] for hit in self.hits(index))

@@ -232,5 +232,9 @@ class Escrow:
         """Each held change."""
         return self.run("held", "--list", "--json", *selectors, expect=(0, 1)).json_lines()
 
+    def held_classes(self):
+        """The class of each held change's failure, by ID."""
+        return {change.get("id"): change["error"]["class"] for change in self.held()}
+
     def _where(self):
         return {"cwd": self.folder, "env": {**os.environ, **self.env}}

@@ -69,6 +69,15 @@ class Kafka:
         wait_until(lambda: self._producer.flush(0.005) == 0, 60, "the broker to take the records")
         assert not any(self._errors), self._errors[:3]
 
+    def transaction(self, key, commit):
+        """Sends one document in a transaction of its own, which commits or aborts."""
+        producer = Producer({"bootstrap.servers": self.brokers, "transactional.id": self.topic})
+        producer.init_transactions(30)
+        producer.begin_transaction()
+        producer.produce(self.topic, encode({"key": key}), encode(key))
+        producer.flush()
+        (producer.commit_transaction if commit else producer.abort_transaction)(30)
+
     def create_topic(self, suffix="", partitions=1, config=None):
         """Creates the topic named `topic` + `suffix`, and returns that name."""
         name = self.topic + suffix
@@ -130,13 +139,13 @@ class Kafka:
         return (None, b"") if offset < 0 else (offset, answer[10:10 + max(length, 0)])
 
     def members(self, group=None):
-        """The member IDs of the group while it is stable; else an empty list."""
+        """Each member's client ID by its member ID, while the group is stable; else nothing."""
         answer = Reader(self._ask(DESCRIBE_GROUPS, 0, one(string(group or self.group))))
         answer.take(6)
         _, state, _, _ = (answer.sized(2) for _ in range(4))
-        members = [[answer.sized(width) for width in (2, 2, 2, 4, 4)][0].decode()
+        members = [[answer.sized(width) for width in (2, 2, 2, 4, 4)]
                    for _ in range(answer.number(4))]
-        return sorted(members) if state == b"Stable" else []
+        return {id.decode(): client.decode() for id, client, *_ in members if state == b"Stable"}
 
     def _await_leaders(self, topic, partitions):
         wait_until(lambda: all(self.end_offset(p, topic) is not None for p in range(partitions)),
