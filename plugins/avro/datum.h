@@ -1,0 +1,19 @@
+/* One Avro datum as JSON, written as Kafka Connect's JSON converter would write it. */
+#ifndef AVRO_DATUM_H
+#define AVRO_DATUM_H
+
+#include "avro/writer.h"
+
+/* Zeroed but for `host` and `logical`, it is ready. */
+struct datum {
+    const struct escrow_host *host;
+    bool logical; /* convert logical types */
+    struct arena arena;
+    struct escrow_buf json;
+};
+
+/* Replaces what `json` holds. */
+int datum_read(struct datum *datum, const struct schema *schema, str bytes, struct escrow_err *err);
+void datum_free(struct datum *datum);
+
+#endif

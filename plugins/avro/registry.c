@@ -1,0 +1,186 @@
+#include "avro/registry.h"
+
+#include <curl/curl.h>
+#include <pthread.h>
+#include <signal.h>
+#include <time.h>
+
+#include "cdc/cache.h"
+
+enum {
+    FIRST_PAUSE_MS = 100,
+    LONGEST_PAUSE_MS = 5000,
+    LOG_EVERY_MS = 30000,
+    /* A run of records with one bad ID asks once, and a later replay asks again. */
+    FAILURE_LASTS_MS = 2000,
+};
+
+/* The registry's last word on one ID. */
+struct entry {
+    struct schema *schema; /* or NULL, and then: */
+    struct escrow_err why;
+    int64_t expires_ms; /* 0 until a record has been told */
+};
+
+/* The fetching thread's, from its start until it sets `done`. */
+struct job {
+    char id[REGISTRY_GUID_BYTES], path[64];
+    size_t id_len;
+    int verdict;
+    struct entry result;
+    atomic_bool done, cancel;
+};
+
+struct registry {
+    const struct escrow_host *host;
+    const char *flow;
+    struct fetch_settings settings;
+    struct cache entries;
+    bool fetching;
+    pthread_t thread;
+    struct job job;
+    /* While the registry gives no answer. */
+    struct escrow_err trouble;
+    int64_t pause_ms, retry_at_ms, log_at_ms;
+};
+
+static int64_t now_ms(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
+}
+
+static void free_entry(void *entry)
+{
+    schema_free(((struct entry *)entry)->schema);
+    free(entry);
+}
+
+struct registry *registry_open(const struct escrow_host *host, const char *flow,
+                               struct fetch_settings settings)
+{
+    struct registry *registry = must(calloc(1, sizeof *registry));
+    registry->host = host;
+    registry->flow = flow;
+    registry->settings = settings;
+    registry->entries.free_value = free_entry;
+    curl_global_init(CURL_GLOBAL_DEFAULT);
+    return registry;
+}
+
+void registry_close(struct registry *registry)
+{
+    if (registry->fetching) {
+        atomic_store(&registry->job.cancel, true);
+        pthread_join(registry->thread, NULL);
+        schema_free(registry->job.result.schema);
+    }
+    cache_free(&registry->entries);
+    curl_global_cleanup();
+    free(registry);
+}
+
+static void *run_job(void *arg)
+{
+    struct registry *registry = arg;
+    struct job *job = &registry->job;
+    job->verdict = fetch_schema(&registry->settings, job->path, &job->cancel, &job->result.schema,
+                                &job->result.why);
+    atomic_store(&job->done, true);
+    return NULL;
+}
+
+static void back_off(struct registry *registry, const char *cause)
+{
+    int64_t now = now_ms();
+    escrow_say(&registry->trouble, "waiting for the schema registry: %.900s", cause);
+    registry->pause_ms = registry->pause_ms ? registry->pause_ms * 2 : FIRST_PAUSE_MS;
+    if (registry->pause_ms > LONGEST_PAUSE_MS)
+        registry->pause_ms = LONGEST_PAUSE_MS;
+    registry->retry_at_ms = now + registry->pause_ms;
+    if (now >= registry->log_at_ms) {
+        registry->log_at_ms = now + LOG_EVERY_MS;
+        registry->host->log(ESCROW_WARN, "flow %s: %s", registry->flow, registry->trouble.text);
+    }
+}
+
+static void name_path(struct job *job)
+{
+    const unsigned char *id = (const unsigned char *)job->id;
+    if (job->id_len == REGISTRY_ID_BYTES) {
+        uint32_t number = (uint32_t)id[1] << 24 | id[2] << 16 | id[3] << 8 | id[4];
+        snprintf(job->path, sizeof job->path, "schemas/ids/%d", (int32_t)number);
+        return;
+    }
+    char *at = stpcpy(job->path, "schemas/guids/");
+    for (size_t i = 1; i < REGISTRY_GUID_BYTES; i++)
+        at += snprintf(at, 4, i == 5 || i == 7 || i == 9 || i == 11 ? "-%02x" : "%02x", id[i]);
+}
+
+static void start_job(struct registry *registry, str id)
+{
+    struct job *job = &registry->job;
+    memcpy(job->id, id.ptr, id.len);
+    job->id_len = id.len;
+    name_path(job);
+    atomic_store(&job->done, false);
+
+    /* Signals are for escrow's own threads. */
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    registry->fetching = pthread_create(&registry->thread, NULL, run_job, registry) == 0;
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    if (!registry->fetching)
+        back_off(registry, "no thread could be started");
+}
+
+static void finish_job(struct registry *registry)
+{
+    struct job *job = &registry->job;
+    pthread_join(registry->thread, NULL);
+    registry->fetching = false;
+    if (job->verdict == ESCROW_WAIT) {
+        back_off(registry, job->result.why.text);
+        return;
+    }
+    if (registry->pause_ms)
+        registry->host->log(ESCROW_INFO, "flow %s: the schema registry answers again",
+                            registry->flow);
+    registry->pause_ms = registry->log_at_ms = 0;
+
+    str id = {job->id, job->id_len};
+    struct entry *entry = cache_get(&registry->entries, id);
+    if (!entry) {
+        entry = must(malloc(sizeof *entry));
+        cache_put(&registry->entries, id, entry,
+                  job->result.schema ? job->result.schema->arena.bytes : sizeof *entry);
+    }
+    *entry = job->result;
+    if (!entry->schema)
+        fail_in(&entry->why, "schema %s", strrchr(job->path, '/') + 1);
+}
+
+int registry_get(struct registry *registry, str id, const struct schema **schema_out,
+                 struct escrow_err *err)
+{
+    if (registry->fetching && atomic_load(&registry->job.done))
+        finish_job(registry);
+    struct entry *entry = cache_get(&registry->entries, id);
+    if (entry && entry->schema) {
+        *schema_out = entry->schema;
+        return ESCROW_KEEP;
+    }
+    int64_t now = now_ms();
+    if (entry && !entry->expires_ms)
+        entry->expires_ms = now + FAILURE_LASTS_MS;
+    if (entry && now < entry->expires_ms) {
+        *err = entry->why;
+        return ESCROW_FAIL;
+    }
+    if (!registry->fetching && now >= registry->retry_at_ms)
+        start_job(registry, id);
+    escrow_say(err, "%s", registry->pause_ms ? registry->trouble.text : "fetching a schema");
+    return ESCROW_WAIT;
+}

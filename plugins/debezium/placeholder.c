@@ -1,0 +1,110 @@
+#include "debezium/placeholder.h"
+
+#include "cdc/base64.h"
+#include "cdc/logical.h"
+
+static void add_form(struct placeholders *set, const char *open, str form, const char *close)
+{
+    size_t start = set->forms.len;
+    put(&set->forms, open);
+    escrow_buf_add(&set->forms, form);
+    put(&set->forms, close);
+    if (!set->shortest || set->forms.len - start < set->shortest)
+        set->shortest = set->forms.len - start;
+    set->second[(unsigned char)set->forms.ptr[start + 1]] = true;
+    escrow_buf_add_char(&set->forms, '\0');
+}
+
+/* As a column, and as an array's only element. Empties `form`. */
+static void add_both(struct placeholders *set, struct escrow_buf *form)
+{
+    add_form(set, "", escrow_buf_str(form), "");
+    add_form(set, "[", escrow_buf_str(form), "]");
+    form->len = 0;
+}
+
+/* An array of numbers gets the bytes of the text. Avro's dates and times arrive here converted. */
+static void add_numbers(struct placeholders *set, const struct escrow_host *host, str text,
+                        const struct logical *type, struct escrow_buf *form)
+{
+    put_first(form, '[');
+    for (size_t i = 0; i < text.len; i++) {
+        int64_t byte = (unsigned char)text.ptr[i];
+        byte -= byte > 127 ? 256 : 0; /* Java's are signed */
+        put_comma(form);
+        if (type)
+            logical_put_time(type, byte, form);
+        else
+            host->add_int(byte, form);
+    }
+    add_form(set, "", put_last(form, ']'), "");
+}
+
+static void add_forms(struct placeholders *set, const struct escrow_host *host, str text)
+{
+    struct escrow_buf form = {0}, map = {0};
+    host->quote(text, &form);
+    add_both(set, &form);
+    base64_quote(text, &form);
+    add_both(set, &form);
+    escrow_buf_add_char(&form, '"');
+    for (size_t i = 0; i < text.len; i++)
+        form.len +=
+            (size_t)snprintf(escrow_buf_reserve(&form, 3), 3, "%02x", (unsigned char)text.ptr[i]);
+    escrow_buf_add_char(&form, '"');
+    add_both(set, &form);
+
+    /* An hstore is a map, or that map's JSON in a string. */
+    put_first(&map, '{');
+    host->quote(text, &map);
+    escrow_buf_add_char(&map, ':');
+    host->quote(text, &map);
+    host->quote(put_last(&map, '}'), &form);
+    add_both(set, &form);
+    add_both(set, &map);
+
+    add_numbers(set, host, text, NULL, &form);
+    for (const struct logical *type = logical_types; type->name; type++)
+        if (logical_is_time(type))
+            add_numbers(set, host, text, type, &form);
+    free(form.ptr);
+    free(map.ptr);
+}
+
+void placeholders_open(struct placeholders *set, const struct escrow_host *host,
+                       const struct escrow_value *option)
+{
+    add_forms(set, host, ESCROW_STR("__debezium_unavailable_value"));
+    /* In an array of UUIDs: the name-based UUID of that text. */
+    add_form(set, "[", ESCROW_STR("\"b68a35a7-17ad-35b3-af2a-ae46edb4545a\""), "]");
+    for (size_t i = 0; i < option->count; i++)
+        if (option->items[i].len)
+            add_forms(set, host, option->items[i]);
+    for (const char *space = " \t\r\n"; *space; space++)
+        set->second[(unsigned char)*space] = true;
+}
+
+/* Equal but for white space between the tokens of `value`. */
+static bool matches(str value, const char *form)
+{
+    bool quoted = false, escaped = false;
+    for (size_t i = 0; i < value.len; i++) {
+        char c = value.ptr[i];
+        if (!quoted && (unsigned char)c <= ' ')
+            continue;
+        if (c != *form++)
+            return false;
+        quoted ^= c == '"' && !escaped;
+        escaped = c == '\\' && !escaped;
+    }
+    return *form == '\0';
+}
+
+bool placeholders_search(const struct placeholders *set, str value)
+{
+    const char *end = set->forms.ptr + set->forms.len;
+    for (const char *form = set->forms.ptr; form < end; form += strlen(form) + 1)
+        if (matches(value, form))
+            return true;
+    return false;
+}

@@ -1,0 +1,229 @@
+/* wal2json's format 2: {action, schema, table, columns, identity, pk}. */
+#include "cdc/verdicts.h"
+#include "wal2json/known.h"
+
+struct wal2json {
+    const struct escrow_host *host;
+    struct tables tables;
+    struct known known;
+    struct row event, column, row, identity, key;
+    struct escrow_buf times, row_text, identity_text;
+};
+
+static void wal2json_close(void *instance)
+{
+    struct wal2json *self = instance;
+    tables_close(&self->tables);
+    known_close(&self->known);
+    free(self->event.columns);
+    free(self->column.columns);
+    free(self->row.columns);
+    free(self->identity.columns);
+    free(self->key.columns);
+    free(self->times.ptr);
+    free(self->row_text.ptr);
+    free(self->identity_text.ptr);
+    free(self);
+}
+
+static int wal2json_open(const struct escrow_host *host, const struct escrow_config *config,
+                         void **self_out, struct escrow_err *err)
+{
+    struct wal2json *self = must(calloc(1, sizeof *self));
+    self->host = host;
+    known_open(&self->known, host, escrow_value_of(config, "columns"));
+    if (tables_open(&self->tables, host, config, err) < 0) {
+        wal2json_close(self);
+        return -1;
+    }
+    *self_out = self;
+    return 0;
+}
+
+/* "2024-01-01 01:02:03+02" in ISO 8601, which the cluster reads. Other values stay as they are. */
+static str iso_time(struct wal2json *self, str type, str value)
+{
+    enum {
+        SPACE_AT = sizeof "\"2024-01-01" - 1,
+        SHORTEST = sizeof "\"2024-01-01 01:02:03\"" - 1
+    };
+    if (!starts(type, ESCROW_STR("\"timestamp")) || value.len < SHORTEST || value.ptr[0] != '"' ||
+        value.ptr[SPACE_AT] != ' ' || memchr(value.ptr, '\\', value.len) ||
+        value.ptr[value.len - 2] == 'C' /* BC */)
+        return value;
+    size_t start = self->times.len;
+    char sign = value.ptr[value.len - 4];
+    escrow_buf_add(&self->times, (str){value.ptr, value.len - 1});
+    self->times.ptr[start + SPACE_AT] = 'T';
+    put(&self->times, sign == '+' || sign == '-' ? ":00\"" : "\"");
+    return after(escrow_buf_str(&self->times), start);
+}
+
+/* Reads the event's list of {name, type, value}, if it has one. Those of `pk` have no value. */
+static int read_columns(struct wal2json *self, const char *list, struct row *row,
+                        struct escrow_err *err)
+{
+    const struct escrow_host *host = self->host;
+    str span = row_get(&self->event, (str){list, strlen(list)});
+    struct escrow_scan scan = escrow_scan_of(span);
+    row->count = 0;
+    if (!span.ptr)
+        return 0;
+    if (!host->scan_enter(&scan, '['))
+        return escrow_fail(err, "the event's `%s` is not a list", list);
+    while (host->scan_element(&scan)) {
+        row_scan(host, &scan, &self->column);
+        str name = raw_text(row_get(&self->column, ESCROW_STR("name")));
+        str value = row_get(&self->column, ESCROW_STR("value"));
+        if (!name.ptr || (!value.ptr && row != &self->key))
+            return escrow_fail(err, "a column in the event's `%s` has no name or no value", list);
+        row_add_scanned(row, &scan, name,
+                        iso_time(self, row_get(&self->column, ESCROW_STR("type")), value));
+    }
+    return host->scan_end(&scan, err) < 0 ? fail_in(err, "the event's `%s`", list) : 0;
+}
+
+static int read_key_names(struct wal2json *self, struct escrow_err *err)
+{
+    const struct row *named = &self->tables.key_columns;
+    if (self->tables.key_option->given) {
+        self->key.count = 0;
+        for (size_t i = 0; i < named->count; i++)
+            row_add(&self->key, named->columns[i].name, ESCROW_NONE);
+        return 0;
+    }
+    if (!row_get(&self->event, ESCROW_STR("pk")).ptr)
+        return escrow_fail(err, "the event does not name the primary key; list its columns in the "
+                                "decoder's `key`, or give wal2json the option include-pk");
+    return read_columns(self, "pk", &self->key, err);
+}
+
+/* Gives the key's columns the values that `row` has for them. True if any had another. */
+static bool take_key(struct row *key, const struct row *row)
+{
+    bool changed = false;
+    for (size_t i = 0; i < key->count; i++) {
+        struct column *column = &key->columns[i];
+        str value = row_get(row, column->name);
+        if (value.ptr) {
+            changed |= column->value.ptr && !same(column->value, value);
+            column->value = value;
+        }
+    }
+    return changed;
+}
+
+static int add_delete(struct wal2json *self, struct escrow_decoded *out, struct escrow_err *err)
+{
+    if (tables_set_key(&self->tables, &self->key, out, 0, err) < 0)
+        return ESCROW_FAIL;
+    out->events[0].is_delete = true;
+    out->events[0].row = row_write(&self->identity, &self->identity_text);
+    return ESCROW_KEEP;
+}
+
+/*
+ * The old document is the index's only copy of the missing values, so it stays. The change is held
+ * under neither ID: a later change of either would supersede it, and leave the other wrong.
+ */
+static int fail_key_change(str unchanged, struct escrow_decoded *out, struct escrow_err *err)
+{
+    out->count = 0;
+    out->type = "key_change";
+    if (escrow_kind_of(unchanged) != ESCROW_ARRAY)
+        return escrow_fail(err, "the row's key changed, and the event may lack large columns; "
+                                "list the table's columns in the decoder's `columns`, and replay");
+    return escrow_fail(err,
+                       "the row's key changed, and the event lacks the large columns %.*s; the old "
+                       "document is kept. Set REPLICA IDENTITY FULL on the table and update the "
+                       "row, then delete the old document and drop this change",
+                       ESCROW_STR_ARG(unchanged));
+}
+
+static int decode_write(struct wal2json *self, bool is_insert, struct escrow_decoded *out,
+                        struct escrow_err *err)
+{
+    struct row *row = &self->row;
+    str unchanged = ESCROW_NONE;
+    if (!row_get(&self->event, ESCROW_STR("columns")).ptr)
+        return escrow_fail(err, "the event has no `columns`");
+    if (is_insert) {
+        known_insert(&self->known, &self->tables, row);
+    } else {
+        /* What the old row has and the new one lacks did not change. */
+        for (size_t i = 0; i < self->identity.count; i++) {
+            struct column old = self->identity.columns[i];
+            if (!row_get(row, old.name).ptr && !row_add(row, old.name, old.value))
+                return escrow_fail(err, "the row has more than %d columns", ROW_MAX_COLUMNS);
+        }
+        unchanged = known_update(&self->known, &self->tables, row);
+    }
+
+    take_key(&self->key, row);
+    if (take_key(&self->key, &self->identity)) {
+        if (unchanged.ptr)
+            return fail_key_change(unchanged, out, err);
+        if (add_delete(self, out, err) < 0)
+            return ESCROW_FAIL;
+        take_key(&self->key, row);
+    }
+    size_t which = out->count;
+    if (tables_set_key(&self->tables, &self->key, out, which, err) < 0)
+        return ESCROW_FAIL;
+    out->events[which].row = row_write(row, &self->row_text);
+    out->events[which].unchanged = unchanged;
+    return ESCROW_KEEP;
+}
+
+static int wal2json_decode(void *instance, const struct escrow_record *record,
+                           struct escrow_decoded *out, struct escrow_err *err)
+{
+    struct wal2json *self = instance;
+    known_see(&self->known, record);
+    if (!row_read(self->host, without_bom(record->value), &self->event, err).ptr)
+        return fail_in(err, "the value is not a wal2json event");
+
+    str action = raw_text(row_get(&self->event, ESCROW_STR("action")));
+    if (action.len != 1 || !strchr("BCMTIUD", action.ptr[0]))
+        return escrow_fail(err, "the value has no `action` of wal2json's; check the flow's "
+                                "`format`, and that wal2json has the option format-version=2");
+    if (action.ptr[0] == 'B' || action.ptr[0] == 'C')
+        return drop_event("transaction", "a transaction marker", out, err);
+    if (action.ptr[0] == 'M')
+        return drop_event("message", "a logical message", out, err);
+    int verdict = tables_enter(&self->tables, row_get(&self->event, ESCROW_STR("schema")),
+                               row_get(&self->event, ESCROW_STR("table")), out, err);
+    if (verdict != ESCROW_KEEP)
+        return verdict;
+    if (action.ptr[0] == 'T')
+        return fail_truncate(out, err);
+
+    /* Rows point into `times`, so it must not move; a time grows by less than what surrounds it. */
+    self->times.len = 0;
+    escrow_buf_reserve(&self->times, record->value.len);
+    if (read_columns(self, "columns", &self->row, err) < 0 ||
+        read_columns(self, "identity", &self->identity, err) < 0 || read_key_names(self, err) < 0)
+        return ESCROW_FAIL;
+    if (action.ptr[0] != 'D')
+        return decode_write(self, action.ptr[0] == 'I', out, err);
+    take_key(&self->key, &self->identity);
+    return add_delete(self, out, err);
+}
+
+static const struct escrow_option options[] = {
+    TABLES_OPTIONS,
+    {.name = "columns",
+     .type = ESCROW_OPT_STRINGS,
+     .help = "All of the table's columns. Otherwise they are unknown until an insert is read."},
+    {0},
+};
+
+const struct escrow_plugin escrow_plugin = {
+    ESCROW_PLUGIN_HEAD,
+    .name = "wal2json",
+    .summary = "Decodes PostgreSQL changes in wal2json's format 2.",
+    .options = options,
+    .open = wal2json_open,
+    .close = wal2json_close,
+    .decode = wal2json_decode,
+};
