@@ -265,6 +265,24 @@ struct escrow_decoded {
 /* The document that a filter works on. */
 struct escrow_change;
 
+/* Whether an ingest pipeline would take this top-level name for the request's metadata. */
+static inline bool escrow_is_metadata(struct escrow_str name)
+{
+    static const char *const names[] = {"_index",
+                                        "_id",
+                                        "_type",
+                                        "_routing",
+                                        "_version",
+                                        "_version_type",
+                                        "_if_seq_no",
+                                        "_if_primary_term",
+                                        "_dynamic_templates"};
+    for (size_t i = 0; i < sizeof names / sizeof *names; i++)
+        if (escrow_str_is(name, names[i]))
+            return true;
+    return false;
+}
+
 enum escrow_log_level {
     ESCROW_INFO,
     ESCROW_WARN,

@@ -1,1 +1,21 @@
+AM_CPPFLAGS += -DESCROW_PLUGIN_DIR='"$(plugindir)"'
+libescrow_a_SOURCES += \
+	src/plugin/chain.c src/plugin/chain.h \
+	src/plugin/change.c src/plugin/change.h \
+	src/plugin/cond.h src/plugin/cond_eval.c src/plugin/cond_parse.c src/plugin/cond_tree.h \
+	src/plugin/filters.c src/plugin/filters.h \
+	src/plugin/host.c src/plugin/host.h \
+	src/plugin/instance.c src/plugin/instance.h \
+	src/plugin/load.c src/plugin/load.h \
+	src/plugin/settings.c src/plugin/settings.h \
+	src/plugin/steps.c src/plugin/steps.h
+
 include_HEADERS = src/abi/escrow.h
+pkgconfigdir = $(libdir)/pkgconfig
+pkgconfig_DATA = escrow.pc
+EXTRA_DIST += escrow.pc.in
+CLEANFILES += escrow.pc
+
+escrow.pc: escrow.pc.in Makefile
+	$(AM_V_GEN)sed -e 's|[@]includedir@|$(includedir)|' -e 's|[@]plugindir@|$(plugindir)|' \
+		-e 's|[@]VERSION@|$(VERSION)|' $(srcdir)/escrow.pc.in >$@

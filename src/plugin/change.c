@@ -1,0 +1,143 @@
+#include "plugin/change.h"
+
+#include "base/clock.h"
+#include "base/err.h"
+#include "json/scan.h"
+#include "json/span.h"
+
+void change_begin(struct escrow_change *change, struct doc *doc, const struct escrow_record *record,
+                  str unchanged)
+{
+    change->doc = doc;
+    change->record = record;
+    change->unchanged = unchanged;
+    change->blind = false;
+    change->timestamp.len = change->failure.len = 0;
+}
+
+void change_free(struct escrow_change *change)
+{
+    buf_free(&change->column);
+    buf_free(&change->timestamp);
+    buf_free(&change->failure);
+    buf_free(&change->scratch);
+}
+
+static bool is_listed(str list, str name)
+{
+    struct scan scan;
+    scan_init(&scan, list);
+    scan_enter(&scan, '[');
+    while (scan_element(&scan)) {
+        str item = scan_value(&scan);
+        if (span_kind(item) == ESCROW_STRING &&
+            span_name_is((str){item.ptr + 1, item.len - 2}, name))
+            return true;
+    }
+    return false;
+}
+
+/*
+ * Notes a touch of a column whose value is unknown. Where the source does not say which those are,
+ * any absent field may be one; replacing it whole is right whatever it held.
+ */
+static void guard(struct escrow_change *change, str path, bool replaces)
+{
+    if (change->blind || str_is(change->unchanged, "[]"))
+        return;
+    change->column.len = 0;
+    if (!path.ptr) {
+        change->blind = true;
+        return;
+    }
+    struct buf scratch = {0};
+    str rest = path;
+    buf_add(&change->column, span_path_next(&rest, &scratch));
+    buf_free(&scratch);
+    str first = {path.ptr, rest.ptr ? path.len - rest.len - 1 : path.len};
+    if (span_kind(change->unchanged) == ESCROW_ARRAY)
+        change->blind = is_listed(change->unchanged, buf_str(&change->column));
+    else
+        change->blind = !(replaces && !rest.ptr) && !doc_get(change->doc, first).ptr;
+}
+
+static inline bool is_ingest(str path)
+{
+    return str_starts(path, STR("_ingest."));
+}
+
+static inline str in_source(struct escrow_change *change, str path, bool replaces)
+{
+    if (str_starts(path, STR("_source.")))
+        path = str_after(path, strlen("_source."));
+    if (change->unchanged.ptr)
+        guard(change, path, replaces);
+    return path;
+}
+
+static str ingest_field(struct escrow_change *change, str name)
+{
+    if (!str_is(name, "timestamp"))
+        return span_member(buf_str(&change->failure), name);
+    if (!change->timestamp.len) {
+        buf_add_char(&change->timestamp, '"');
+        clock_format(&change->timestamp, clock_wall_ms());
+        buf_add_char(&change->timestamp, '"');
+    }
+    return buf_str(&change->timestamp);
+}
+
+str change_get(struct escrow_change *change, str path)
+{
+    if (is_ingest(path))
+        return ingest_field(change, str_after(path, strlen("_ingest.")));
+    return doc_get(change->doc, in_source(change, path, false));
+}
+
+int change_set(struct escrow_change *change, str path, str json, struct escrow_err *err)
+{
+    if (is_ingest(path))
+        return err_set(err, "[%.*s] can only be read", STR_ARG(path));
+    return doc_set(change->doc, in_source(change, path, true), json, err);
+}
+
+bool change_remove(struct escrow_change *change, str path)
+{
+    return !is_ingest(path) && doc_remove(change->doc, in_source(change, path, false));
+}
+
+str change_member(struct escrow_change *change, str name)
+{
+    struct buf *path = &change->scratch;
+    path->len = 0;
+    for (size_t i = 0; i < name.len; i++) {
+        if (name.ptr[i] == '.' || name.ptr[i] == '\\')
+            buf_add_char(path, '\\');
+        buf_add_char(path, name.ptr[i]);
+    }
+    return change_get(change, buf_str(path));
+}
+
+void change_show_failure(struct escrow_change *change, const char *message, const char *type,
+                         const char *tag)
+{
+    /* A long message was cut to fit, perhaps inside a character. */
+    str text = str_of(message);
+    while (!span_is_utf8(text))
+        text.len--;
+    struct buf *json = &change->failure;
+    json->len = 0;
+    buf_add(json, STR("{\"on_failure_message\":"));
+    span_quote(text, json);
+    buf_add(json, STR(",\"on_failure_processor_type\":"));
+    span_quote(str_of(type), json);
+    buf_add(json, STR(",\"on_failure_processor_tag\":"));
+    if (tag)
+        span_quote(str_of(tag), json);
+    buf_add(json, tag ? STR("}") : STR("null}"));
+}
+
+void change_hide_failure(struct escrow_change *change)
+{
+    change->failure.len = 0;
+}
