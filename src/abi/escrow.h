@@ -169,7 +169,7 @@ enum escrow_option_type {
     ESCROW_OPT_INT,      /* `number` */
     ESCROW_OPT_DURATION, /* `number`, in milliseconds; written as seconds or as "100ms" */
     ESCROW_OPT_STRINGS,  /* `items` and `count`; written as a list or as one string */
-    ESCROW_OPT_JSON,     /* only `json`. An empty Lua table is [] */
+    ESCROW_OPT_JSON,     /* only `json`. An empty Lua table is {} */
 };
 
 enum escrow_option_flag {
@@ -228,12 +228,6 @@ struct escrow_record {
     struct escrow_str value;   /* absent in a tombstone */
     struct escrow_str headers; /* opaque: see the host's header() */
     bool json_key;             /* the key is known to be JSON: from an SQL source or an unpacker */
-    /*
-     * From an unpacker, else absent and 0: the schemas of key and value, as JSON in the form of
-     * Kafka Connect. An ID other than 0 always stands for the same schema, so it can key a cache.
-     */
-    struct escrow_str key_schema, value_schema;
-    uint64_t key_schema_id, value_schema_id;
 };
 
 /* A write or a delete. */
@@ -370,7 +364,7 @@ struct escrow_plugin {
     /*
      * An unpacker, which runs before the decoder: `avro`, with the flow's options of that name. It
      * replaces the record's key and value by JSON that stays valid until its next call, and sets
-     * `json_key` and the schemas. On ESCROW_FAIL the key is used if `json_key` was set.
+     * `json_key`. On ESCROW_FAIL the key is used if `json_key` was set.
      */
     int (*unpack)(void *self, struct escrow_record *record, struct escrow_err *err);
 };

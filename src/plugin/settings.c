@@ -14,18 +14,12 @@ const char *settings_type_name(enum escrow_option_type type)
 
 char *settings_text(const json_t *value)
 {
-    /* With jansson's own 17 digits, 19.99 would reach documents as 19.989999999999998. */
-    for (size_t digits = 15; value; digits++) {
-        char *text =
-            json_dumps(value, JSON_COMPACT | JSON_ENCODE_ANY | JSON_REAL_PRECISION(digits));
-        json_t *reread = json_loads(text, JSON_DECODE_ANY | JSON_ALLOW_NUL, NULL);
-        bool exact = json_equal(value, reread);
-        json_decref(reread);
-        if (exact || digits == 17)
-            return text;
-        free(text);
-    }
-    return NULL;
+    if (!value)
+        return NULL;
+    struct buf text = {0};
+    conf_json_text(value, &text);
+    buf_text(&text);
+    return text.ptr;
 }
 
 static str unquoted(str span)
@@ -123,6 +117,8 @@ static int read_texts(struct escrow_value *value, struct escrow_err *err)
 {
     struct scan scan;
     scan_init(&scan, value->json);
+    if (str_is(value->json, "{}")) /* as an empty Lua table arrives */
+        return 0;
     bool is_list = scan_enter(&scan, '[');
     while (is_list ? scan_element(&scan) : value->count == 0) {
         str item = scan_value(&scan);

@@ -97,7 +97,7 @@ int steps_open(struct steps *steps, const struct conf *conf, const struct conf_f
 {
     struct scan scan;
     scan_init(&scan, list);
-    if (!list.ptr)
+    if (!list.ptr || str_is(list, "{}")) /* as an empty Lua table arrives */
         return 0;
     if (!scan_enter(&scan, '['))
         return err_set(err, "%s: must be a list of filters, as in { { \"name\", ... } }", label);
