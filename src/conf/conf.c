@@ -147,7 +147,7 @@ static int read_section(struct reader *reader, const struct conf_section *sectio
             continue;
         if (inner->holding == CONF_OPTIONAL) {
             void *made = mem_zalloc(1, inner->size);
-            memcpy(field, &made, sizeof made);
+            *(void **)field = made;
             field = made;
         }
         enter(reader, key_len, inner->key);
@@ -171,10 +171,10 @@ static void free_section(struct conf *conf, const struct conf_section *section, 
                 free_section(conf, inner, (char *)&conf->flows[i]);
             free(conf->flows);
         } else {
-            memcpy(&field, field, sizeof field);
-            if (field)
-                free_section(conf, inner, field);
-            free(field);
+            void *made = *(void **)field;
+            if (made)
+                free_section(conf, inner, made);
+            free(made);
         }
     }
 }

@@ -73,7 +73,7 @@ static int line_of(str source, const char *at)
 
 int script_line(str source, const char *key)
 {
-    struct level levels[SANDBOX_MAX_DEPTH];
+    struct level levels[SANDBOX_MAX_DEPTH] = {{0}};
     struct buf path = {0};
     const char *exact = NULL, *partial = NULL;
     int depth = 0, partials = 0, exacts = 0;
@@ -96,12 +96,12 @@ int script_line(str source, const char *key)
                     partial = token.ptr;
             }
         }
-        at_entry = *token.ptr == '{' || (depth && (*token.ptr == ',' || *token.ptr == ';'));
         if (*token.ptr == '{' || *token.ptr == '(')
             levels[depth++] = (struct level){*token.ptr == '{' ? path.len : SIZE_MAX, 0};
         else if (depth && (*token.ptr == '}' || *token.ptr == ')') && !--depth)
             path.len = 0;
-        at_entry = at_entry && levels[depth - 1].path_len != SIZE_MAX; /* not between arguments */
+        bool in_table = depth && levels[depth - 1].path_len != SIZE_MAX; /* not in arguments */
+        at_entry = in_table && (*token.ptr == '{' || *token.ptr == ',' || *token.ptr == ';');
     }
     buf_free(&path);
     return line_of(source, exacts == 1 ? exact : !exacts && partials == 1 ? partial : NULL);

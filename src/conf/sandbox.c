@@ -285,8 +285,9 @@ lua_Integer sandbox_push_keys(lua_State *lua, int index)
 void sandbox_get_key(lua_State *lua, int index)
 {
     index = lua_absindex(lua, index);
-    lua_Integer number = lua_tointeger(lua, -1);
-    if (lua_rawget(lua, index) == LUA_TNIL) {
+    int is_number;
+    lua_Integer number = lua_tointegerx(lua, -1, &is_number);
+    if (lua_rawget(lua, index) == LUA_TNIL && is_number) {
         lua_pop(lua, 1);
         lua_rawgeti(lua, index, number);
     }
@@ -396,13 +397,21 @@ int sandbox_run(lua_State *lua, lua_CFunction body, struct escrow_err *err)
     return -1;
 }
 
-void sandbox_load(lua_State *lua, const char *name, struct escrow_str source)
+void sandbox_load(lua_State *lua, const char *path, struct escrow_str source)
 {
     size_t skip = source.len >= 3 && memcmp(source.ptr, "\xEF\xBB\xBF", 3) == 0 ? 3 : 0;
     if (memchr(source.ptr, '\0', source.len))
-        luaL_error(lua, "%s: this is not text in UTF-8; save it in that encoding", name);
-    const char *chunk = lua_pushfstring(lua, "@%s", name);
+        luaL_error(lua, "this is not text in UTF-8; save it in that encoding");
+    const char *chunk = lua_pushfstring(lua, "@%s", basename(path));
     if (luaL_loadbufferx(lua, source.ptr + skip, source.len - skip, chunk, "t") != LUA_OK)
         lua_error(lua);
     lua_remove(lua, -2);
+}
+
+void sandbox_name_file(const char *path, struct escrow_err *err)
+{
+    struct escrow_err cause = *err;
+    size_t len = strlen(basename(path));
+    bool named = strncmp(cause.text, basename(path), len) == 0 && cause.text[len] == ':';
+    escrow_say(err, "%s%s%s", path, named ? "" : ": ", cause.text + (named ? len : 0));
 }

@@ -30,8 +30,10 @@ void *sandbox_owner(lua_State *lua);
  * becomes the error. A Lua call may longjmp, so `body` keeps nothing that needs freeing in locals.
  */
 int sandbox_run(lua_State *lua, lua_CFunction body, struct escrow_err *err);
-/* Within a body: pushes a text chunk as a function, or raises. Messages start with `name`. */
-void sandbox_load(lua_State *lua, const char *name, struct escrow_str source);
+/* Within a body: pushes a text chunk as a function, or raises. Messages give the file's name. */
+void sandbox_load(lua_State *lua, const char *path, struct escrow_str source);
+/* Makes the error of a body that loaded `path` start with all of it, which Lua would cut short. */
+void sandbox_name_file(const char *path, struct escrow_err *err);
 /* Within a body: counts work done in C, and raises once the allowance is spent. */
 void sandbox_charge(lua_State *lua, lua_Integer steps);
 

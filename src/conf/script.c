@@ -2,13 +2,12 @@
 
 #include <math.h>
 
-#include "base/err.h"
 #include "base/mem.h"
 #include "conf/sandbox.h"
 
 /* Owns all that a raised error would otherwise leak. */
 struct script {
-    const char *dir;
+    const char *path, *dir;
     str source;
     struct buf secret;
     json_t *result; /* an array for the one value */
@@ -126,8 +125,7 @@ static int run(lua_State *lua)
     lua_setfield(lua, -2, "__index");
     lua_setmetatable(lua, -2);
 
-    /* Lua would cut a long name short; script_run() puts the path in its place. */
-    sandbox_load(lua, "", script->source);
+    sandbox_load(lua, script->path, script->source);
     lua_call(lua, 0, 1);
     if (!lua_istable(lua, -1))
         return luaL_error(lua, "the file must return one table: return { elastic = ..., ... }");
@@ -137,18 +135,17 @@ static int run(lua_State *lua)
 
 json_t *script_run(const char *path, const char *dir, str source, struct escrow_err *err)
 {
-    struct script script = {.dir = dir, .source = source, .result = json_array()};
+    struct script script = {.path = path, .dir = dir, .source = source, .result = json_array()};
     lua_State *lua = sandbox_open(&script);
-    struct escrow_err cause;
     json_t *table = NULL;
-    if (sandbox_run(lua, run, &cause) == 0) {
+    if (sandbox_run(lua, run, err) == 0) {
         table = json_incref(json_array_get(script.result, 0));
     } else {
         /* A syntax error quotes the text at fault, which may be a secret. */
-        char *quoted = strstr(cause.text, " near '");
+        char *quoted = strstr(err->text, " near '");
         if (quoted)
             *quoted = '\0';
-        err_format(err, "%s%s%s", path, *cause.text == ':' ? "" : ": ", cause.text);
+        sandbox_name_file(path, err);
     }
     sandbox_close(&lua);
     buf_free(&script.secret);

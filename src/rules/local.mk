@@ -1,0 +1,36 @@
+# The document API and its sandbox, which the lua filter compiles too.
+LUA_BINDING = \
+	src/rules/binding.c src/rules/binding.h \
+	src/rules/convert.c src/rules/convert.h
+
+libescrow_a_SOURCES += $(LUA_BINDING) \
+	src/rules/api.c src/rules/api.h \
+	src/rules/matcher.c src/rules/matcher.h \
+	src/rules/rules.c src/rules/rules.h
+
+# The default policy is built in, as the bytes of an array.
+src/rules/policy.inc: $(srcdir)/lua/policy.lua
+	$(AM_V_GEN)$(MKDIR_P) $(@D) && od -An -v -tu1 $(srcdir)/lua/policy.lua \
+		| sed 's/[0-9][0-9]*/&,/g' > $@.tmp && mv $@.tmp $@
+src/rules/rules.$(OBJEXT): src/rules/policy.inc
+BUILT_SOURCES += src/rules/policy.inc
+CLEANFILES += src/rules/policy.inc
+
+luafilterdir = $(plugindir)
+luafilter_PROGRAMS = plugins/lua.so
+plugins_lua_so_SOURCES = plugins/lua/lua.c $(LUA_BINDING) src/conf/pattern.c src/conf/sandbox.c
+plugins_lua_so_CPPFLAGS = $(PLUGIN_CPPFLAGS) -I$(srcdir)/src $(LUA_CFLAGS)
+plugins_lua_so_CFLAGS = $(PLUGIN_CFLAGS)
+plugins_lua_so_LDFLAGS = $(PLUGIN_LDFLAGS)
+plugins_lua_so_LDADD = $(LUA_LIBS) -lm
+
+luadir = $(pkgdatadir)/lua
+dist_lua_DATA = lua/policy.lua
+
+check_PROGRAMS += tests/unit/test_classify
+tests_unit_test_classify_SOURCES = tests/unit/test_classify.c src/elastic/classify.c
+tests_unit_test_classify_LDADD = $(UNIT_LIBS)
+
+check_PROGRAMS += tests/unit/test_rules
+tests_unit_test_rules_SOURCES = tests/unit/test_rules.c
+tests_unit_test_rules_LDADD = $(UNIT_LIBS)
