@@ -37,7 +37,7 @@ struct rows {
     int64_t timeout_ms;
     enum rows_dialect dialect;
     bool connected, reading;
-    bool lost; /* set by the driver as it fails */
+    bool lost, unfit; /* set by the driver as it fails */
     atomic_bool cancelled;
     size_t column_count;
     struct rows_column *columns;

@@ -1,4 +1,5 @@
 /* Rows through ODBC. Values are fetched as text, so that no digit is lost on the way. */
+#include <float.h>
 #include <pthread.h>
 #include <sql.h>
 #include <sqlext.h>
@@ -80,9 +81,10 @@ static int refuse(struct rows *rows, SQLSMALLINT kind, SQLHANDLE handle, struct 
     SQLSMALLINT len;
     SQLGetDiagRec(kind, handle, 1, (SQLCHAR *)state, &code, (SQLCHAR *)text, sizeof text, &len);
     cut_at_password(text);
-    /* Only classes 42 and 22, and the driver manager's, are faults of the statement or set-up. */
     bool no_driver = !strncmp(state, "IM", 2) || strstr(text, "Can't open lib");
-    rows->lost = !no_driver && strncmp(state, "42", 2) != 0 && strncmp(state, "22", 2) != 0;
+    /* The connection, a timeout, a conflict, an operator, or whatever the driver cannot place. */
+    rows->lost = !strncmp(state, "08", 2) || !strncmp(state, "HYT", 3) ||
+                 !strncmp(state, "40", 2) || !strcmp(state, "70100") || !strcmp(state, "HY000");
     return err_set(err, "%s%s", text,
                    no_driver ? "; install the ODBC driver (on Debian odbc-mariadb or tdsodbc), and "
                                "name it as `odbcinst -q -d` does"
@@ -201,8 +203,9 @@ static int connect_to(struct rows *rows, struct escrow_err *err)
         rows->dialect = ROWS_MYSQL;
         /* In local time, a TIMESTAMP is ambiguous for an hour every autumn. */
         return execute(rows,
-                       "SET NAMES utf8mb4, time_zone = '+00:00', net_write_timeout = 3600, "
-                       "sql_select_limit = 18446744073709551615",
+                       "SET time_zone = '+00:00', character_set_client = utf8mb4, "
+                       "character_set_connection = utf8mb4, character_set_results = utf8mb4, "
+                       "net_write_timeout = 3600, sql_select_limit = 18446744073709551615",
                        NULL, 0, err);
     }
     if (strcasestr(product, "sql server")) {
@@ -270,7 +273,27 @@ static int query(struct rows *rows, const char *sql, const struct rows_param *pa
                         NULL);
         rows->columns[i] =
             (struct rows_column){mem_text(str_of(name)), type_of(rows, type, type_name)};
+        rows->cells[i].how = type;
     }
+    return 0;
+}
+
+/* As text, MariaDB's driver would keep only six digits of a 32-bit float. */
+static int read_real(struct rows *rows, size_t at, struct escrow_err *err)
+{
+    const struct odbc *odbc = rows->self;
+    struct driver_cell *cell = &rows->cells[at];
+    float value = 0;
+    SQLLEN len = 0;
+    if (!SQL_SUCCEEDED(SQLGetData(odbc->stmt, (SQLUSMALLINT)(at + 1), SQL_C_FLOAT, &value,
+                                  sizeof value, &len)))
+        return refuse(rows, SQL_HANDLE_STMT, odbc->stmt, err);
+    int digits = FLT_DIG;
+    do {
+        cell->raw.len = 0;
+        buf_printf(&cell->raw, "%.*g", digits, (double)value);
+    } while (digits++ < FLT_DECIMAL_DIG && strtof(buf_text(&cell->raw), NULL) != value);
+    cell->text = len == SQL_NULL_DATA ? STR_ABSENT : buf_str(&cell->raw);
     return 0;
 }
 
@@ -332,7 +355,7 @@ static int next(struct rows *rows, struct escrow_err *err)
     if (!SQL_SUCCEEDED(status))
         return refuse(rows, SQL_HANDLE_STMT, odbc->stmt, err);
     for (size_t i = 0; i < rows->column_count; i++)
-        if (read_cell(rows, i, err) < 0)
+        if ((rows->cells[i].how == SQL_REAL ? read_real : read_cell)(rows, i, err) < 0)
             return -1;
     return 1;
 }

@@ -114,6 +114,9 @@ static int refuse(struct rows *rows, const PGresult *result, struct escrow_err *
     /* The connection, a conflict, the server's resources, or an operator. */
     rows->lost = !strncmp(state, "08", 2) || !strncmp(state, "40", 2) || !strncmp(state, "53", 2) ||
                  !strncmp(state, "57", 2);
+    const char *context = PQresultErrorField(result, PG_DIAG_CONTEXT);
+    rows->unfit =
+        !strncmp(state, "22", 2) && context && strstr(context, " $") && !strchr(context, '\n');
     return err_set(err, "%s%s%s", cause, hint ? ". " : "", hint ? hint : "");
 }
 

@@ -72,7 +72,7 @@ static int fail(struct rows *rows, struct escrow_err *err)
 
 int rows_connect(struct rows *rows, struct escrow_err *err)
 {
-    rows->lost = false;
+    rows->lost = rows->unfit = false;
     if (rows->cancelled)
         return fail(rows, err);
     if (!rows->connected && rows->driver->connect(rows, err) < 0) {
@@ -86,6 +86,11 @@ int rows_connect(struct rows *rows, struct escrow_err *err)
 bool rows_lost(const struct rows *rows)
 {
     return rows->lost;
+}
+
+bool rows_unfit(const struct rows *rows)
+{
+    return rows->unfit;
 }
 
 void rows_cancel(struct rows *rows)

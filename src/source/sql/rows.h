@@ -58,6 +58,8 @@ void rows_close(struct rows **rows);
 int rows_connect(struct rows *rows, struct escrow_err *err);
 /* After a failure: true when the server was not reached or stopped answering, so a retry may do. */
 bool rows_lost(const struct rows *rows);
+/* After a failure: true when a parameter is no value of its type, as "x" is no UUID. */
+bool rows_unfit(const struct rows *rows);
 /* Makes the call under way, and every later one, fail soon. Any thread, but no signal handler. */
 void rows_cancel(struct rows *rows);
 

@@ -139,7 +139,7 @@ str value_text(enum rows_type type, str raw, struct buf *scratch)
     case ROWS_FLOAT:
         return number_text(raw, scratch);
     case ROWS_BOOL:
-        return raw.len && (raw.ptr[0] == 't' || raw.ptr[0] == '1') ? STR("true") : STR("false");
+        return raw.len && memchr("t1\1", raw.ptr[0], 3) ? STR("true") : STR("false");
     case ROWS_TIMESTAMP:
     case ROWS_INSTANT:
         return time_text(type, raw, scratch);
