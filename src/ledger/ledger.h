@@ -14,7 +14,7 @@
 #include "conf/conf.h"
 
 struct ledger;
-struct ledger_fs; /* the file calls; tests replace them */
+struct ledger_fs; /* the file calls (fs.h); tests replace them */
 
 enum ledger_mode {
     LEDGER_WRITE, /* takes the lock; creates the ledger; cuts a torn tail */
@@ -24,13 +24,20 @@ enum ledger_mode {
 struct ledger_options {
     enum ledger_mode mode;
     const struct ledger_fs *fs; /* NULL: the real disk */
-    bool no_threads;            /* sync and compact inside the calls, for simulation */
+    bool no_threads;            /* for simulation: the next poll or sync does a commit's fsync */
 };
 
 struct ledger *ledger_open(const struct conf_ledger *conf, const struct ledger_options *options,
                            struct escrow_err *err);
 /* Commits nothing, so it also stands for a crash. */
 void ledger_close(struct ledger **ledger);
+/*
+ * Brings a snapshot up to date, at the cost of opening it: 1 when the log had grown, 0 when not.
+ * Names stay valid; held changes do not. After a failure the snapshot is as it was.
+ */
+int ledger_catch_up(struct ledger *ledger, struct escrow_err *err);
+/* Whether some process has it open for writing. Asking disturbs nobody. */
+bool ledger_has_writer(const struct conf_ledger *conf);
 /* 32 hex digits, random when the ledger was made. */
 const char *ledger_uuid(const struct ledger *ledger);
 
@@ -81,7 +88,10 @@ int ledger_find_drop(struct ledger *ledger, struct hash key, struct ledger_entry
 bool ledger_is_deleted(struct ledger *ledger, struct hash key);
 /* Starts to load the key's part of the index into the CPU's cache. */
 void ledger_prefetch(struct ledger *ledger, struct hash key);
-/* Visits each ID's latest ack, in no order, until `visit` gives non-zero, which is returned. */
+/*
+ * Visits each ID's latest ack, in no order, until `visit` gives non-zero, which is returned; -1
+ * when the ledger is unreadable. `visit` may read the ledger, not write it.
+ */
 int ledger_each_ack(struct ledger *ledger,
                     int (*visit)(void *arg, const struct ledger_entry *entry), void *arg,
                     struct escrow_err *err);
@@ -145,6 +155,9 @@ enum ledger_result ledger_sync(struct ledger *ledger, struct escrow_err *err);
  */
 enum ledger_result ledger_poll(struct ledger *ledger, int64_t now_ms, bool *busy_out,
                                struct escrow_err *err);
+
+/* Expires what is due, rewrites the whole log without its garbage, and syncs. It commits. */
+enum ledger_result ledger_compact(struct ledger *ledger, int64_t now_ms, struct escrow_err *err);
 
 struct ledger_stats {
     uint64_t ids, held, disk_bytes, segments;

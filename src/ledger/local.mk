@@ -1,0 +1,22 @@
+libescrow_a_SOURCES += \
+	src/ledger/catalog.c src/ledger/catalog.h \
+	src/ledger/commit.c \
+	src/ledger/folder.c src/ledger/folder.h \
+	src/ledger/format.c src/ledger/format.h \
+	src/ledger/fs.c src/ledger/fs.h \
+	src/ledger/heldset.c src/ledger/heldset.h \
+	src/ledger/idmap.c src/ledger/idmap.h \
+	src/ledger/internal.h \
+	src/ledger/ledger.c src/ledger/ledger.h \
+	src/ledger/logscan.c src/ledger/logscan.h \
+	src/ledger/lookup.c \
+	src/ledger/recover.c \
+	src/ledger/seal.c src/ledger/seal.h \
+	src/ledger/syncer.c src/ledger/syncer.h \
+	src/ledger/upkeep.c
+
+FAKE_DISK = tests/support/fake_disk.c tests/support/fake_disk.h
+
+check_PROGRAMS += tests/unit/test_ledger_model
+tests_unit_test_ledger_model_SOURCES = tests/unit/test_ledger_model.c $(FAKE_DISK)
+tests_unit_test_ledger_model_LDADD = $(UNIT_LIBS)
