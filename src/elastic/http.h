@@ -20,6 +20,7 @@ struct http_answer {
     enum http_fate fate;
     int status;
     str body;
+    bool repeated;     /* a connection broke and it was sent again, so a copy may yet be applied */
     const char *error; /* unless answered: the node and the cause, without secrets */
 };
 

@@ -15,6 +15,7 @@ struct lane;
 struct source_commit {
     int64_t offset; /* -1: none */
     int64_t clock;  /* -1: unknown, as when another tool set the offset */
+    uint64_t owner; /* tells a ledger whether anyone else has had the lane since it did */
 };
 
 enum source_kind {
@@ -30,7 +31,7 @@ struct source_start {
     const char *group;              /* shared */
     struct source_commit committed; /* shared */
     int64_t low, high;              /* shared: the first retained offset, and the next new one */
-    bool replaced;                  /* local: this is no longer what was read before */
+    bool replaced;                  /* this is no longer what was read before */
 };
 
 struct source_sink {
@@ -39,11 +40,10 @@ struct source_sink {
     str (*stored_cursor)(void *arg, const char *name);
     /* Gives the offset to read from. */
     struct lane *(*open)(void *arg, const struct source_start *start, int64_t *offset_out);
-    /* Offsets rise; one that falls means that a topic was rebuilt. */
+    /* A record at an offset that the lane has passed is ignored. */
     void (*record)(struct lane *lane, const struct record *record);
-    /* There are no more records before `offset`. With `lost`, there were, and retention took them.
-     */
-    void (*advance)(struct lane *lane, int64_t offset, bool lost);
+    /* There are no more records before `offset`. */
+    void (*advance)(struct lane *lane, int64_t offset);
     /*
      * The source's own note of where it stands after the records so far. A fresh lane's is stored
      * once they all have outcomes, a local lane's together with the next outcomes.
@@ -55,11 +55,12 @@ struct source_sink {
     bool (*has_room)(void *arg);
     /* What may be committed now. */
     struct source_commit (*committable)(struct lane *lane);
-    /* The source has stored a commit of the lane. */
-    void (*committed)(struct lane *lane);
-    /* Sends no more of the lane. True once none of it is in flight and its outcomes are durable. */
-    bool (*drain)(struct lane *lane);
-    /* Forgets the lane; its pending changes are left to whoever reads it next. */
+    /* Shared lanes are certainly this host's until then. Opening one ends the lease. */
+    void (*lease)(void *arg, int64_t until_ms);
+    /* Stops sending until a lane is closed. True once nothing is in flight and all is durable. */
+    bool (*drain)(void *arg);
+    /* After a drain, or in the source's close(). Forgets the lane; its pending changes are left to
+     * whoever reads it next. */
     void (*close)(struct lane *lane);
 };
 

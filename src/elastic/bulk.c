@@ -1,0 +1,196 @@
+#include "elastic/bulk.h"
+
+#include <inttypes.h>
+
+#include "base/err.h"
+#include "base/mem.h"
+#include "base/table.h"
+#include "json/scan.h"
+#include "json/span.h"
+
+static inline void add_text(struct buf *request, str name, str text)
+{
+    if (text.ptr) {
+        buf_add(request, name);
+        span_quote(text, request);
+    }
+}
+
+void bulk_add(struct buf *request, const struct bulk_action *action)
+{
+    if (action->op == BULK_INDEX)
+        add_text(request, STR("{\"index\":{\"_index\":"), action->index);
+    else if (action->op == BULK_CREATE)
+        add_text(request, STR("{\"create\":{\"_index\":"), action->index);
+    else
+        add_text(request, STR("{\"delete\":{\"_index\":"), action->index);
+    add_text(request, STR(",\"_id\":"), action->id);
+    add_text(request, STR(",\"routing\":"), action->routing);
+    if (action->op != BULK_DELETE)
+        add_text(request, STR(",\"pipeline\":"), action->pipeline);
+    if (action->version >= 0) {
+        buf_add(request, STR(",\"version_type\":\"external_gte\",\"version\":"));
+        buf_add_int(request, action->version);
+    }
+    buf_add(request, STR("}}\n"));
+    if (action->op != BULK_DELETE) {
+        buf_add(request, action->body);
+        buf_add_char(request, '\n');
+    }
+}
+
+void bulk_path(struct buf *out, int64_t timeout_ms, bool with_versions)
+{
+    /* `status` is in every item, so the filter never removes one and shifts the rest. */
+    buf_printf(out,
+               "/_bulk?timeout=%" PRId64 "ms&filter_path=items.*.status,items.*._index,items.*._id,"
+               "items.*._seq_no,items.*._primary_term,items.*.result,items.*.error,"
+               "items.*.failure_store%s",
+               timeout_ms, with_versions ? ",items.*._version" : "");
+}
+
+static str unquoted(str span)
+{
+    return span.len >= 2 && span.ptr[0] == '"' ? (str){span.ptr + 1, span.len - 2} : STR_ABSENT;
+}
+
+static void read_fields(struct scan *scan, struct bulk_item *item)
+{
+    int64_t status = 0;
+    for (str name; scan_member(scan, &name);) {
+        str value = scan_value(scan);
+        if (str_equal(name, STR("_index")))
+            item->index = unquoted(value);
+        else if (str_equal(name, STR("_id")))
+            item->id = unquoted(value);
+        else if (str_equal(name, STR("result")))
+            item->noop = str_equal(value, STR("\"noop\""));
+        else if (str_equal(name, STR("_seq_no")))
+            span_int(value, &item->seq_no);
+        else if (str_equal(name, STR("_primary_term")))
+            span_int(value, &item->primary_term);
+        else if (str_equal(name, STR("status")))
+            span_int(value, &status);
+        else if (str_equal(name, STR("_version")))
+            span_int(value, &item->version);
+        else if (str_equal(name, STR("error")) && span_kind(value) != ESCROW_NULL)
+            item->error = value;
+        else if (str_equal(name, STR("failure_store")))
+            item->diverted = str_equal(value, STR("\"used\""));
+    }
+    item->status = status >= 100 && status <= 599 ? (int)status : 0;
+}
+
+/* {"index": {...}} */
+static bool read_item(struct scan *scan, struct bulk_item *item)
+{
+    str op;
+    *item = (struct bulk_item){.seq_no = -1, .version = -1};
+    if (!scan_enter(scan, '{') || !scan_member(scan, &op) || !scan_enter(scan, '{'))
+        return false;
+    read_fields(scan, item);
+    return !scan_member(scan, &op) && item->status;
+}
+
+int bulk_read(struct bulk_answer *answer, str body, struct escrow_err *err)
+{
+    struct scan scan;
+    bool has_items = false;
+    answer->count = 0;
+    scan_init(&scan, body);
+    if (!scan_enter(&scan, '{'))
+        return err_set(err, "the answer is not a JSON object");
+    for (str name; scan_member(&scan, &name);) {
+        if (!str_equal(name, STR("items")) || !scan_enter(&scan, '[')) {
+            scan_value(&scan);
+            continue;
+        }
+        has_items = true;
+        while (scan_element(&scan)) {
+            if (answer->count == answer->cap) {
+                answer->cap = answer->cap ? answer->cap * 2 : 64;
+                answer->items = mem_resize(answer->items, answer->cap, sizeof *answer->items);
+            }
+            if (!read_item(&scan, &answer->items[answer->count++]))
+                return err_set(err, "item %zu of the answer has no status", answer->count);
+        }
+    }
+    if (scan_end(&scan, err) < 0)
+        return err_wrap(err, "the answer is not JSON");
+    return has_items ? 0 : err_set(err, "the answer has no items");
+}
+
+void bulk_answer_free(struct bulk_answer *answer)
+{
+    free(answer->items);
+    *answer = (struct bulk_answer){0};
+}
+
+/* Only drops and failures trade places; an item that was written keeps its slot. */
+static bool keeps_slot(const struct bulk_item *item)
+{
+    return !item->error.ptr && !item->noop && !item->diverted && item->status < 500;
+}
+
+static bool names(str raw, str text)
+{
+    return raw.ptr && text.ptr && span_name_is(raw, text);
+}
+
+/* Pairs what is left by ID, where the ID is left once in the request and once in the answer. */
+static void match_by_id(const struct bulk_answer *answer, struct bulk_pair *pairs, size_t count)
+{
+    static struct bulk_pair ambiguous;
+    struct table sent = {0};
+    struct buf id = {0};
+    for (size_t i = 0; i < count; i++) {
+        struct hash key = hash_of(pairs[i].id, 0);
+        if (!pairs[i].item && pairs[i].id.ptr)
+            table_put(&sent, key, table_get(&sent, key) ? &ambiguous : &pairs[i]);
+    }
+    for (size_t i = 0; i < answer->count; i++) {
+        const struct bulk_item *item = &answer->items[i];
+        if (!item->id.ptr || (i < count && pairs[i].item == item))
+            continue;
+        id.len = 0;
+        span_text((str){item->id.ptr - 1, item->id.len + 2}, &id);
+        struct hash key = hash_of(buf_str(&id), 0);
+        struct bulk_pair *pair = table_get(&sent, key);
+        if (!pair || pair == &ambiguous)
+            continue;
+        if (pair->item)
+            table_put(&sent, key, &ambiguous);
+        pair->item = pair->item ? NULL : item;
+    }
+    table_free(&sent);
+    buf_free(&id);
+}
+
+void bulk_match(const struct bulk_answer *answer, struct bulk_pair *pairs, size_t count)
+{
+    size_t movable = 0;
+    for (size_t i = 0; i < answer->count; i++)
+        movable += !keeps_slot(&answer->items[i]);
+    bool all = true;
+    for (size_t i = 0; i < count; i++) {
+        const struct bulk_item *item = answer->count == count ? &answer->items[i] : NULL;
+        bool own = item && (count == 1 ||
+                            (names(item->id, pairs[i].id) && (keeps_slot(item) || movable == 1 ||
+                                                              names(item->index, pairs[i].index))));
+        pairs[i].item = own ? item : NULL;
+        all &= own;
+    }
+    if (all)
+        return;
+    match_by_id(answer, pairs, count);
+    if (answer->count != count)
+        return;
+    /* A pipeline that sets _id renames documents. Slots still hold, unless IDs show a reshuffle. */
+    for (size_t i = 0; i < count; i++)
+        if (pairs[i].item && pairs[i].item != &answer->items[i] &&
+            (keeps_slot(pairs[i].item) || keeps_slot(&answer->items[i])))
+            return;
+    for (size_t i = 0; i < count; i++)
+        if (!pairs[i].item && keeps_slot(&answer->items[i]))
+            pairs[i].item = &answer->items[i];
+}

@@ -1,0 +1,54 @@
+/* Writes `_bulk` requests, reads their answers, and finds which answer is whose. No I/O. */
+#ifndef ELASTIC_BULK_H
+#define ELASTIC_BULK_H
+
+#include "base/buf.h"
+
+enum bulk_op {
+    BULK_INDEX,
+    BULK_CREATE,
+    BULK_DELETE
+};
+
+/* Its texts are valid UTF-8. */
+struct bulk_action {
+    enum bulk_op op;
+    str index, id;
+    str routing, pipeline; /* or absent */
+    int64_t version;       /* sent as external_gte; -1: none */
+    str body;              /* on one line */
+};
+
+void bulk_add(struct buf *request, const struct bulk_action *action);
+/* Appends the path of a request whose answer holds only what bulk_read() needs. */
+void bulk_path(struct buf *out, int64_t timeout_ms, bool with_versions);
+
+/* One item of an answer; it points into the answer. */
+struct bulk_item {
+    int status;
+    str index, id;                         /* raw, as for span_name_is(); absent when null */
+    str error;                             /* a span, or absent */
+    int64_t seq_no, primary_term, version; /* -1, 0 and -1 when absent */
+    bool noop;                             /* an ingest pipeline dropped it */
+    bool diverted;                         /* it was refused, and put in the failure store */
+};
+
+/* Zero it at first; it keeps its memory from one answer to the next. */
+struct bulk_answer {
+    struct bulk_item *items;
+    size_t count, cap;
+};
+
+int bulk_read(struct bulk_answer *answer, str body, struct escrow_err *err);
+void bulk_answer_free(struct bulk_answer *answer);
+
+/* What was sent, and the item that is certainly its answer, or NULL. */
+struct bulk_pair {
+    str index, id;
+    const struct bulk_item *item;
+};
+
+/* Sets each pair's item. A cluster may leave items out, swap them, and rename their documents. */
+void bulk_match(const struct bulk_answer *answer, struct bulk_pair *pairs, size_t count);
+
+#endif

@@ -1,0 +1,374 @@
+#include "source/kafka_group.h"
+
+#include <inttypes.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/err.h"
+#include "base/mem.h"
+#include "base/table.h"
+
+enum {
+    COMMIT_INTERVAL_MS = 500,
+    POLL_MS = 50,
+    PAUSE_MS = 250,
+    LEAVE_MS = 3000,
+    STOP_S = 5
+};
+
+static void set_health(struct kafka_group *group, enum source_state health,
+                       const struct escrow_err *err)
+{
+    pthread_mutex_lock(&group->lock);
+    if (group->health != SOURCE_FAILED) {
+        group->health = health;
+        if (err)
+            group->trouble = *err;
+    }
+    pthread_mutex_unlock(&group->lock);
+}
+
+static bool is_stopping(struct kafka_group *group)
+{
+    pthread_mutex_lock(&group->lock);
+    bool stopping = group->last_commits || group->health == SOURCE_FAILED;
+    pthread_mutex_unlock(&group->lock);
+    return stopping;
+}
+
+/* False when the loop has stopped, and did not do it. */
+static bool run_on_loop(struct kafka_group *group, struct kafka_task *task)
+{
+    pthread_mutex_lock(&group->lock);
+    group->task = task;
+    eventfd_write(group->wake_fd, 1);
+    while (group->task && !group->last_commits)
+        pthread_cond_wait(&group->changed, &group->lock);
+    bool done = !group->task;
+    group->task = NULL;
+    pthread_mutex_unlock(&group->lock);
+    return done;
+}
+
+static int commit(struct kafka_group *group, const kafka_list *commits, int timeout_ms,
+                  struct escrow_err *err)
+{
+    if (!commits->cnt)
+        return 0;
+    rd_kafka_queue_t *queue = rd_kafka_queue_new(group->client.handle);
+    rd_kafka_resp_err_t code =
+        rd_kafka_commit_queue(group->client.handle, commits, queue, NULL, NULL);
+    rd_kafka_event_t *event = code ? NULL : rd_kafka_queue_poll(queue, timeout_ms);
+    if (!code)
+        code = event ? rd_kafka_event_error(event) : RD_KAFKA_RESP_ERR__TIMED_OUT;
+    const kafka_list *results = event ? rd_kafka_event_topic_partition_list(event) : NULL;
+    for (int i = 0; !code && results && i < results->cnt; i++)
+        if (results->elems[i].err != RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART)
+            code = results->elems[i].err;
+    rd_kafka_event_destroy(event);
+    rd_kafka_queue_destroy(queue);
+    return code ? kafka_client_fail(&group->client, "commit offsets", code, err) : 0;
+}
+
+static void change_assignment(struct kafka_group *group, kafka_list *list, bool adds, bool whole)
+{
+    rd_kafka_t *handle = group->client.handle;
+    if (whole) {
+        rd_kafka_assign(handle, adds ? list : NULL);
+        return;
+    }
+    rd_kafka_error_t *error = adds ? rd_kafka_incremental_assign(handle, list)
+                                   : rd_kafka_incremental_unassign(handle, list);
+    if (error && adds && !is_stopping(group)) {
+        struct escrow_err err;
+        err_format(&err, "Kafka: cannot start on the partitions: %s", rd_kafka_error_string(error));
+        set_health(group, SOURCE_FAILED, &err);
+    }
+    rd_kafka_error_destroy(error);
+}
+
+static void assign(struct kafka_group *group, kafka_list *list, bool whole)
+{
+    struct kafka_task task = {.kind = KAFKA_TASK_ASSIGN, .list = list};
+    struct escrow_err err;
+    bool known = false;
+    task.starts = mem_zalloc((size_t)list->cnt, sizeof *task.starts);
+    /* A topic that is deleted meanwhile never answers, so the tries are bounded. */
+    for (int tries = 0; !known && tries < 4 && !is_stopping(group); tries++) {
+        known = kafka_client_extents(&group->client, list, task.starts, &err) == 0;
+        set_health(group, known ? SOURCE_IDLE : SOURCE_UNREACHABLE, known ? NULL : &err);
+        if (!known)
+            usleep(PAUSE_MS * 1000);
+    }
+    if (!known) {
+        free(task.starts);
+        task.starts = NULL;
+    }
+    for (int i = 0; i < list->cnt; i++) {
+        rd_kafka_topic_partition_t *partition = &list->elems[i];
+        rd_kafka_queue_t *queue = rd_kafka_queue_get_partition(
+            group->client.handle, partition->topic, partition->partition);
+        partition->offset = RD_KAFKA_OFFSET_END;
+        if (queue) {
+            rd_kafka_queue_forward(queue, group->records);
+            rd_kafka_queue_destroy(queue);
+        }
+    }
+    run_on_loop(group, &task);
+    change_assignment(group, list, true, whole);
+    free(task.starts);
+    group->commit_due_ms = 0;
+}
+
+static void revoke_lanes(struct kafka_group *group, kafka_list *list, bool whole)
+{
+    struct kafka_task task = {.kind = KAFKA_TASK_REVOKE,
+                              .list = list,
+                              .out = rd_kafka_topic_partition_list_new(list->cnt)};
+    struct escrow_err err;
+    if (run_on_loop(group, &task) && !rd_kafka_assignment_lost(group->client.handle) &&
+        commit(group, task.out, KAFKA_CALL_MS, &err) < 0)
+        log_warn("flow %s: %s; the next owner reads a little again", group->context->flow->name,
+                 err.text);
+    rd_kafka_topic_partition_list_destroy(task.out);
+    change_assignment(group, list, false, whole);
+}
+
+static void on_rebalance(rd_kafka_t *handle, rd_kafka_resp_err_t code, kafka_list *list,
+                         void *opaque)
+{
+    const char *protocol = rd_kafka_rebalance_protocol(handle);
+    bool whole = !protocol || strcmp(protocol, "COOPERATIVE") != 0;
+    if (code == RD_KAFKA_RESP_ERR__ASSIGN_PARTITIONS)
+        assign(opaque, list, whole);
+    else
+        revoke_lanes(opaque, list, whole);
+}
+
+/*
+ * Before librdkafka 2.10, a commit that queues behind a JoinGroup carries the old generation, costs
+ * the whole assignment and starts another rebalance. This look-up queues there in its place.
+ */
+static int wait_out_join(struct kafka_group *group, const kafka_list *commits,
+                         struct escrow_err *err)
+{
+    if (!commits->cnt)
+        return 0;
+    kafka_list *one = rd_kafka_topic_partition_list_new(1);
+    rd_kafka_topic_partition_list_add(one, commits->elems[0].topic, commits->elems[0].partition);
+    rd_kafka_resp_err_t code = rd_kafka_committed(group->client.handle, one, LEAVE_MS);
+    rd_kafka_topic_partition_list_destroy(one);
+    return code ? kafka_client_fail(&group->client, "reach the group's coordinator", code, err) : 0;
+}
+
+/* A commit is refused once the group has moved on, so each one also proves that the lanes are ours.
+ */
+static void commit_and_renew(struct kafka_group *group)
+{
+    struct kafka_task report = {
+        .kind = KAFKA_TASK_REPORT,
+        .list = rd_kafka_topic_partition_list_new(0),
+        .out = rd_kafka_topic_partition_list_new(16),
+    };
+    struct escrow_err err;
+    int64_t started_ms = clock_now_ms();
+    group->commit_due_ms = started_ms + COMMIT_INTERVAL_MS;
+    if (run_on_loop(group, &report)) {
+        bool taken = wait_out_join(group, report.out, &err) == 0 &&
+                     commit(group, report.out, LEAVE_MS, &err) == 0;
+        if (report.out->cnt)
+            set_health(group, taken ? SOURCE_IDLE : SOURCE_UNREACHABLE, taken ? NULL : &err);
+        if (taken)
+            run_on_loop(group, &(struct kafka_task){.kind = KAFKA_TASK_LEASE,
+                                                    .until_ms = started_ms + group->lease_ms});
+    }
+    /* Starting them afresh finds out whether retention overtook them or the topic was rebuilt. */
+    if (report.list->cnt) {
+        revoke_lanes(group, report.list, false);
+        assign(group, report.list, false);
+    }
+    rd_kafka_topic_partition_list_destroy(report.list);
+    rd_kafka_topic_partition_list_destroy(report.out);
+}
+
+/*
+ * As a static member, a restarted daemon takes its place back at once. The group would then keep
+ * its old assignment, so the name changes whenever the partitions do.
+ */
+static void name_member(struct kafka_group *group, const kafka_list *partitions)
+{
+    if (json_object_get(group->client.conf->properties, "group.instance.id"))
+        return;
+    struct buf text = {0};
+    for (size_t i = 0; i < group->client.conf->topics.count; i++)
+        pack_str(&text, str_of(group->client.conf->topics.items[i]));
+    for (int i = 0; i < partitions->cnt; i++)
+        pack_str(&text, str_of(partitions->elems[i].topic));
+    pack_str(&text, str_of(group->context->flow->name));
+    char *name = mem_printf("escrow-%s-%016" PRIx64, group->context->ledger_uuid,
+                            hash_of(buf_str(&text), 0).lo);
+    rd_kafka_conf_set(group->settings, "group.instance.id", name, NULL, 0);
+    free(name);
+    buf_free(&text);
+}
+
+static int join(struct kafka_group *group, struct escrow_err *err)
+{
+    const struct conf_strings *topics = &group->client.conf->topics;
+    kafka_list *partitions;
+    while (!(partitions = kafka_client_partitions(&group->client, group->context->once, err))) {
+        if (!str_starts(str_of(err->text), STR("Kafka at ")) || is_stopping(group))
+            return -1;
+        set_health(group, SOURCE_UNREACHABLE, err);
+        usleep(PAUSE_MS * 1000);
+    }
+    bool has_any = partitions->cnt;
+    name_member(group, partitions);
+    rd_kafka_topic_partition_list_destroy(partitions);
+    if (!has_any && group->context->once)
+        return err_set(err, "no topic matches kafka.topics");
+    if (!has_any)
+        log_warn("flow %s: no topic matches kafka.topics yet; waiting for one",
+                 group->context->flow->name);
+
+    kafka_client_close(&group->client);
+    if (kafka_client_open(&group->client, &group->settings, err) < 0)
+        return -1;
+    /* The loop first looks at this queue after a task, which orders the two threads. */
+    group->records = rd_kafka_queue_new(group->client.handle);
+    rd_kafka_queue_io_event_enable(group->records, group->wake_fd, &(uint64_t){1},
+                                   sizeof(uint64_t));
+    kafka_list *wanted = rd_kafka_topic_partition_list_new((int)topics->count);
+    for (size_t i = 0; i < topics->count; i++)
+        rd_kafka_topic_partition_list_add(wanted, topics->items[i], RD_KAFKA_PARTITION_UA);
+    rd_kafka_resp_err_t code = rd_kafka_subscribe(group->client.handle, wanted);
+    rd_kafka_topic_partition_list_destroy(wanted);
+    set_health(group, SOURCE_IDLE, NULL);
+    return code ? kafka_client_fail(&group->client, "subscribe", code, err) : 0;
+}
+
+static void serve(struct kafka_group *group)
+{
+    struct escrow_err err;
+    rd_kafka_message_t *message = rd_kafka_consumer_poll(group->client.handle, POLL_MS);
+    if (!message)
+        return;
+    if (message->err == RD_KAFKA_RESP_ERR__FATAL) {
+        rd_kafka_fatal_error(group->client.handle, err.text, sizeof err.text);
+        err_prepend(&err, "Kafka (does another escrow run on a copy of this ledger?)");
+        set_health(group, SOURCE_FAILED, &err);
+    } else {
+        err_format(&err, "Kafka: %s", rd_kafka_message_errstr(message));
+        set_health(group, SOURCE_UNREACHABLE, &err);
+    }
+    rd_kafka_message_destroy(message);
+}
+
+static void leave(struct kafka_group *group)
+{
+    struct escrow_err err;
+    if (commit(group, group->last_commits, LEAVE_MS, &err) < 0) {
+        log_warn("flow %s: %s; the ledger knows where to go on", group->context->flow->name,
+                 err.text);
+        return;
+    }
+    /* A static member that only closes keeps its partitions until its session ends. */
+    rd_kafka_unsubscribe(group->client.handle);
+    rd_kafka_consumer_close(group->client.handle);
+}
+
+static void *run(void *arg)
+{
+    struct kafka_group *group = arg;
+    struct escrow_err err;
+    bool joined = join(group, &err) == 0;
+    if (!joined)
+        set_health(group, SOURCE_FAILED, &err);
+    while (!is_stopping(group)) {
+        if (clock_now_ms() >= group->commit_due_ms)
+            commit_and_renew(group);
+        serve(group);
+    }
+    pthread_mutex_lock(&group->lock);
+    while (!group->last_commits)
+        pthread_cond_wait(&group->changed, &group->lock);
+    pthread_mutex_unlock(&group->lock);
+    if (joined)
+        leave(group);
+    if (group->records)
+        rd_kafka_queue_destroy(group->records);
+    if (group->settings)
+        rd_kafka_conf_destroy(group->settings);
+    kafka_client_close(&group->client);
+    return NULL;
+}
+
+static int64_t setting_ms(const rd_kafka_conf_t *settings, const char *name)
+{
+    char text[32] = "";
+    size_t size = sizeof text;
+    rd_kafka_conf_get(settings, name, text, &size);
+    return strtoll(text, NULL, 10);
+}
+
+int kafka_group_start(struct kafka_group *group, const struct source_context *context,
+                      struct escrow_err *err)
+{
+    *group = (struct kafka_group){
+        .context = context,
+        .lock = PTHREAD_MUTEX_INITIALIZER,
+        .changed = PTHREAD_COND_INITIALIZER,
+    };
+    /* A first handle checks the settings and finds the partitions; the member's name needs them. */
+    rd_kafka_conf_t *first = kafka_client_settings(&group->client, context->flow->kafka, err);
+    if (!first)
+        return -1;
+    group->settings = rd_kafka_conf_dup(first);
+    if (kafka_client_open(&group->client, &first, err) < 0) {
+        rd_kafka_conf_destroy(group->settings);
+        return -1;
+    }
+    rd_kafka_conf_set_rebalance_cb(group->settings, on_rebalance);
+    group->lease_ms = setting_ms(group->settings, "session.timeout.ms") / 2;
+    group->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    if (group->wake_fd >= 0 && pthread_create(&group->thread, NULL, run, group) == 0)
+        return 0;
+    return err_set(err, "cannot start Kafka's thread: %m");
+}
+
+struct kafka_task *kafka_group_task(struct kafka_group *group, enum source_state *health_out,
+                                    struct escrow_err *err)
+{
+    pthread_mutex_lock(&group->lock);
+    struct kafka_task *task = group->task;
+    *health_out = group->health;
+    if (group->health != SOURCE_IDLE)
+        *err = group->trouble;
+    pthread_mutex_unlock(&group->lock);
+    return task;
+}
+
+void kafka_group_task_done(struct kafka_group *group)
+{
+    pthread_mutex_lock(&group->lock);
+    group->task = NULL;
+    pthread_cond_signal(&group->changed);
+    pthread_mutex_unlock(&group->lock);
+}
+
+bool kafka_group_stop(struct kafka_group *group, kafka_list **last_commits)
+{
+    pthread_mutex_lock(&group->lock);
+    group->last_commits = *last_commits;
+    *last_commits = NULL;
+    pthread_cond_signal(&group->changed);
+    pthread_mutex_unlock(&group->lock);
+
+    struct timespec deadline = {.tv_sec = clock_wall_ms() / 1000 + STOP_S};
+    if (pthread_timedjoin_np(group->thread, NULL, &deadline) != 0)
+        return false;
+    rd_kafka_topic_partition_list_destroy(group->last_commits);
+    close(group->wake_fd);
+    return true;
+}

@@ -1,0 +1,18 @@
+#include "source/source.h"
+
+#include "source/file.h"
+#include "source/kafka.h"
+
+struct source *source_open(const struct source_context *context, struct escrow_err *err)
+{
+    if (context->flow->kafka)
+        return kafka_source_open(context, err);
+    return file_source_open(context, err);
+}
+
+int source_check(const struct conf_flow *flow, struct buf *found_out, struct escrow_err *err)
+{
+    if (flow->kafka)
+        return kafka_source_check(flow, found_out, err);
+    return file_source_check(flow, found_out, err);
+}
