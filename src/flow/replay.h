@@ -23,9 +23,13 @@ struct replay_item {
     int64_t floor;   /* write at no less than this version, the stored one; or 0 */
     /* When set, only this document's change is taken from the record. */
     str index, id;
-    /* Delete that document, with this routing; the record gives only a position. */
+    /*
+     * With either of these the record gives only a position: delete that document, or write this
+     * body as it is. `version` is then the one to send, also in a flow with a version field.
+     */
     bool is_delete;
-    str routing;
+    str body;
+    str routing, pipeline;
 };
 
 struct replay_totals {
@@ -42,6 +46,12 @@ int replay_drop(struct replay *replay, uint64_t number, const char *why, struct 
 int replay_supersede(struct replay *replay, uint64_t number, struct escrow_err *err);
 /* Waits until everything added has a durable outcome. */
 int replay_finish(struct replay *replay, struct replay_totals *totals_out, struct escrow_err *err);
+/*
+ * Waits until all that the daemon has read so far of a flow has a durable outcome. 1 when it has,
+ * or no daemon runs; 0 when the time is up.
+ */
+int replay_barrier(const struct conf *conf, const struct conf_flow *flow, int64_t timeout_ms,
+                   struct escrow_err *err);
 void replay_close(struct replay **replay);
 
 #endif

@@ -1,0 +1,72 @@
+#include "flow/held.h"
+
+#include <inttypes.h>
+
+#include "base/err.h"
+
+void held_pack(struct buf *out, const struct held_payload *payload)
+{
+    /* Most bodies are the record's value, which is then stored once. */
+    bool same = payload->body.ptr && str_equal(payload->body, payload->record.value);
+    record_pack(out, &payload->record);
+    pack_u64(out, (uint64_t)payload->clock);
+    pack_u64(out, (uint64_t)payload->floor);
+    pack_str(out, payload->id);
+    pack_str(out, payload->routing);
+    pack_str(out, payload->pipeline);
+    pack_u32(out, same);
+    pack_str(out, same ? STR_ABSENT : payload->body);
+    pack_str(out, payload->error);
+    pack_str(out, payload->why);
+}
+
+static bool held_unpack(str bytes, struct held_payload *payload_out)
+{
+    struct unpack in = {.rest = bytes};
+    record_unpack(&in, &payload_out->record);
+    payload_out->clock = (int64_t)unpack_u64(&in);
+    payload_out->floor = (int64_t)unpack_u64(&in);
+    payload_out->id = unpack_str(&in);
+    payload_out->routing = unpack_str(&in);
+    payload_out->pipeline = unpack_str(&in);
+    bool same = unpack_u32(&in);
+    payload_out->body = unpack_str(&in);
+    payload_out->error = unpack_str(&in);
+    payload_out->why = unpack_str(&in);
+    if (same)
+        payload_out->body = payload_out->record.value;
+    return !in.broken;
+}
+
+int held_load(struct ledger *ledger, const struct ledger_held *held, struct buf *bytes,
+              struct held_payload *payload_out, struct escrow_err *err)
+{
+    str stored;
+    if (ledger_held_payload(ledger, held, &stored, err) < 0)
+        return -1;
+    bytes->len = 0;
+    buf_add(bytes, stored);
+    if (!held_unpack(buf_str(bytes), payload_out))
+        return err_set(err, "held change %" PRIu64 " is cut short; run `escrow ledger check`",
+                       held->number);
+    return 0;
+}
+
+uint32_t held_cause(struct ledger *ledger, const struct failure *failure)
+{
+    struct buf cause = {0};
+    buf_printf(&cause, "%s\t%s\t%s", failure_class_name(failure->class), failure->type,
+               failure->field ? failure->field : "");
+    uint32_t name = ledger_name(ledger, buf_str(&cause));
+    buf_free(&cause);
+    return name;
+}
+
+void held_cause_parts(str cause, str parts_out[3])
+{
+    for (int i = 0; i < 3; i++) {
+        const char *tab = i < 2 && cause.len ? memchr(cause.ptr, '\t', cause.len) : NULL;
+        parts_out[i] = (str){cause.ptr, tab ? (size_t)(tab - cause.ptr) : cause.len};
+        cause = tab ? str_after(cause, parts_out[i].len + 1) : STR("");
+    }
+}

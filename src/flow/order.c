@@ -1,0 +1,212 @@
+/* One slot for each ID with pending changes: one of them is in flight at most, the newest first. */
+#include "base/mem.h"
+#include "flow/core.h"
+
+/* About what an action line adds to a body. */
+enum {
+    ACTION_BYTES = 100
+};
+
+bool order_supersedes(const struct flow *flow, struct stamp later, struct stamp earlier)
+{
+    if (later.version < earlier.version)
+        return false;
+    bool same_lane = later.source == earlier.source;
+    /* The source's own versions may restart after a delete, so a delete settles only what it
+     * follows. */
+    if (flow->own_versions)
+        return !later.is_delete || earlier.is_delete ||
+               (same_lane && later.offset >= earlier.offset);
+    return true;
+}
+
+static void enqueue(struct flow *flow, struct slot *slot, int64_t due_ms)
+{
+    slot->next = NULL;
+    slot->queued_bytes = ACTION_BYTES + (slot->newest ? slot->newest->body.len : 0);
+    flow->ready_bytes += slot->queued_bytes;
+    if (!flow->ready || due_ms < flow->ready_due_ms)
+        flow->ready_due_ms = due_ms;
+    *(flow->ready ? &flow->ready_last->next : &flow->ready) = slot;
+    flow->ready_last = slot;
+}
+
+/* A tombstone has no version field. It goes one above the last write, if that is known. */
+static void version_delete(struct flow *flow, const struct slot *slot, struct change *change)
+{
+    struct ledger_entry ack;
+    struct stamp last = {.version = -1};
+    if (flow_find_ack(flow, change->key, &ack))
+        last = stamp_of_ack(&ack);
+    for (struct ledger_held *held = NULL;
+         (held = ledger_held_next_of(flow->ledger, change->key, held));)
+        if (held->version > last.version && held->version < INT64_MAX &&
+            (held->source != change->origin.source || held->offset < change->record.offset))
+            last = stamp_of_held(held);
+    if (slot && slot->newest && slot->newest->version > last.version)
+        last = stamp_of(slot->newest);
+    bool is_past = last.source == change->origin.source && last.offset > change->record.offset;
+    if (is_past && change->version < 0)
+        change->version = 0;
+    else if (!is_past && last.version >= change->version && last.version >= 0)
+        change->version = last.version + !last.is_delete;
+}
+
+void order_add(struct flow *flow, struct change *change)
+{
+    struct slot *slot = table_get(&flow->slots, change->key);
+    bool is_new = !slot;
+    if (flow->own_versions && change_is(change, HELD_DELETE) && !change_is(change, HELD_DIRECT))
+        version_delete(flow, slot, change);
+    if (is_new) {
+        slot = flow->spare_slots ? flow->spare_slots : mem_zalloc(1, sizeof *slot);
+        flow->spare_slots = slot->next;
+        slot->key = change->key;
+        table_put(&flow->slots, change->key, slot);
+    }
+    struct change *older = slot->newest;
+    while (older && older->version > change->version)
+        older = older->older;
+    change->slot = slot;
+    change->older = older;
+    change->newer = older ? older->newer : slot->oldest;
+    *(older ? &older->newer : &slot->oldest) = change;
+    *(change->newer ? &change->newer->older : &slot->newest) = change;
+    if (change->unchanged.ptr)
+        merge_from_older(flow, change);
+    if (is_new)
+        enqueue(flow, slot, flow->now_ms + flow->elastic->bulk_wait_ms);
+}
+
+void order_remove(struct change *change)
+{
+    struct slot *slot = change->slot;
+    *(change->older ? &change->older->newer : &slot->oldest) = change->newer;
+    *(change->newer ? &change->newer->older : &slot->newest) = change->older;
+}
+
+void order_release(struct flow *flow, struct slot *slot, int64_t delay_ms)
+{
+    if (!slot->newest) {
+        table_remove(&flow->slots, slot->key);
+        slot->next = flow->spare_slots;
+        flow->spare_slots = slot;
+    } else if (delay_ms > 0) {
+        heap_push(&flow->timers, flow->now_ms + delay_ms, (union heap_value){.ptr = slot});
+    } else {
+        enqueue(flow, slot, flow->now_ms);
+    }
+}
+
+void order_wake(struct flow *flow)
+{
+    while (heap_due_ms(&flow->timers) <= flow->now_ms)
+        order_release(flow, heap_pop(&flow->timers).ptr, 0);
+}
+
+/* The newest whole document. Changes that lack columns need the one before them, so go in order. */
+static struct change *choose(const struct slot *slot)
+{
+    struct change *change = slot->newest;
+    while (change && change->unchanged.ptr && change->older)
+        change = change->older;
+    return change;
+}
+
+enum order_verdict order_against_ack(const struct flow *flow, struct change *change,
+                                     const struct ledger_entry *ack)
+{
+    int64_t sent = change_sent_version(change);
+    bool follows = ack->source == change->origin.source && ack->offset <= change->record.offset;
+    /*
+     * The ack is of an earlier record, or of this one, and yet its version is higher: a repair
+     * raised it, or the clock was counted from another offset. The position is the better witness.
+     */
+    if (!flow->own_versions && follows && ack->version > sent) {
+        change->origin.floor = ack->version + (ack->offset < change->record.offset);
+        return ORDER_RAISED;
+    }
+    if (!flow->own_versions && follows && ack->offset < change->record.offset)
+        return ORDER_UNEXPLAINED;
+    return order_supersedes(flow, stamp_of_ack(ack), stamp_of(change)) ? ORDER_SUPERSEDED
+                                                                       : ORDER_UNEXPLAINED;
+}
+
+static void fail_unsent(struct flow *flow, struct change *change, enum failure_class class,
+                        const char *type, const char *reason)
+{
+    struct failure failure = {0};
+    failure_set(&failure, class, type, "%s", reason);
+    change->origin.attempts++;
+    decide_failure(flow, change, &failure, false);
+    failure_clear(&failure);
+}
+
+/* The cluster soon forgets a delete, so the ledger answers in its place. True if that ends the try.
+ */
+static bool meets_delete(struct flow *flow, struct change *change)
+{
+    struct ledger_entry ack;
+    struct slot *slot = change->slot;
+    if (!ledger_is_deleted(flow->ledger, change->key) || change->version < 0 ||
+        !flow_find_ack(flow, change->key, &ack) || ack.version <= change->version)
+        return false;
+    if (!flow->own_versions && ack.source == change->origin.source &&
+        ack.offset <= change->record.offset) {
+        order_against_ack(flow, change, &ack);
+        return false;
+    }
+    if (order_against_ack(flow, change, &ack) == ORDER_SUPERSEDED) {
+        outcome_supersede(flow, change);
+        order_release(flow, slot, 0);
+    } else {
+        fail_unsent(flow, change, FAILURE_CONFLICT, "version_below_delete",
+                    "the document was deleted at a higher version than this later write has; "
+                    "the source's versions must go on rising after a delete");
+    }
+    return true;
+}
+
+struct change *order_next(struct flow *flow)
+{
+    while (flow->ready) {
+        struct slot *slot = flow->ready;
+        flow->ready = slot->next;
+        flow->ready_bytes -= slot->queued_bytes;
+        if (flow->ready && flow->ready->next) {
+            __builtin_prefetch(flow->ready->next->next);
+            __builtin_prefetch(flow->ready->next->newest);
+            ledger_prefetch(flow->ledger, flow->ready->next->key);
+        }
+        struct change *change = choose(slot);
+        if (!change) {
+            order_release(flow, slot, 0);
+            continue;
+        }
+        if (flow->now_ms >= change->target->check_due_ms)
+            batch_check_target(flow, change->target);
+        if (change->target->refusal) {
+            fail_unsent(flow, change, FAILURE_BLOCKED, "unsafe_target", change->target->refusal);
+        } else if (!flow->keyed || !meets_delete(flow, change)) {
+            return change;
+        }
+    }
+    return NULL;
+}
+
+void order_free_all(struct flow *flow)
+{
+    size_t at = 0;
+    for (struct slot *slot; (slot = table_next(&flow->slots, &at));) {
+        while (slot->newest)
+            change_free(flow, slot->newest);
+        free(slot);
+    }
+    while (flow->spare_slots) {
+        struct slot *slot = flow->spare_slots;
+        flow->spare_slots = slot->next;
+        free(slot);
+    }
+    table_free(&flow->slots);
+    heap_free(&flow->timers);
+}

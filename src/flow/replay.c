@@ -1,0 +1,141 @@
+#include "flow/replay.h"
+
+#include "base/clock.h"
+#include "base/err.h"
+#include "base/mem.h"
+#include "flow/control.h"
+#include "flow/engine.h"
+#include "flow/job.h"
+
+/* Delivery drains between chunks, so they are large beside a flow's memory. */
+enum {
+    CHUNK_BYTES = 16 << 20
+};
+
+struct replay {
+    const struct conf *conf;
+    const struct conf_flow *flow;
+    struct replay_options options;
+    struct buf steps;
+    struct engine *engine; /* the command's own, when no daemon runs */
+    struct replay_totals totals;
+};
+
+struct replay *replay_open(const struct conf *conf, const struct conf_flow *flow,
+                           const struct replay_options *options, struct escrow_err *err)
+{
+    (void)err;
+    struct replay *replay = mem_zalloc(1, sizeof *replay);
+    *replay = (struct replay){.conf = conf, .flow = flow, .options = *options};
+    return replay;
+}
+
+/* 1 when the daemon did it, 0 when none runs. */
+static int deliver_by_daemon(struct replay *replay, struct replay_totals *totals_out,
+                             struct escrow_err *err)
+{
+    json_t *request =
+        json_pack("{s:s, s:s, s:I, s:s*}", "op", "replay", "flow", replay->flow->name, "rate",
+                  (json_int_t)replay->options.rate, "index", replay->options.index);
+    json_t *answer;
+    json_int_t counts[4] = {0};
+    int result = control_call(replay->conf, request, buf_str(&replay->steps), &answer, err);
+    if (result > 0)
+        json_unpack(answer, "{s:I, s:I, s:I, s:I}", "acked", &counts[0], "superseded", &counts[1],
+                    "dropped", &counts[2], "held", &counts[3]);
+    *totals_out = (struct replay_totals){(uint64_t)counts[0], (uint64_t)counts[1],
+                                         (uint64_t)counts[2], (uint64_t)counts[3]};
+    json_decref(answer);
+    return result;
+}
+
+static int deliver_here(struct replay *replay, struct replay_totals *totals_out,
+                        struct escrow_err *err)
+{
+    if (!replay->engine &&
+        !(replay->engine = engine_open(replay->conf, ENGINE_REPLAY, replay->flow, err)))
+        return -1;
+    struct flow *flow = engine_flow(replay->engine, replay->flow->name);
+    flow_step(flow, clock_now_ms());
+    struct job *job = job_start(flow, &replay->steps, &replay->options);
+    int result = 0;
+    while (result == 0)
+        result = engine_turn(replay->engine, err) < 0 ? -1 : job_result(job, totals_out, err);
+    job_release(&job);
+    return result;
+}
+
+static int deliver(struct replay *replay, struct escrow_err *err)
+{
+    struct replay_totals totals = {0};
+    if (!replay->steps.len)
+        return 0;
+    int result = replay->engine ? 0 : deliver_by_daemon(replay, &totals, err);
+    if (result == 0)
+        result = deliver_here(replay, &totals, err);
+    replay->steps.len = 0;
+    replay->totals.acked += totals.acked;
+    replay->totals.superseded += totals.superseded;
+    replay->totals.dropped += totals.dropped;
+    replay->totals.held += totals.held;
+    return result < 0 ? -1 : 0;
+}
+
+static int add_step(struct replay *replay, const struct job_step *step, struct escrow_err *err)
+{
+    job_step_pack(&replay->steps, step);
+    return replay->steps.len >= CHUNK_BYTES ? deliver(replay, err) : 0;
+}
+
+int replay_add(struct replay *replay, const struct replay_item *item, struct escrow_err *err)
+{
+    return add_step(replay, &(struct job_step){.verb = JOB_RECORD, .item = *item}, err);
+}
+
+int replay_held(struct replay *replay, uint64_t number, struct escrow_err *err)
+{
+    return add_step(replay, &(struct job_step){.verb = JOB_HELD, .number = number}, err);
+}
+
+int replay_drop(struct replay *replay, uint64_t number, const char *why, struct escrow_err *err)
+{
+    return add_step(
+        replay, &(struct job_step){.verb = JOB_DROP, .number = number, .why = str_of(why)}, err);
+}
+
+int replay_supersede(struct replay *replay, uint64_t number, struct escrow_err *err)
+{
+    return add_step(replay, &(struct job_step){.verb = JOB_SUPERSEDE, .number = number}, err);
+}
+
+int replay_finish(struct replay *replay, struct replay_totals *totals_out, struct escrow_err *err)
+{
+    int result = deliver(replay, err);
+    *totals_out = replay->totals;
+    return result < 0 ? -1 : engine_close(&replay->engine, err);
+}
+
+int replay_barrier(const struct conf *conf, const struct conf_flow *flow, int64_t timeout_ms,
+                   struct escrow_err *err)
+{
+    json_t *answer;
+    int result = control_call(conf,
+                              json_pack("{s:s, s:s, s:I}", "op", "barrier", "flow", flow->name,
+                                        "timeout_ms", (json_int_t)timeout_ms),
+                              STR_ABSENT, &answer, err);
+    bool passed = result == 0 || json_is_true(json_object_get(answer, "passed"));
+    json_decref(answer);
+    return result < 0 ? -1 : passed;
+}
+
+void replay_close(struct replay **replay_inout)
+{
+    struct replay *replay = *replay_inout;
+    struct escrow_err ignored;
+    if (!replay)
+        return;
+    engine_close(&replay->engine, &ignored);
+    buf_free(&replay->steps);
+    free(replay);
+    *replay_inout = NULL;
+}
