@@ -23,7 +23,11 @@ FUZZERS =
 EXTRA_PROGRAMS = $(FUZZERS)
 BUILT_SOURCES =
 CLEANFILES = $(EXTRA_PROGRAMS)
-EXTRA_DIST = README.md
+EXTRA_DIST = README.md docs examples scripts tests/conftest.py tests/scenario tests/support \
+	pytest.ini setup.cfg .clang-format .clang-tidy .luacheckrc
+
+dist-hook:
+	find $(distdir) -name __pycache__ -prune -exec rm -rf {} +
 
 .PHONY: fuzzers
 fuzzers: $(BUILT_SOURCES)

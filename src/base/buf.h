@@ -25,7 +25,7 @@ static inline char *buf_reserve(struct buf *buf, size_t extra)
 static inline void buf_add(struct buf *buf, str bytes)
 {
     char *to = buf_reserve(buf, bytes.len);
-    if (bytes.len)
+    if (bytes.ptr)
         memcpy(to, bytes.ptr, bytes.len);
     buf->len += bytes.len;
 }

@@ -23,7 +23,7 @@ static inline str str_of(const char *text)
 
 static inline bool str_equal(str a, str b)
 {
-    return a.len == b.len && (a.len == 0 || memcmp(a.ptr, b.ptr, a.len) == 0);
+    return a.len == b.len && (!a.ptr || !b.ptr || memcmp(a.ptr, b.ptr, a.len) == 0);
 }
 
 static inline bool str_is(str a, const char *text)

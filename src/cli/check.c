@@ -1,3 +1,203 @@
-#include "cli/cli.h"
+#include <stdio.h>
 
-const struct cli_command cmd_check = {.name = "check", .summary = "Not built yet."};
+#include "base/err.h"
+#include "base/mem.h"
+#include "cli/cli.h"
+#include "elastic/classify.h"
+#include "elastic/http.h"
+#include "elastic/target.h"
+#include "flow/map.h"
+#include "rules/rules.h"
+#include "source/source.h"
+#include "json/span.h"
+
+static const struct cli_flag flags[] = {
+    CLI_FLAG_CONFIG,
+    {"connect", NULL, "Also ask the cluster and each flow's source."},
+    CLI_FLAG_JSON,
+    {0},
+};
+
+enum {
+    PATIENCE_MS = 10000
+};
+
+struct checker {
+    const struct conf *conf;
+    bool connects;
+    struct http *http;
+    struct buf answer, found;
+    json_t *findings;
+};
+
+static void note(struct checker *checker, const char *what)
+{
+    json_array_append_new(checker->findings,
+                          json_pack("{s:s, s:o}", "what", what, "found",
+                                    failure_json_text(buf_str(&checker->found))));
+    checker->found.len = 0;
+}
+
+/* Gives the status; fails unless it is 200, 403 or 404. */
+static int get(struct checker *checker, struct http *http, const char *path, struct escrow_err *err)
+{
+    int status = http_call(
+        http, &(struct http_request){.method = "GET", .path = path, .timeout_ms = PATIENCE_MS},
+        &checker->answer, err);
+    if (status < 0 || status == 200 || status == 403 || status == 404)
+        return status;
+    struct failure failure = {0};
+    classify_request(&failure, status, buf_str(&checker->answer));
+    err_format(err, "the cluster answered HTTP %d: %s%s", status, failure.reason,
+               status == 401 ? "; check elastic.user and elastic.password, or elastic.api_key"
+                             : "");
+    failure_clear(&failure);
+    return -1;
+}
+
+/* Each alone, since the pool would pass over one that is down. */
+static int check_node(struct checker *checker, size_t which, struct escrow_err *err)
+{
+    struct conf_elastic one = checker->conf->elastic;
+    one.urls = (struct conf_strings){&one.urls.items[which], 1};
+    struct http *http = http_open(&one, err);
+    int status = http ? get(checker, http, "/", err) : -1;
+    http_close(&http);
+    if (status < 0)
+        return err_wrap(err, "elastic.urls[%zu]", which + 1);
+    json_t *root = json_loadb(checker->answer.ptr, checker->answer.len, 0, NULL);
+    const char *number = "", *distribution = "elasticsearch";
+    int known = json_unpack(root, "{s:{s:s, s?s}}", "version", "number", &number, "distribution",
+                            &distribution);
+    if (known == 0)
+        buf_printf(&checker->found, "node %zu is %s %s", which + 1, distribution, number);
+    else
+        buf_printf(&checker->found, "node %zu answers, but does not tell this user its version",
+                   which + 1);
+    json_decref(root);
+    if (known < 0 && status != 403)
+        return err_set(err,
+                       "elastic.urls[%zu] answers, but not as Elasticsearch or OpenSearch does",
+                       which + 1);
+    note(checker, "cluster");
+    return 0;
+}
+
+static int check_index(struct checker *checker, struct map *map, const char *topic,
+                       struct escrow_err *err)
+{
+    struct buf index = {0}, path = {0};
+    int result = 0;
+    if (topic[0] != '^' && map_index_of(map, str_of(topic), &index) && index.len) {
+        target_path(&path, buf_str(&index));
+        result = get(checker, checker->http, buf_text(&path), err);
+    }
+    if (result == 200)
+        result = target_check_keyed(buf_str(&index), buf_str(&checker->answer), err);
+    buf_free(&index);
+    buf_free(&path);
+    return result < 0 ? -1 : 0;
+}
+
+static int check_pipeline(struct checker *checker, const struct conf_flow *flow,
+                          struct escrow_err *err)
+{
+    if (!flow->pipeline || flow->pipeline_file || strchr(flow->pipeline, '{') ||
+        strcmp(flow->pipeline, "_none") == 0)
+        return 0;
+    struct buf path = {0};
+    buf_add(&path, STR("/_ingest/pipeline/"));
+    buf_add_url(&path, str_of(flow->pipeline));
+    int status = get(checker, checker->http, buf_text(&path), err);
+    buf_free(&path);
+    if (status == 404)
+        return err_set(err,
+                       "the cluster has no ingest pipeline %s; create it, or name its definition "
+                       "in pipeline_file",
+                       flow->pipeline);
+    return status < 0 ? -1 : 0;
+}
+
+static int check_servers(struct checker *checker, const struct conf_flow *flow, struct map *map,
+                         struct escrow_err *err)
+{
+    bool keyed = conf_flow_keyed(flow);
+    for (size_t i = 0; keyed && flow->kafka && i < flow->kafka->topics.count; i++)
+        if (check_index(checker, map, flow->kafka->topics.items[i], err) < 0)
+            return -1;
+    if (keyed && !flow->kafka && !strchr(flow->index, '{') &&
+        check_index(checker, map, "", err) < 0)
+        return -1;
+    if (check_pipeline(checker, flow, err) < 0 || source_check(flow, &checker->found, err) < 0)
+        return -1;
+    note(checker, flow->name);
+    return 0;
+}
+
+static int check_flow(struct checker *checker, const struct conf_flow *flow, struct escrow_err *err)
+{
+    struct map *map = map_open(checker->conf, flow, err);
+    if (!map)
+        return -1;
+    bool failed = source_check_offline(flow, err) < 0 ||
+                  (checker->connects && check_servers(checker, flow, map, err) < 0);
+    map_close(&map);
+    return failed ? err_wrap(err, "%s: flow %s", checker->conf->path, flow->name) : 0;
+}
+
+static int check_all(struct checker *checker, struct escrow_err *err)
+{
+    const struct conf *conf = checker->conf;
+    struct rules *rules = rules_open(conf->rules, err);
+    if (!rules)
+        return -1;
+    rules_close(&rules);
+    if (!(checker->http = http_open(&conf->elastic, err)))
+        return err_wrap(err, "%s", conf->path);
+    for (size_t i = 0; checker->connects && i < conf->elastic.urls.count; i++)
+        if (check_node(checker, i, err) < 0)
+            return -1;
+    for (size_t i = 0; i < conf->flow_count; i++)
+        if (check_flow(checker, &conf->flows[i], err) < 0)
+            return -1;
+    buf_printf(&checker->found, "%s is valid, with %zu flow%s", conf->path, conf->flow_count,
+               conf->flow_count == 1 ? "" : "s");
+    note(checker, "config");
+    return 0;
+}
+
+static void print_findings(const json_t *findings)
+{
+    size_t i;
+    const json_t *finding;
+    json_array_foreach(findings, i, finding)
+    {
+        printf("%s: ", json_string_value(json_object_get(finding, "what")));
+        cli_print_text(str_of(json_string_value(json_object_get(finding, "found"))));
+        putchar('\n');
+    }
+}
+
+static int check(const struct cli_args *args, struct escrow_err *err)
+{
+    struct conf *conf = cli_conf(args, err);
+    struct checker checker = {
+        .conf = conf, .connects = cli_flag(args, "connect"), .findings = json_array()};
+    int result = conf ? check_all(&checker, err) : -1;
+    if (cli_flag(args, "json"))
+        cli_print_json(json_pack("{s:b, s:O, s:o*}", "ok", result == 0, "findings",
+                                 checker.findings, "error",
+                                 result ? failure_json_text(str_of(err->text)) : NULL));
+    else
+        print_findings(checker.findings);
+    json_decref(checker.findings);
+    http_close(&checker.http);
+    buf_free(&checker.answer);
+    buf_free(&checker.found);
+    if (conf)
+        conf_free(&conf);
+    return result;
+}
+
+const struct cli_command cmd_check = {
+    "check", "", 0, 0, "Check the config, rules and plugins, and the servers.", flags, check};

@@ -1,3 +1,176 @@
+#include <inttypes.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+#include "admin/server.h"
+#include "base/clock.h"
+#include "base/err.h"
+#include "base/log.h"
+#include "base/mem.h"
 #include "cli/cli.h"
 
-const struct cli_command cmd_run = {.name = "run", .summary = "Not built yet."};
+static const struct cli_flag flags[] = {
+    CLI_FLAG_CONFIG,
+    {"once", NULL, "End when all that was there at the start has an outcome."},
+    {"brokers", "HOST:PORT", "Without a config file: Kafka's bootstrap brokers."},
+    {"topic", "TOPIC", "The topic, which also names the flow."},
+    {"group", "GROUP", "The consumer group; escrow-TOPIC by default."},
+    {"file", "FILE", "NDJSON to read instead of Kafka; - is standard input."},
+    {"format", "NAME", "The decoder; json by default."},
+    {"id", "HOW", "The document's ID: key, position, or field:PATH."},
+    {"url", "URL", "The cluster. An API key is taken from $ESCROW_API_KEY."},
+    {"index", "NAME", "The index; the topic's name by default."},
+    {"pipeline", "NAME", "An ingest pipeline in the cluster."},
+    {"rules", "FILE", "Lua rules for failures."},
+    {"ledger", "DIR", "The ledger's folder; ./ledger by default."},
+    {0},
+};
+
+enum {
+    FIRST_FLOW_FLAG = 2
+};
+
+struct signals {
+    struct engine_part part;
+    struct engine *engine;
+    bool stopped;
+};
+
+static struct conf *conf_from_flags(const struct cli_args *args, struct escrow_err *err)
+{
+    const char *brokers = cli_flag(args, "brokers"), *topic = cli_flag(args, "topic");
+    const char *file = cli_flag(args, "file"), *id = cli_flag(args, "id");
+    if (!cli_flag(args, "url") || (!file && (!brokers || !topic))) {
+        err_format(err,
+                   "give -c FILE, or --brokers, --topic, --id and --url; see `escrow run --help`");
+        return NULL;
+    }
+    json_t *kafka = brokers || topic ? json_pack("{s:s*, s:[s*], s:s*}", "brokers", brokers,
+                                                 "topics", topic, "group", cli_flag(args, "group"))
+                                     : NULL;
+    json_t *id_value = id && str_starts(str_of(id), STR("field:"))
+                           ? json_pack("{s:s}", "field", id + strlen("field:"))
+                           : json_string(id);
+    json_t *table = json_pack(
+        "{s:{s:s*}, s:{s:[s], s:s*}, s:s*, s:[{s:s, s:o*, s:s*, s:s*, s:o*, s:s*, s:s*}]}",
+        "ledger", "dir", cli_flag(args, "ledger"), "elastic", "urls", cli_flag(args, "url"),
+        "api_key", getenv("ESCROW_API_KEY"), "rules", cli_flag(args, "rules"), "flows", "name",
+        topic && *topic != '^' ? topic : "main", "kafka", kafka, "file", file, "format",
+        cli_flag(args, "format"), "id", id_value, "index", cli_flag(args, "index"), "pipeline",
+        cli_flag(args, "pipeline"));
+    struct conf *conf = table ? conf_from_json(table, err) : NULL;
+    if (!table)
+        err_format(err, "a flag's value is not UTF-8");
+    json_decref(table);
+    return conf;
+}
+
+static struct conf *load(const struct cli_args *args, struct escrow_err *err)
+{
+    if (!cli_flag(args, "config"))
+        return conf_from_flags(args, err);
+    for (size_t i = FIRST_FLOW_FLAG; flags[i].name; i++) {
+        if (args->values[i]) {
+            err_format(err,
+                       "--%s is for running without a config file; with -c, set it in the file",
+                       flags[i].name);
+            return NULL;
+        }
+    }
+    return cli_conf(args, err);
+}
+
+static int64_t take_signals(struct engine_part *part, int64_t now_ms)
+{
+    struct signals *signals = (struct signals *)part;
+    struct signalfd_siginfo info;
+    struct escrow_err err;
+    if (read(part->fd, &info, sizeof info) != sizeof info)
+        return CLOCK_NEVER;
+    if (info.ssi_signo != SIGHUP) {
+        log_info("stopping");
+        signals->stopped = true;
+        engine_stop(signals->engine);
+    } else if (rules_reload(engine_rules(signals->engine), &err) == 0) {
+        log_info("reloaded the rules");
+    } else {
+        log_error("keeping the old rules: %s", err.text);
+    }
+    return now_ms;
+}
+
+static void close_signals(struct engine_part *part)
+{
+    close(part->fd);
+}
+
+/* Before any thread starts, so that they all inherit the mask. */
+static int open_signals(void)
+{
+    sigset_t set;
+    sigemptyset(&set);
+    sigaddset(&set, SIGTERM);
+    sigaddset(&set, SIGINT);
+    sigaddset(&set, SIGHUP);
+    pthread_sigmask(SIG_BLOCK, &set, NULL);
+    return signalfd(-1, &set, SFD_NONBLOCK | SFD_CLOEXEC);
+}
+
+/* Logs each flow's totals. True if any has something for the operator. */
+static bool sum_up(const struct conf *conf, const struct engine *engine)
+{
+    bool found = false;
+    for (size_t i = 0; i < conf->flow_count; i++) {
+        struct flow_stats stats;
+        flow_stats(engine_flow(engine, conf->flows[i].name), &stats);
+        const struct totals *totals = &stats.totals;
+        log_info("flow %s: %" PRIu64 " acked, %" PRIu64 " superseded, %" PRIu64 " dropped, %" PRIu64
+                 " held, %" PRIu64 " pending in all",
+                 conf->flows[i].name, totals->acked, totals->superseded, totals->dropped,
+                 totals->held, totals->pending);
+        found |= totals->held || stats.lost;
+    }
+    return found;
+}
+
+static int serve(const struct conf *conf, bool once, struct escrow_err *err)
+{
+    struct signals signals = {
+        .part = {.fd = open_signals(), .step = take_signals, .close = close_signals}};
+    if (signals.part.fd < 0)
+        return err_set(err, "cannot watch for signals: %m");
+    struct engine *engine = signals.engine =
+        engine_open(conf, once ? ENGINE_ONCE : ENGINE_DAEMON, NULL, err);
+    if (!engine)
+        return -1;
+    engine_attach(engine, &signals.part);
+    int result = server_attach(engine, conf, err);
+    if (result == 0 && !once)
+        log_info("running, with the ledger in %s", conf->ledger.dir);
+    while (result == 0 && !engine_is_done(engine))
+        result = engine_turn(engine, err);
+    bool found = sum_up(conf, engine);
+    if (result == 0)
+        result = engine_check_flows(engine, err);
+    if (result == 0 && once && signals.stopped)
+        result = err_set(err, "stopped before the end; the next run goes on from here");
+    struct escrow_err late;
+    if (engine_close(&engine, &late) < 0 && result == 0)
+        result = err_set(err, "%s", late.text);
+    return result < 0 ? -1 : found && !signals.stopped ? EXIT_FOUND : EXIT_FINE;
+}
+
+static int run(const struct cli_args *args, struct escrow_err *err)
+{
+    struct conf *conf = load(args, err);
+    if (!conf)
+        return -1;
+    int status = conf->flow_count ? serve(conf, cli_flag(args, "once"), err)
+                                  : err_set(err, "%s has no flows to run", conf->path);
+    conf_free(&conf);
+    return status;
+}
+
+const struct cli_command cmd_run = {"run", "", 0, 0, "Run the flows.", flags, run};

@@ -1,3 +1,88 @@
-#include "cli/cli.h"
+#include <stdio.h>
 
-const struct cli_command cmd_show = {.name = "show", .summary = "Not built yet."};
+#include "admin/report.h"
+#include "cli/cli.h"
+#include "flow/control.h"
+
+static const struct cli_flag flags[] = {CLI_FLAG_CONFIG, CLI_FLAG_JSON, {0}};
+
+static json_t *ask(const struct conf *conf, str index, str id, struct escrow_err *err)
+{
+    json_t *answer;
+    json_t *request = json_pack("{s:s, s:o, s:o}", "op", "show", "index", failure_json_text(index),
+                                "id", failure_json_text(id));
+    if (control_call(conf, request, STR_ABSENT, &answer, err) != 0) {
+        json_t *shown = json_incref(json_object_get(answer, "shown"));
+        json_decref(answer);
+        return shown;
+    }
+    struct ledger *ledger =
+        ledger_open(&conf->ledger, &(struct ledger_options){.mode = LEDGER_READ}, err);
+    if (!ledger)
+        return NULL;
+    json_t *shown = report_show(conf, ledger, NULL, index, id, err);
+    ledger_close(&ledger);
+    return shown;
+}
+
+static void print_value(const json_t *value)
+{
+    const char *name, *topic;
+    json_t *member;
+    json_int_t partition, offset;
+    bool first = true;
+    if (json_is_string(value)) {
+        cli_print_text((str){json_string_value(value), json_string_length(value)});
+    } else if (json_unpack((json_t *)value, "{s:s, s:I, s:I}", "topic", &topic, "partition",
+                           &partition, "offset", &offset) == 0) {
+        cli_print_text(str_of(topic));
+        printf("[%lld] offset %lld", partition, offset);
+    } else if (json_is_object(value)) {
+        json_object_foreach((json_t *)value, name, member)
+        {
+            if (json_is_null(member) || json_is_array(member))
+                continue;
+            printf("%s%s: ", first ? "" : ", ", name);
+            print_value(member);
+            first = false;
+        }
+    } else {
+        json_dumpf(value, stdout, JSON_ENCODE_ANY);
+    }
+}
+
+static void print_fields(json_t *shown)
+{
+    const char *name;
+    json_t *value;
+    json_object_foreach(shown, name, value)
+    {
+        if (json_is_null(value))
+            continue;
+        printf("%-15s ", name);
+        print_value(value);
+        putchar('\n');
+    }
+}
+
+static int show(const struct cli_args *args, struct escrow_err *err)
+{
+    struct conf *conf = cli_conf(args, err);
+    if (!conf)
+        return -1;
+    json_t *shown = ask(conf, str_of(args->words[0]), str_of(args->words[1]), err);
+    conf_free(&conf);
+    if (!shown)
+        return -1;
+    if (cli_flag(args, "json"))
+        cli_print_json(json_incref(shown));
+    else
+        print_fields(shown);
+    str state = str_of(json_string_value(json_object_get(shown, "state")));
+    int status = str_is(state, "held") || str_is(state, "unknown") ? EXIT_FOUND : EXIT_FINE;
+    json_decref(shown);
+    return status;
+}
+
+const struct cli_command cmd_show = {"show", "INDEX ID", 2, 2, "What became of one document ID.",
+                                     flags,  show};

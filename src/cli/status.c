@@ -1,3 +1,103 @@
-#include "cli/cli.h"
+#include <stdio.h>
 
-const struct cli_command cmd_status = {.name = "status", .summary = "Not built yet."};
+#include "admin/report.h"
+#include "base/mem.h"
+#include "cli/cli.h"
+#include "flow/control.h"
+
+static const struct cli_flag flags[] = {CLI_FLAG_CONFIG, CLI_FLAG_JSON, {0}};
+
+static const char *const columns[] = {"read", "acked",   "superseded", "dropped",
+                                      "held", "pending", "lag"};
+
+static const char *text_at(const json_t *object, const char *name)
+{
+    return json_string_value(json_object_get(object, name));
+}
+
+static long long number_at(const json_t *object, const char *name)
+{
+    return json_integer_value(json_object_get(object, name));
+}
+
+static void print_notes(const json_t *flow)
+{
+    size_t i, j;
+    const json_t *lane, *gap;
+    if (text_at(flow, "trouble")) {
+        printf("%s: ", text_at(flow, "name"));
+        cli_print_text(str_of(text_at(flow, "trouble")));
+        putchar('\n');
+    }
+    json_array_foreach(json_object_get(flow, "sources"), i, lane)
+    {
+        json_array_foreach(json_object_get(lane, "gaps"), j, gap)
+        {
+            printf("%s: gap: retention removed offsets %lld to %lld of ", text_at(flow, "name"),
+                   number_at(gap, "first"), number_at(gap, "last"));
+            cli_print_text(str_of(text_at(lane, "name")));
+            puts(" unread");
+        }
+    }
+}
+
+static void print_table(const json_t *flows)
+{
+    size_t i;
+    const json_t *flow;
+    int width = (int)strlen("flow");
+    json_array_foreach(flows, i, flow) if ((int)strlen(text_at(flow, "name")) > width) width =
+        (int)strlen(text_at(flow, "name"));
+    printf("%-*s", width, "flow");
+    for (size_t column = 0; column < COUNT_OF(columns); column++)
+        printf(" %10s", columns[column]);
+    printf(" %8s  state\n", "oldest");
+    json_array_foreach(flows, i, flow)
+    {
+        const json_t *oldest = json_object_get(flow, "oldest_pending");
+        printf("%-*s", width, text_at(flow, "name"));
+        for (size_t column = 0; column < COUNT_OF(columns); column++)
+            printf(" %10lld", number_at(flow, columns[column]));
+        if (json_is_number(oldest))
+            printf(" %7.1fs", json_number_value(oldest));
+        else
+            printf(" %8s", "-");
+        printf("  %s\n", text_at(flow, "state"));
+    }
+    json_array_foreach(flows, i, flow) print_notes(flow);
+}
+
+static json_t *ask(const struct conf *conf, struct escrow_err *err)
+{
+    json_t *status;
+    if (control_call(conf, json_pack("{s:s}", "op", "status"), STR_ABSENT, &status, err) != 0)
+        return status;
+    struct ledger *ledger =
+        ledger_open(&conf->ledger, &(struct ledger_options){.mode = LEDGER_READ}, err);
+    if (!ledger)
+        return NULL;
+    status = report_status(conf, ledger, NULL);
+    ledger_close(&ledger);
+    return status;
+}
+
+static int status(const struct cli_args *args, struct escrow_err *err)
+{
+    struct conf *conf = cli_conf(args, err);
+    if (!conf)
+        return -1;
+    json_t *report = ask(conf, err);
+    conf_free(&conf);
+    if (!report)
+        return -1;
+    if (cli_flag(args, "json"))
+        cli_print_json(json_incref(report));
+    else
+        print_table(json_object_get(report, "flows"));
+    int exit_status = number_at(report, "held") ? EXIT_FOUND : EXIT_FINE;
+    json_decref(report);
+    return exit_status;
+}
+
+const struct cli_command cmd_status = {
+    "status", "", 0, 0, "Each flow's counts, lag and oldest pending change.", flags, status};

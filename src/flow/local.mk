@@ -10,6 +10,7 @@ libescrow_a_SOURCES += \
 	src/flow/intake.c \
 	src/flow/job.c src/flow/job.h \
 	src/flow/lane.c \
+	src/flow/lookahead.c src/flow/lookahead.h \
 	src/flow/map.c src/flow/map.h \
 	src/flow/merge.c \
 	src/flow/order.c \

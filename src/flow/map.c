@@ -1,8 +1,9 @@
 #include "flow/map.h"
 
 #include <ctype.h>
-#include <inttypes.h>
+#include <unistd.h>
 
+#include "base/clock.h"
 #include "base/err.h"
 #include "base/mem.h"
 #include "base/table.h"
@@ -312,6 +313,23 @@ size_t map_record(struct map *map, const struct record *record,
     if (verdict == CHAIN_FAIL)
         identify(&(struct work){map, record, &map->events[0], &map->spaces[0], &mapped_out[0]});
     return 1;
+}
+
+size_t map_record_waiting(struct map *map, const struct record *record, int64_t patience_ms,
+                          struct mapped mapped_out[CHAIN_MAX_EVENTS], struct escrow_err *err)
+{
+    enum {
+        NAP_MS = 5
+    };
+    for (int64_t waited_ms = 0; waited_ms <= patience_ms; waited_ms += NAP_MS) {
+        size_t count = map_record(map, record, mapped_out);
+        if (count)
+            return count;
+        usleep(NAP_MS * 1000);
+    }
+    err_format(err, "flow %s: the decoder cannot get a schema; is the registry up?",
+               map->flow->name);
+    return 0;
 }
 
 void map_again(struct map *map, const struct record *record, size_t which, str body,

@@ -32,6 +32,9 @@ void map_close(struct map **map);
  */
 size_t map_record(struct map *map, const struct record *record,
                   struct mapped mapped_out[CHAIN_MAX_EVENTS]);
+/* For commands: sleeps while the decoder waits, and gives 0 with `err` set after `patience_ms`. */
+size_t map_record_waiting(struct map *map, const struct record *record, int64_t patience_ms,
+                          struct mapped mapped_out[CHAIN_MAX_EVENTS], struct escrow_err *err);
 /* Maps change `which` of the last record again, from a body that a rule has mended. */
 void map_again(struct map *map, const struct record *record, size_t which, str body,
                struct mapped *mapped_out);

@@ -8,8 +8,9 @@
 /* Later formats only add fields at the end, which read as zeros where they are missing. */
 #define PROGRESS_NUMBERS(X)                                                                        \
     X(next)                                                                                        \
-    X(clock) X(read) X(read_clock) X(seen_from) X(low) X(high) X(base) X(first_offset)             \
-        X(first_hash) X(group_hash) X(owner) X(lost)
+    X(clock)                                                                                       \
+    X(read) X(read_clock) X(seen_from) X(low) X(high) X(base) X(first_offset) X(first_hash)        \
+        X(group_hash) X(owner) X(lost)
 #define TOTALS_NUMBERS(X)                                                                          \
     X(acked)                                                                                       \
     X(superseded) X(dropped) X(held) X(pending) X(oldest_pending_ms) X(unsafe_until_ms) X(running)

@@ -10,6 +10,11 @@ struct source *source_open(const struct source_context *context, struct escrow_e
     return file_source_open(context, err);
 }
 
+int source_check_offline(const struct conf_flow *flow, struct escrow_err *err)
+{
+    return flow->kafka ? kafka_source_check_settings(flow, err) : 0;
+}
+
 int source_check(const struct conf_flow *flow, struct buf *found_out, struct escrow_err *err)
 {
     if (flow->kafka)

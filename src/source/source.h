@@ -92,6 +92,8 @@ struct source {
 /* Opens whichever source the flow has, without waiting for a server. All of `context` outlives it.
  */
 struct source *source_open(const struct source_context *context, struct escrow_err *err);
+/* Checks the source's settings without connecting. */
+int source_check_offline(const struct conf_flow *flow, struct escrow_err *err);
 /* For `check --connect`: asks the source's server, and says in `found_out` what is there. */
 int source_check(const struct conf_flow *flow, struct buf *found_out, struct escrow_err *err);
 

@@ -1,0 +1,12 @@
+/* The answers of `status` and `show`, from a ledger and, in the daemon, its engine. */
+#ifndef ADMIN_REPORT_H
+#define ADMIN_REPORT_H
+
+#include "flow/engine.h"
+
+/* `engine` is NULL when no daemon runs. */
+json_t *report_status(const struct conf *conf, struct ledger *ledger, const struct engine *engine);
+json_t *report_show(const struct conf *conf, struct ledger *ledger, const struct engine *engine,
+                    str index, str id, struct escrow_err *err);
+
+#endif

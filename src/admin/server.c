@@ -1,0 +1,233 @@
+#include "admin/server.h"
+
+#include <errno.h>
+#include <sys/epoll.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "admin/report.h"
+#include "base/clock.h"
+#include "base/err.h"
+#include "base/mem.h"
+#include "flow/control.h"
+#include "flow/job.h"
+
+enum {
+    CHUNK_BYTES = 256 << 10,
+    MAX_REQUEST_BYTES = 512 << 20,
+    EVENTS_A_TURN = 16,
+    WAIT_MS = 10
+};
+
+struct client {
+    struct client *next;
+    int fd;
+    bool asked, gone;
+    struct buf in, out;
+    size_t sent;
+    struct job *job;
+    /* A barrier: everything that `flow` read until `asked_ms` must have an outcome, in `frame`. */
+    struct flow *flow;
+    int64_t asked_ms, deadline_ms;
+    uint64_t frame;
+};
+
+struct server {
+    struct engine_part part; /* its descriptor is an epoll of the others */
+    struct engine *engine;
+    const struct conf *conf;
+    int listener;
+    struct client *clients;
+};
+
+/* Consumes the answer; NULL stands for `err`. */
+static void reply(struct server *server, struct client *client, json_t *answer,
+                  const struct escrow_err *err)
+{
+    if (!answer)
+        answer = json_pack("{s:o}", "error", failure_json_text(str_of(err->text)));
+    char *text = json_dumps(answer, JSON_COMPACT | JSON_REAL_PRECISION(15));
+    buf_add(&client->out, str_of(text));
+    free(text);
+    json_decref(answer);
+    client->flow = NULL;
+    job_release(&client->job);
+    epoll_ctl(server->part.fd, EPOLL_CTL_MOD, client->fd,
+              &(struct epoll_event){EPOLLOUT, {.ptr = client}});
+}
+
+static str text_of(const json_t *request, const char *name)
+{
+    const json_t *value = json_object_get(request, name);
+    return (str){json_string_value(value), json_string_length(value)};
+}
+
+static void serve(struct server *server, struct client *client, const json_t *request, str payload)
+{
+    struct escrow_err err;
+    struct ledger *ledger = engine_ledger(server->engine);
+    struct flow *flow = engine_flow(server->engine, text_of(request, "flow").ptr);
+    str op = text_of(request, "op");
+    if (str_is(op, "status")) {
+        reply(server, client, report_status(server->conf, ledger, server->engine), &err);
+    } else if (str_is(op, "show")) {
+        json_t *shown = report_show(server->conf, ledger, server->engine, text_of(request, "index"),
+                                    text_of(request, "id"), &err);
+        reply(server, client, shown ? json_pack("{s:o}", "shown", shown) : NULL, &err);
+    } else if (flow && str_is(op, "replay")) {
+        struct replay_options options = {json_integer_value(json_object_get(request, "rate")),
+                                         text_of(request, "index").ptr};
+        struct buf steps = {0};
+        buf_add(&steps, payload);
+        client->job = job_start(flow, &steps, &options);
+    } else if (flow && str_is(op, "barrier")) {
+        client->flow = flow;
+        client->asked_ms = clock_now_ms();
+        client->deadline_ms =
+            client->asked_ms + json_integer_value(json_object_get(request, "timeout_ms"));
+    } else {
+        err_format(&err, "the running daemon has no such flow or command; restart it with this "
+                         "config and version");
+        reply(server, client, NULL, &err);
+    }
+}
+
+static void read_request(struct server *server, struct client *client)
+{
+    ssize_t count = read(client->fd, buf_reserve(&client->in, CHUNK_BYTES), CHUNK_BYTES);
+    if (count < 0 && errno == EAGAIN)
+        return;
+    client->gone = count <= 0 || client->asked || client->in.len > MAX_REQUEST_BYTES;
+    if (client->gone)
+        return;
+    client->in.len += (size_t)count;
+    struct unpack in = {.rest = buf_str(&client->in)};
+    str text = unpack_str(&in);
+    str payload = unpack_str(&in);
+    if (in.broken)
+        return;
+    json_t *request = json_loadb(text.ptr, text.len, JSON_ALLOW_NUL, NULL);
+    client->asked = true;
+    serve(server, client, request, payload);
+    json_decref(request);
+    buf_free(&client->in);
+}
+
+static void write_answer(struct client *client)
+{
+    ssize_t count = send(client->fd, client->out.ptr + client->sent, client->out.len - client->sent,
+                         MSG_NOSIGNAL);
+    client->sent += count > 0 ? (size_t)count : 0;
+    client->gone = client->sent == client->out.len || (count < 0 && errno != EAGAIN);
+}
+
+static void accept_client(struct server *server)
+{
+    int fd = accept4(server->listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+    if (fd < 0)
+        return;
+    struct client *client = mem_zalloc(1, sizeof *client);
+    *client = (struct client){.next = server->clients, .fd = fd};
+    server->clients = client;
+    epoll_ctl(server->part.fd, EPOLL_CTL_ADD, fd, &(struct epoll_event){EPOLLIN, {.ptr = client}});
+}
+
+static void check_job(struct server *server, struct client *client)
+{
+    struct replay_totals totals;
+    struct escrow_err err;
+    int result = job_result(client->job, &totals, &err);
+    if (result < 0)
+        reply(server, client, NULL, &err);
+    else if (result)
+        reply(server, client,
+              json_pack("{s:I, s:I, s:I, s:I}", "acked", (json_int_t)totals.acked, "superseded",
+                        (json_int_t)totals.superseded, "dropped", (json_int_t)totals.dropped,
+                        "held", (json_int_t)totals.held),
+              &err);
+}
+
+static void check_barrier(struct server *server, struct client *client, int64_t now_ms)
+{
+    struct ledger *ledger = engine_ledger(server->engine);
+    struct flow_stats stats;
+    flow_stats(client->flow, &stats);
+    if (!client->frame &&
+        (!stats.totals.oldest_pending_ms || stats.totals.oldest_pending_ms > client->asked_ms)) {
+        client->frame = ledger_written(ledger);
+        engine_commit_soon(server->engine);
+    }
+    bool passed = client->frame && ledger_durable(ledger) >= client->frame;
+    if (passed || now_ms >= client->deadline_ms)
+        reply(server, client, json_pack("{s:b}", "passed", passed), NULL);
+}
+
+static void remove_client(struct client **link)
+{
+    struct client *client = *link;
+    *link = client->next;
+    job_release(&client->job);
+    close(client->fd);
+    buf_free(&client->in);
+    buf_free(&client->out);
+    free(client);
+}
+
+static int64_t server_step(struct engine_part *part, int64_t now_ms)
+{
+    struct server *server = (struct server *)part;
+    struct epoll_event events[EVENTS_A_TURN];
+    int count = epoll_wait(part->fd, events, EVENTS_A_TURN, 0);
+    for (int i = 0; i < count; i++) {
+        struct client *client = events[i].data.ptr;
+        if (!client)
+            accept_client(server);
+        else if (client->out.len)
+            write_answer(client);
+        else
+            read_request(server, client);
+    }
+    for (struct client **link = &server->clients; *link;) {
+        struct client *client = *link;
+        if (client->gone) {
+            remove_client(link);
+            continue;
+        }
+        if (client->job)
+            check_job(server, client);
+        else if (client->flow)
+            check_barrier(server, client, now_ms);
+        link = &client->next;
+    }
+    return server->clients ? now_ms + WAIT_MS : CLOCK_NEVER;
+}
+
+static void server_close(struct engine_part *part)
+{
+    struct server *server = (struct server *)part;
+    while (server->clients)
+        remove_client(&server->clients);
+    control_unlink(server->conf);
+    close(server->listener);
+    close(part->fd);
+    free(server);
+}
+
+int server_attach(struct engine *engine, const struct conf *conf, struct escrow_err *err)
+{
+    int listener = control_listen(conf, err);
+    if (listener < 0)
+        return -1;
+    struct server *server = mem_zalloc(1, sizeof *server);
+    *server = (struct server){
+        .part = {.fd = epoll_create1(EPOLL_CLOEXEC), .step = server_step, .close = server_close},
+        .engine = engine,
+        .conf = conf,
+        .listener = listener,
+    };
+    engine_attach(engine, &server->part);
+    if (epoll_ctl(server->part.fd, EPOLL_CTL_ADD, listener,
+                  &(struct epoll_event){EPOLLIN, {.ptr = NULL}}) < 0)
+        return err_set(err, "cannot watch the control socket: %m");
+    return 0;
+}

@@ -1,0 +1,9 @@
+/* The daemon's side of the control socket; flow/control.h has the protocol. */
+#ifndef ADMIN_SERVER_H
+#define ADMIN_SERVER_H
+
+#include "flow/engine.h"
+
+int server_attach(struct engine *engine, const struct conf *conf, struct escrow_err *err);
+
+#endif

@@ -1,0 +1,157 @@
+#include "admin/report.h"
+#include "base/clock.h"
+#include "base/mem.h"
+#include "flow/held.h"
+
+static json_t *name_text(struct ledger *ledger, uint32_t name)
+{
+    return failure_json_text(ledger_name_text(ledger, name));
+}
+
+static json_t *time_text(int64_t time_ms)
+{
+    struct buf text = {0};
+    clock_format(&text, time_ms);
+    json_t *value = json_string(buf_text(&text));
+    buf_free(&text);
+    return value;
+}
+
+/* A partition's lane is named TOPIC[NUMBER]. */
+static json_t *position_of(str lane, int64_t offset)
+{
+    const char *bracket =
+        lane.len && lane.ptr[lane.len - 1] == ']' ? memrchr(lane.ptr, '[', lane.len) : NULL;
+    str topic = bracket ? (str){lane.ptr, (size_t)(bracket - lane.ptr)} : lane;
+    json_int_t partition = bracket ? strtol(bracket + 1, NULL, 10) : 0;
+    return json_pack("{s:o, s:I, s:I}", "topic", failure_json_text(topic), "partition", partition,
+                     "offset", (json_int_t)offset);
+}
+
+/* What every state has. */
+static json_t *describe(struct ledger *ledger, const char *state, const struct ledger_entry *entry)
+{
+    bool has_version = entry->version >= 0 && entry->version < INT64_MAX;
+    return json_pack("{s:s, s:s, s:o, s:o, s:o, s:I, s:n}", "state", state, "op",
+                     entry->flags & LEDGER_DELETED ? "delete" : "index", "flow",
+                     name_text(ledger, entry->flow), "version",
+                     has_version ? json_integer(entry->version) : json_null(), "position",
+                     position_of(ledger_name_text(ledger, entry->source), entry->offset),
+                     "attempts", (json_int_t)entry->attempts, "error");
+}
+
+static json_t *describe_ack(struct ledger *ledger, const struct ledger_entry *ack)
+{
+    json_t *state = describe(ledger, "acked", ack);
+    json_object_set_new(state, "time", time_text(ack->time_ms));
+    json_object_set_new(state, "concrete_index", name_text(ledger, ack->concrete));
+    if (ack->seq_no >= 0) {
+        json_object_set_new(state, "seq_no", json_integer(ack->seq_no));
+        json_object_set_new(state, "primary_term", json_integer(ack->primary_term));
+    }
+    if (ack->flags & LEDGER_MENDED)
+        json_object_set_new(state, "mended", json_true());
+    return state;
+}
+
+static json_t *describe_held(struct ledger *ledger, const struct ledger_held *held,
+                             struct escrow_err *err)
+{
+    struct held_payload payload;
+    struct buf bytes = {0};
+    json_t *state = NULL;
+    if (held_load(ledger, held, &bytes, &payload, err) == 0) {
+        state = describe(ledger, "held",
+                         &(struct ledger_entry){
+                             .flow = held->flow,
+                             .source = held->source,
+                             .flags = held->flags & HELD_DELETE ? LEDGER_DELETED : 0,
+                             .attempts = held->attempts,
+                             .offset = held->offset,
+                             .version = held->version,
+                         });
+        json_object_set_new(state, "error",
+                            json_loadb(payload.error.ptr, payload.error.len, 0, NULL));
+        json_object_set_new(state, "why", failure_json_text(payload.why));
+        json_object_set_new(state, "number", json_integer((json_int_t)held->number));
+        if (held->retry_ms)
+            json_object_set_new(state, "retry", time_text(held->retry_ms));
+    }
+    buf_free(&bytes);
+    return state;
+}
+
+static json_t *describe_pending(const struct conf *conf, struct ledger *ledger,
+                                const struct engine *engine, struct hash key)
+{
+    for (size_t i = 0; engine && i < conf->flow_count; i++) {
+        const struct flow *flow = engine_flow(engine, conf->flows[i].name);
+        struct flow_pending pending;
+        if (!flow || !flow_find_pending(flow, key, &pending))
+            continue;
+        json_t *state = describe(ledger, "pending",
+                                 &(struct ledger_entry){
+                                     .flow = ledger_name_find(ledger, str_of(conf->flows[i].name)),
+                                     .source = pending.source,
+                                     .flags = pending.is_delete ? LEDGER_DELETED : 0,
+                                     .attempts = pending.attempts,
+                                     .offset = pending.offset,
+                                     .version = pending.version,
+                                 });
+        if (pending.failure)
+            json_object_set_new(state, "error", failure_to_json(pending.failure));
+        return state;
+    }
+    return NULL;
+}
+
+/* Sets the state of the ID's newest change, where that is not its ack. */
+static int describe_unacked(struct ledger *ledger, struct hash key, int64_t acked_version,
+                            int64_t acked_ms, json_t **state_out, struct escrow_err *err)
+{
+    const struct ledger_held *newest = NULL;
+    for (struct ledger_held *held = NULL; (held = ledger_held_next_of(ledger, key, held));)
+        if (!(held->flags & HELD_ECHO))
+            newest = held;
+    struct ledger_entry drop;
+    int dropped = ledger_find_drop(ledger, key, &drop, err);
+    if (dropped < 0)
+        return -1;
+    if (newest && !(dropped && drop.version > newest->version))
+        return (*state_out = describe_held(ledger, newest, err)) ? 0 : -1;
+    /* A replay may land a change that was dropped before, at the same version. */
+    if (dropped && (drop.version == acked_version || drop.version == INT64_MAX
+                        ? drop.time_ms >= acked_ms
+                        : drop.version > acked_version)) {
+        json_t *why = failure_json_text(drop.reason);
+        *state_out = describe(ledger, "dropped", &drop);
+        json_object_set_new(*state_out, "time", time_text(drop.time_ms));
+        json_object_set_new(*state_out, "why", why);
+    }
+    return 0;
+}
+
+json_t *report_show(const struct conf *conf, struct ledger *ledger, const struct engine *engine,
+                    str index, str id, struct escrow_err *err)
+{
+    struct hash key = ledger_key(ledger_name_find(ledger, index), id);
+    struct ledger_entry ack = {0};
+    int acked = ledger_find_ack(ledger, key, &ack, err);
+    if (acked < 0)
+        return NULL;
+    json_t *last_ack = acked ? describe_ack(ledger, &ack) : NULL;
+    json_t *state = describe_pending(conf, ledger, engine, key);
+    if (!state && describe_unacked(ledger, key, acked ? ack.version : INT64_MIN, ack.time_ms,
+                                   &state, err) < 0) {
+        json_decref(last_ack);
+        return NULL;
+    }
+    if (state && last_ack)
+        json_object_set_new(state, "last_ack", last_ack);
+    if (!state)
+        state = last_ack ? last_ack : json_pack("{s:s}", "state", "unknown");
+    json_t *shown =
+        json_pack("{s:o, s:o}", "index", failure_json_text(index), "id", failure_json_text(id));
+    json_object_update_new(shown, state);
+    return shown;
+}

@@ -1,0 +1,122 @@
+#include "admin/report.h"
+#include "base/clock.h"
+#include "base/mem.h"
+
+struct tally {
+    const struct conf *conf;
+    struct ledger *ledger;
+    json_t *flows;
+    struct totals sum;
+};
+
+struct lanes {
+    json_t *list;
+    int64_t lag, lost;
+};
+
+static void set_number(json_t *object, const char *name, int64_t value)
+{
+    json_object_set_new(object, name, json_integer(value));
+}
+
+static void set_counts(json_t *object, const struct totals *totals)
+{
+    set_number(object, "read",
+               (int64_t)(totals->acked + totals->superseded + totals->dropped + totals->held +
+                         totals->pending));
+    set_number(object, "acked", (int64_t)totals->acked);
+    set_number(object, "superseded", (int64_t)totals->superseded);
+    set_number(object, "dropped", (int64_t)totals->dropped);
+    set_number(object, "held", (int64_t)totals->held);
+    set_number(object, "pending", (int64_t)totals->pending);
+}
+
+static void add_lane(void *arg, str name, const struct progress *progress)
+{
+    struct lanes *lanes = arg;
+    int64_t lag = progress->high > progress->read ? progress->high - progress->read : 0;
+    json_t *gaps = json_array();
+    for (size_t i = 0; i < progress->gap_count; i++)
+        json_array_append_new(gaps,
+                              json_pack("{s:I, s:I}", "first", (json_int_t)progress->gaps[i].from,
+                                        "last", (json_int_t)progress->gaps[i].to - 1));
+    json_array_append_new(lanes->list, json_pack("{s:o, s:I, s:I, s:I, s:I, s:o}", "name",
+                                                 failure_json_text(name), "next",
+                                                 (json_int_t)progress->next, "lag", (json_int_t)lag,
+                                                 "seen_from", (json_int_t)progress->seen_from,
+                                                 "lost", (json_int_t)progress->lost, "gaps", gaps));
+    lanes->lag += lag;
+    lanes->lost += progress->lost;
+}
+
+static json_t *add_flow(struct tally *tally, const char *name, const char *state,
+                        const struct totals *totals)
+{
+    struct lanes lanes = {.list = json_array()};
+    json_t *flow = json_pack("{s:s, s:s}", "name", name, "state", state);
+    progress_each(tally->ledger, name, add_lane, &lanes);
+    set_counts(flow, totals);
+    set_number(flow, "lag", lanes.lag);
+    set_number(flow, "lost", lanes.lost);
+    json_object_set_new(flow, "oldest_pending",
+                        totals->oldest_pending_ms
+                            ? json_real((double)(clock_now_ms() - totals->oldest_pending_ms) / 1000)
+                            : json_null());
+    json_object_set_new(flow, "sources", lanes.list);
+    json_array_append_new(tally->flows, flow);
+    tally->sum.acked += totals->acked;
+    tally->sum.superseded += totals->superseded;
+    tally->sum.dropped += totals->dropped;
+    tally->sum.held += totals->held;
+    tally->sum.pending += totals->pending;
+    return flow;
+}
+
+static void add_running_flow(struct tally *tally, const struct engine *engine, const char *name)
+{
+    const struct flow *running = engine_flow(engine, name);
+    struct flow_stats stats;
+    const char *trouble;
+    flow_stats(running, &stats);
+    json_t *flow = add_flow(tally, name, engine_flow_state(engine, name, &trouble), &stats.totals);
+    json_t *failures = json_object();
+    for (int class = 0; class < FAILURE_CLASS_COUNT; class ++)
+        if (stats.failures[class])
+            set_number(failures, failure_class_name((enum failure_class) class),
+                       (int64_t)stats.failures[class]);
+    if (*trouble)
+        json_object_set_new(flow, "trouble", failure_json_text(str_of(trouble)));
+    json_object_set_new(flow, "failures", failures);
+    json_object_set_new(flow, "filters", flow_filter_counters(running));
+}
+
+/* A flow that has left the config still shows while it holds changes. */
+static void add_if_forgotten(void *arg, str name, const struct totals *totals)
+{
+    struct tally *tally = arg;
+    struct escrow_err ignored;
+    char *text = mem_text(name);
+    if (totals->held && !conf_flow_named(tally->conf, text, &ignored))
+        add_flow(tally, text, "not in the config", totals);
+    free(text);
+}
+
+json_t *report_status(const struct conf *conf, struct ledger *ledger, const struct engine *engine)
+{
+    struct tally tally = {conf, ledger, json_array(), {0}};
+    for (size_t i = 0; i < conf->flow_count; i++) {
+        const char *name = conf->flows[i].name;
+        struct totals totals;
+        if (engine && engine_flow(engine, name)) {
+            add_running_flow(&tally, engine, name);
+        } else {
+            totals_load(ledger, name, &totals);
+            add_flow(&tally, name, "stopped", &totals);
+        }
+    }
+    totals_each(ledger, add_if_forgotten, &tally);
+    json_t *status = json_pack("{s:b}", "running", engine != NULL);
+    set_counts(status, &tally.sum);
+    json_object_set_new(status, "flows", tally.flows);
+    return status;
+}
