@@ -192,7 +192,7 @@ int selection_replay(const struct selection *selection, const struct cli_args *a
         return err_set(
             err,
             "%" PRIu64 " held changes were not sent: retention has removed records after them that "
-                       "this ledger "
+            "this ledger "
             "never saw, and one may be a later change; drop them, or send them with --unchecked",
             action.unknown);
     return action.totals.held ? EXIT_FOUND : EXIT_FINE;

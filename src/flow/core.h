@@ -274,7 +274,7 @@ bool intake_held(struct flow *flow, struct ledger_held *held, struct job *job);
 struct change_extra *change_extra(struct change *change);
 void change_set_body(struct flow *flow, struct change *change, str body);
 /* Unlinks it from its slot and lane, and records nothing. */
-void change_free(struct flow *flow, struct change *change);
+void change_discard(struct flow *flow, struct change *change);
 
 /* order.c */
 /* Whether `later` makes `earlier` needless. */

@@ -95,7 +95,7 @@ void change_set_body(struct flow *flow, struct change *change, str body)
     change->body = buf_str(&copy);
 }
 
-void change_free(struct flow *flow, struct change *change)
+void change_discard(struct flow *flow, struct change *change)
 {
     struct ledger_held *held =
         change->origin.held ? ledger_held_get(flow->ledger, change->origin.held) : NULL;

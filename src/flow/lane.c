@@ -380,7 +380,7 @@ void lane_free(struct lane *lane)
             item = &(*item)->next;
     }
     while (lane->first)
-        change_free(flow, lane->first);
+        change_discard(flow, lane->first);
     pass_marks(lane, INT64_MAX);
     buf_free(&lane->cursor);
     free(lane->unsettled);

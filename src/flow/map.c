@@ -22,7 +22,7 @@ static const char *const template_names[] = {"index", "id_prefix", "routing", "p
 
 /* What one change's strings are made in. */
 struct workspace {
-    struct buf filled[TEMPLATE_COUNT], id, unfiltered, scratch;
+    struct buf filled[TEMPLATE_COUNT], id, scratch;
     struct failure failure;
 };
 
@@ -58,12 +58,10 @@ struct map *map_open(const struct conf *conf, const struct conf_flow *flow, stru
     map->flow = flow;
     map->keyed = conf_flow_keyed(flow);
     map->deletes_dropped = map->keyed && strcmp(flow->on_drop, "delete") == 0;
-    if (open_templates(map, err) < 0) {
-        err_prepend(err, "%s: flow %s", conf->path, flow->name);
-        map_close(&map);
-    } else if ((map->chain = chain_open(conf, flow, err))) {
+    if (open_templates(map, err) == 0 && (map->chain = chain_open(conf, flow, err))) {
         map->filters = chain_has_filters(map->chain);
     } else {
+        err_prepend(err, "%s: flow %s", conf->path, flow->name);
         map_close(&map);
     }
     return map;
@@ -79,7 +77,6 @@ void map_close(struct map **map_inout)
         for (int j = 0; j < TEMPLATE_COUNT; j++)
             buf_free(&space->filled[j]);
         buf_free(&space->id);
-        buf_free(&space->unfiltered);
         buf_free(&space->scratch);
         failure_clear(&space->failure);
     }
@@ -239,19 +236,6 @@ static bool find_version(const struct work *work)
     return refuse(work, "missing_version", err.text);
 }
 
-/* The bytes before the filters, which a rule is given if one of them fails. */
-static str unfiltered_body(const struct work *work)
-{
-    str body = doc_text(work->event->doc);
-    str value = work->record->value;
-    if (!work->map->filters ||
-        (body.ptr >= value.ptr && body.ptr + body.len <= value.ptr + value.len))
-        return body;
-    work->space->unfiltered.len = 0;
-    buf_add(&work->space->unfiltered, body);
-    return buf_str(&work->space->unfiltered);
-}
-
 /* A keyed change is named before the filters, since its delete will not pass through them. */
 static void map_event(const struct work *work)
 {
@@ -265,7 +249,7 @@ static void map_event(const struct work *work)
         .failure = &work->space->failure,
     };
     if (!event->is_delete)
-        mapped->body = unfiltered_body(work);
+        mapped->body = doc_text(event->doc);
     if (!map->keyed && event->is_delete) {
         refuse(work, "unkeyed_delete",
                "a delete names no document when id = \"position\"; use id = \"key\", or drop it in "

@@ -199,7 +199,7 @@ void order_free_all(struct flow *flow)
     size_t at = 0;
     for (struct slot *slot; (slot = table_next(&flow->slots, &at));) {
         while (slot->newest)
-            change_free(flow, slot->newest);
+            change_discard(flow, slot->newest);
         free(slot);
     }
     while (flow->spare_slots) {

@@ -29,7 +29,7 @@ static void end(struct flow *flow, struct change *change, enum job_outcome outco
         job_count(change->origin.job, outcome);
     flow->totals_dirty = true;
     flow->moves++;
-    change_free(flow, change);
+    change_discard(flow, change);
 }
 
 static struct ledger_entry entry_of(const struct flow *flow, const struct change *change)

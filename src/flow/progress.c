@@ -9,8 +9,9 @@
 #define PROGRESS_NUMBERS(X)                                                                        \
     X(next)                                                                                        \
     X(clock)                                                                                       \
-    X(read) X(read_clock) X(seen_from) X(low) X(high) X(base) X(first_offset) X(first_hash)        \
-        X(group_hash) X(owner) X(lost)
+    X(read)                                                                                        \
+    X(read_clock) X(seen_from) X(low) X(high) X(base) X(first_offset) X(first_hash) X(group_hash)  \
+        X(owner) X(lost)
 #define TOTALS_NUMBERS(X)                                                                          \
     X(acked)                                                                                       \
     X(superseded) X(dropped) X(held) X(pending) X(oldest_pending_ms) X(unsafe_until_ms) X(running)
