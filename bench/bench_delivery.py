@@ -106,17 +106,21 @@ def against_opensearch(bench: Bench) -> None:
         "rsyslog": lambda: into_new_index(rsyslog), "escrow": lambda: into_new_index(escrow)}))
 
 
-def produce_steadily(kafka: Kafka, events: int, per_second: int) -> None:
-    """Each event carries the monotonic time at which it was produced."""
-    producer = Producer({"bootstrap.servers": kafka.brokers, "linger.ms": 0,
-                         "socket.nagle.disable": True})
+def produce_steadily(kafka: Kafka, events: int, per_second: int) -> list[float]:
+    """Each event carries the monotonic time of its making. Gives the broker's time for each."""
+    waits: list[float] = []
+    producer = Producer({"bootstrap.servers": kafka.brokers, "linger.ms": 2,
+                         "socket.nagle.disable": True,
+                         "on_delivery": lambda _, message: waits.append(message.latency())})
     producer.list_topics(kafka.topic)
+    records = list(tweets(events))
     began = time.monotonic()
-    for n, (key, value) in enumerate(tweets(events)):
+    for n, (key, value) in enumerate(records):
         time.sleep(max(0, began + n / per_second - time.monotonic()))
         producer.produce(kafka.topic, b'{"sent":%.6f,%s' % (time.monotonic(), value[1:]), key)
         producer.poll(0)
     producer.flush()
+    return waits
 
 
 def latency(bench: Bench) -> list[Target]:
@@ -135,7 +139,7 @@ def latency(bench: Bench) -> list[Target]:
     escrow.start()
     escrow.wait_until(lambda: kafka.members(escrow.flow["kafka"]["group"]))
     sys.setswitchinterval(0.0002)  # the producer must not keep the relay's threads waiting
-    produce_steadily(kafka, warm_up + events, per_second=1000)
+    stored = produce_steadily(kafka, warm_up + events, per_second=1000)
     escrow.wait_for(acked=warm_up + events)
     escrow.stop()
 
@@ -143,7 +147,8 @@ def latency(bench: Bench) -> list[Target]:
                    for request, done in answered for item in request.items)[warm_up:]
     spans = {"produced to acknowledged": [done - sent for sent, _, done in times],
              "of which in the cluster": [done - came for _, came, done in times],
-             "of which in Kafka and escrow": [came - sent for sent, came, _ in times]}
+             "of which in Kafka and escrow": [came - sent for sent, came, _ in times],
+             "of that, until the broker had it": stored[warm_up:]}
     cuts = {name: [cut * 1000 for cut in statistics.quantiles(span, n=100)]
             for name, span in spans.items()}
     table(f"Latency of {events:,} events at 1,000 a second, into OpenSearch", ["", "p50", "p99"],
