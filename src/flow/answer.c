@@ -96,7 +96,10 @@ static enum item_result answer_failed_item(struct batch *batch, struct change *c
     /* A replica may have failed after the primary wrote it. */
     if (item->status >= 500 && failure.class != FAILURE_PIPELINE)
         note_unknown(flow);
-    if (batch->count > 1 && classify_is_shared(&failure))
+    if (change->target->declared && !change->target->concrete &&
+        target_check_refusal(change->target->text, failure.reason, &flow->fatal) < 0)
+        order_release(flow, change->slot, 0);
+    else if (batch->count > 1 && classify_is_shared(&failure))
         result = ITEM_AMBIGUOUS;
     else
         decide_failure(flow, change, &failure, false);
