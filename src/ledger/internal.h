@@ -3,6 +3,7 @@
 #define LEDGER_INTERNAL_H
 
 #include "ledger/catalog.h"
+#include "ledger/fsck.h"
 #include "ledger/heldset.h"
 #include "ledger/logscan.h"
 #include "ledger/seal.h"
@@ -76,6 +77,8 @@ struct ledger *ledger_new(const struct conf_ledger *conf, const struct ledger_op
                           struct escrow_err *err);
 /* Applies a name, state, held or release record to memory. */
 void ledger_apply(struct ledger *ledger, struct rec rec);
+/* Takes in such a record that has just been added to the frame. */
+void ledger_wrote(struct ledger *ledger, const char *bytes);
 
 /* recover.c: finds the log's end and loads it. Repair passes `forgive` for lost oldest segments. */
 int ledger_recover(struct ledger *ledger, bool forgive, struct escrow_err *err);
@@ -94,5 +97,11 @@ enum ledger_result ledger_hear(struct ledger *ledger, bool wait, struct escrow_e
 enum ledger_result ledger_roll(struct ledger *ledger, struct escrow_err *err);
 /* Adds up ledger->tally afresh. */
 void ledger_recount(struct ledger *ledger);
+
+/* check.c: ledger_check() of an open folder. It makes the last segment's `end` what was synced. */
+int ledger_survey(struct folder *folder, struct ledger_report *report, struct escrow_err *err);
+
+/* dump.c: NULL for no name. */
+json_t *ledger_name_json(const struct ledger *ledger, uint32_t name);
 
 #endif

@@ -102,8 +102,7 @@ void ledger_apply(struct ledger *ledger, struct rec rec)
     }
 }
 
-/* Takes in a record that the caller has just added to the frame. */
-static void wrote(struct ledger *ledger, const char *bytes)
+void ledger_wrote(struct ledger *ledger, const char *bytes)
 {
     struct rec rec = ledger_in_frame(ledger, bytes);
     ledger_apply(ledger, rec);
@@ -129,7 +128,7 @@ uint32_t ledger_name(struct ledger *ledger, str text)
     if (number || !text.ptr)
         return number;
     number = ledger->catalog.name_count + 1;
-    wrote(ledger, rec_add_name(&ledger->frame, number, text));
+    ledger_wrote(ledger, rec_add_name(&ledger->frame, number, text));
     return number;
 }
 
@@ -172,7 +171,7 @@ struct ledger_held *ledger_hold(struct ledger *ledger, const struct ledger_held 
     struct ledger_held copy = *held;
     if (!copy.number)
         copy.number = ledger->now.next_held;
-    wrote(ledger, rec_add_held(&ledger->frame, &copy, payload));
+    ledger_wrote(ledger, rec_add_held(&ledger->frame, &copy, payload));
     struct ledger_held *stored = ledger_held_get(ledger, copy.number);
     stored->busy = copy.busy;
     return stored;
@@ -180,7 +179,7 @@ struct ledger_held *ledger_hold(struct ledger *ledger, const struct ledger_held 
 
 void ledger_release(struct ledger *ledger, struct ledger_held *held)
 {
-    wrote(ledger, rec_add_release(&ledger->frame, held->number));
+    ledger_wrote(ledger, rec_add_release(&ledger->frame, held->number));
 }
 
 struct ledger_held *ledger_held_get(struct ledger *ledger, uint64_t number)
@@ -202,7 +201,7 @@ struct ledger_held *ledger_held_next_of(struct ledger *ledger, struct hash key,
 
 void ledger_state_put(struct ledger *ledger, str name, str value)
 {
-    wrote(ledger, rec_add_state(&ledger->frame, name, value));
+    ledger_wrote(ledger, rec_add_state(&ledger->frame, name, value));
 }
 
 str ledger_state_get(struct ledger *ledger, str name)

@@ -1,9 +1,12 @@
 libescrow_a_SOURCES += \
 	src/ledger/catalog.c src/ledger/catalog.h \
+	src/ledger/check.c \
 	src/ledger/commit.c \
+	src/ledger/dump.c \
 	src/ledger/folder.c src/ledger/folder.h \
 	src/ledger/format.c src/ledger/format.h \
 	src/ledger/fs.c src/ledger/fs.h \
+	src/ledger/fsck.h \
 	src/ledger/heldset.c src/ledger/heldset.h \
 	src/ledger/idmap.c src/ledger/idmap.h \
 	src/ledger/internal.h \
@@ -11,6 +14,7 @@ libescrow_a_SOURCES += \
 	src/ledger/logscan.c src/ledger/logscan.h \
 	src/ledger/lookup.c \
 	src/ledger/recover.c \
+	src/ledger/repair.c \
 	src/ledger/seal.c src/ledger/seal.h \
 	src/ledger/syncer.c src/ledger/syncer.h \
 	src/ledger/upkeep.c
@@ -20,3 +24,6 @@ FAKE_DISK = tests/support/fake_disk.c tests/support/fake_disk.h
 check_PROGRAMS += tests/unit/test_ledger_model
 tests_unit_test_ledger_model_SOURCES = tests/unit/test_ledger_model.c $(FAKE_DISK)
 tests_unit_test_ledger_model_LDADD = $(UNIT_LIBS)
+
+EXTRA_PROGRAMS += bench/ledger_fill
+bench_ledger_fill_SOURCES = bench/ledger_fill.c

@@ -99,6 +99,20 @@ int logscan_resync(struct logscan *scan, struct folder *folder, struct segment *
     return 0;
 }
 
+int logscan_salvage(struct logscan *scan, struct folder *folder, struct rec *rec_out,
+                    struct escrow_err *err)
+{
+    while (folder->count) {
+        struct segment *segment = folder_find(folder, scan->address);
+        enum logscan_result result = logscan_next(scan, folder, segment, rec_out, err);
+        if (result != LOGSCAN_BAD)
+            return result;
+        if (logscan_resync(scan, folder, segment, err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
 void logscan_free(struct logscan *scan)
 {
     buf_free(&scan->window);
@@ -144,22 +158,16 @@ int frames_verify(struct frames *frames, struct folder *folder, struct segment *
 int frames_hear_witnesses(struct folder *folder, uint64_t address, struct escrow_err *err)
 {
     struct logscan scan = {.address = address};
-    struct segment *segment = folder_find(folder, address);
-    int result = 0;
-    while (result >= 0 && segment <= folder_head(folder)) {
-        struct rec rec;
-        result = logscan_next(&scan, folder, segment, &rec, err);
-        if (result == LOGSCAN_END) {
-            segment++;
-        } else if (result == LOGSCAN_BAD) {
-            result = logscan_resync(&scan, folder, segment, err);
-        } else if (result == LOGSCAN_RECORD && rec_type(rec) == REC_COMMIT) {
-            struct commit commit;
-            rec_commit(rec, &commit);
-            if (commit.durable > folder->identity.durable)
-                folder->identity.durable = commit.durable;
-        }
+    struct rec rec;
+    int found;
+    while ((found = logscan_salvage(&scan, folder, &rec, err)) > 0) {
+        if (rec_type(rec) != REC_COMMIT)
+            continue;
+        struct commit commit;
+        rec_commit(rec, &commit);
+        if (commit.durable > folder->identity.durable)
+            folder->identity.durable = commit.durable;
     }
     logscan_free(&scan);
-    return result < 0 ? -1 : 0;
+    return found;
 }

@@ -40,6 +40,9 @@ bool logscan_buffered(const struct logscan *scan);
 /* Moves on to the next intact record, or to the segment's end. */
 int logscan_resync(struct logscan *scan, struct folder *folder, struct segment *segment,
                    struct escrow_err *err);
+/* The next intact record of the whole log, past any damage: 1, 0 at the end, or -1. */
+int logscan_salvage(struct logscan *scan, struct folder *folder, struct rec *rec_out,
+                    struct escrow_err *err);
 void logscan_free(struct logscan *scan);
 
 /* Readies `frames` for a segment; the last commit is kept. */

@@ -127,9 +127,26 @@ static int load_summary(struct ledger *ledger, struct segment *segment, struct b
     return 0;
 }
 
+/* Repair may have put a gap over the record at which expiry stood. */
+static int resume_expiry(struct ledger *ledger, enum lifetime lifetime, struct escrow_err *err)
+{
+    uint64_t *expired = &ledger->now.expired[lifetime];
+    struct segment *segment = folder_find(&ledger->folder, *expired);
+    struct logscan *scan = &ledger->expiry[lifetime].scan;
+    int found = 1;
+    for (scan->address = segment->base; scan->address < *expired && found > 0;)
+        found = logscan_expect(scan, &ledger->folder, segment, &(struct rec){0}, err);
+    *expired = scan->address;
+    ledger->expiry[lifetime].oldest_ms = INT64_MIN;
+    return found < 0 ? -1 : 0;
+}
+
 static int start_writing(struct ledger *ledger, struct escrow_err *err)
 {
     struct folder *folder = &ledger->folder;
+    for (enum lifetime lifetime = 0; lifetime < LIFETIME_FOREVER; lifetime++)
+        if (resume_expiry(ledger, lifetime, err) < 0)
+            return -1;
     for (unsigned shard = 0; shard < IDMAP_SHARDS; shard++)
         if (ledger_load_shard(ledger, &ledger->idmap, shard, err) < 0)
             return -1;
@@ -143,8 +160,6 @@ static int start_writing(struct ledger *ledger, struct escrow_err *err)
     }
     ledger_recount(ledger);
     ledger->compaction.address = ledger->now.first;
-    for (size_t i = 0; i < COUNT_OF(ledger->expiry); i++)
-        ledger->expiry[i].oldest_ms = INT64_MIN;
     ledger->durable.address = ledger_end(ledger);
     ledger->syncer = syncer_open(folder, ledger_end(ledger), !ledger->no_threads, err);
     return ledger->syncer ? 0 : -1;
