@@ -25,7 +25,7 @@ bool base64_decode(str text, struct escrow_buf *out)
         text.len--;
     uint32_t group = 0;
     for (size_t at = 0, bits = 0; at < text.len; at++) {
-        const char *digit = memchr(digits, text.ptr[at], 64);
+        const char *digit = text.ptr[at] ? strchr(digits, text.ptr[at]) : NULL;
         if (!digit)
             return false;
         group = group << 6 | (uint32_t)(digit - digits);

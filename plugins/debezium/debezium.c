@@ -36,7 +36,7 @@ static void debezium_close(void *instance)
     type_free(self->types);
     envelope_close(&self->envelope);
     key_reader_close(&self->key);
-    free(self->placeholders.forms.ptr);
+    placeholders_close(&self->placeholders);
     free(self->converter.text.ptr);
     free(self->converter.bytes.ptr);
     free(self->mongo.text.ptr);

@@ -5,14 +5,15 @@
 
 static void add_form(struct placeholders *set, const char *open, str form, const char *close)
 {
-    size_t start = set->forms.len;
-    put(&set->forms, open);
-    escrow_buf_add(&set->forms, form);
-    put(&set->forms, close);
-    if (!set->shortest || set->forms.len - start < set->shortest)
-        set->shortest = set->forms.len - start;
-    set->second[(unsigned char)set->forms.ptr[start + 1]] = true;
-    escrow_buf_add_char(&set->forms, '\0');
+    struct escrow_buf text = {0};
+    put(&text, open);
+    escrow_buf_add(&text, form);
+    put(&text, close);
+    if (!set->shortest || text.len < set->shortest)
+        set->shortest = text.len;
+    set->second[(unsigned char)text.ptr[1]] = true;
+    set->forms = must(realloc(set->forms, (set->count + 1) * sizeof *set->forms));
+    set->forms[set->count++] = text;
 }
 
 /* As a column, and as an array's only element. Empties `form`. */
@@ -80,31 +81,36 @@ void placeholders_open(struct placeholders *set, const struct escrow_host *host,
     for (size_t i = 0; i < option->count; i++)
         if (option->items[i].len)
             add_forms(set, host, option->items[i]);
-    for (const char *space = " \t\r\n"; *space; space++)
-        set->second[(unsigned char)*space] = true;
+}
+
+void placeholders_close(struct placeholders *set)
+{
+    for (size_t i = 0; i < set->count; i++)
+        free(set->forms[i].ptr);
+    free(set->forms);
 }
 
 /* Equal but for white space between the tokens of `value`. */
-static bool matches(str value, const char *form)
+static bool matches(str value, str form)
 {
     bool quoted = false, escaped = false;
+    size_t matched = 0;
     for (size_t i = 0; i < value.len; i++) {
         char c = value.ptr[i];
         if (!quoted && (unsigned char)c <= ' ')
             continue;
-        if (c != *form++)
+        if (matched == form.len || c != form.ptr[matched++])
             return false;
         quoted ^= c == '"' && !escaped;
         escaped = c == '\\' && !escaped;
     }
-    return *form == '\0';
+    return matched == form.len;
 }
 
 bool placeholders_search(const struct placeholders *set, str value)
 {
-    const char *end = set->forms.ptr + set->forms.len;
-    for (const char *form = set->forms.ptr; form < end; form += strlen(form) + 1)
-        if (matches(value, form))
+    for (size_t i = 0; i < set->count; i++)
+        if (value.len >= set->forms[i].len && matches(value, escrow_buf_str(&set->forms[i])))
             return true;
     return false;
 }

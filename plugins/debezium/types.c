@@ -166,7 +166,7 @@ int type_from_option(const struct escrow_host *host, str option, struct type **t
 /* A string's text, which lasts until the next call. Few strings have escapes. */
 static str unescaped(struct converter *converter, str raw)
 {
-    if (!memchr(raw.ptr, '\\', raw.len))
+    if (!raw.ptr || !memchr(raw.ptr, '\\', raw.len))
         return raw;
     converter->text.len = 0;
     converter->host->text(with_quotes(raw), &converter->text);
@@ -204,7 +204,7 @@ static int convert_scalar(struct converter *converter, const struct type *type, 
         logical_put_time(logical, number, out);
         return 0;
     }
-    if (logical && logical->kind == LOGICAL_DECIMAL && raw_text(value).ptr)
+    if (logical && logical->kind == LOGICAL_DECIMAL && escrow_kind_of(value) == ESCROW_STRING)
         return convert_decimal(converter, value, type->scale, out, err);
     if (logical && logical->kind == LOGICAL_VARIABLE_DECIMAL &&
         host->to_int(host->member(value, ESCROW_STR("scale")), &number))

@@ -47,7 +47,7 @@ static str iso_time(struct wal2json *self, str type, str value)
         SPACE_AT = sizeof "\"2024-01-01" - 1,
         SHORTEST = sizeof "\"2024-01-01 01:02:03\"" - 1
     };
-    if (!starts(type, ESCROW_STR("\"timestamp")) || value.len < SHORTEST || value.ptr[0] != '"' ||
+    if (!starts(type, ESCROW_STR("\"timestamp")) || !value.ptr || value.len < SHORTEST ||
         value.ptr[SPACE_AT] != ' ' || memchr(value.ptr, '\\', value.len) ||
         value.ptr[value.len - 2] == 'C' /* BC */)
         return value;
