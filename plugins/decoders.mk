@@ -54,3 +54,16 @@ plugins_avro_so_CPPFLAGS = $(PLUGIN_CPPFLAGS) $(CURL_CFLAGS) $(JANSSON_CFLAGS)
 plugins_avro_so_CFLAGS = $(PLUGIN_CFLAGS)
 plugins_avro_so_LDFLAGS = $(PLUGIN_LDFLAGS)
 plugins_avro_so_LDADD = plugins/libcdc.a $(AVRO_LIBS) $(CURL_LIBS) $(JANSSON_LIBS)
+
+EXTRA_DIST += examples/debezium
+
+FUZZERS += tests/fuzz/fuzz_decoders tests/fuzz/fuzz_avro
+tests_fuzz_fuzz_decoders_SOURCES = tests/fuzz/fuzz_decoders.c
+tests_fuzz_fuzz_decoders_LDFLAGS = $(AM_LDFLAGS) -fsanitize=fuzzer
+tests_fuzz_fuzz_decoders_LDADD = $(LDADD)
+EXTRA_tests_fuzz_fuzz_decoders_DEPENDENCIES = \
+	plugins/debezium.so plugins/maxwell.so plugins/wal2json.so
+tests_fuzz_fuzz_avro_SOURCES = tests/fuzz/fuzz_avro.c $(AVRO_READER)
+tests_fuzz_fuzz_avro_CPPFLAGS = $(AM_CPPFLAGS) $(PLUGIN_CPPFLAGS)
+tests_fuzz_fuzz_avro_LDFLAGS = $(AM_LDFLAGS) -fsanitize=fuzzer
+tests_fuzz_fuzz_avro_LDADD = plugins/libcdc.a $(LDADD) $(AVRO_LIBS)
