@@ -2,7 +2,7 @@
 import pytest
 
 from support import wait_until
-from support.relay import Response
+from support.relay import Response, error
 
 
 def test_retries_only_the_rejected_item_after_a_pause(kafka, elastic, escrow):
@@ -26,6 +26,25 @@ def test_pauses_grow_while_the_cluster_is_overloaded(kafka, elastic, escrow):
     assert escrow.counts() == {"read": 1, "acked": 1}
 
 
+def test_fewer_requests_overlap_while_the_cluster_answers_429(kafka, elastic, escrow):
+    open_requests, overlaps = [], []
+
+    def overloaded(request, forward):
+        open_requests.append(request)
+        overlaps.append(len(open_requests))
+        elastic.exchange("GET", "/_cluster/health?wait_for_nodes=2&timeout=50ms")  # a slow answer
+        open_requests.pop()
+        return Response.of({"status": 429, "error": error(429)}, 429)
+
+    elastic.create()
+    elastic.intercept(overloaded, times=24)
+    escrow.config["elastic"]["bulk_bytes"] = "1KiB"
+    kafka.send_all((f"k{n}", {"text": "x" * 1000}) for n in range(40))
+    escrow.run_once()
+    assert max(overlaps[:12]) > 1
+    assert overlaps[12:] == [1] * 12
+
+
 def test_an_item_refused_with_401_lands_after_a_restart(kafka, elastic, escrow):
     kafka.produce(*"0123456789", "ten", "eleven", "twelve")
     elastic.answer("eleven", status=401)
@@ -45,7 +64,7 @@ def test_changes_for_a_blocked_index_land_once_it_opens(kafka, elastic, escrow, 
         if block == "closed":
             elastic.call("POST", f"/{elastic.index}/{'_close' if blocked else '_open'}")
         else:
-            elastic.set({block: blocked})
+            elastic.set({f"index.{block}": blocked or None})
 
     elastic.create()
     set_blocked(True)
@@ -117,7 +136,7 @@ def test_bad_ids_and_bodies_alone_are_held_each_with_its_cause(kafka, elastic, e
     escrow.run_once(expect=1)
     assert elastic.ids() == ["a", "b", "c"]
     errors = [change["error"] for change in escrow.held()]
-    assert [error["class"] for error in errors] == [
+    assert [cause["class"] for cause in errors] == [
         "invalid", "invalid", "decode", "invalid", "decode", "decode"]
     assert "512" in errors[0]["reason"]
     assert "empty" in errors[1]["reason"]

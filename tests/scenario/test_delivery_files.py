@@ -72,7 +72,7 @@ def test_a_bad_line_alone_is_held_and_can_be_found(elastic, escrow):
     assert elastic.ids() == ["a", "c"]
     held, = escrow.held()
     assert held["error"]["class"] == "decode"
-    assert "3" in str(held["position"]).rpartition("in.ndjson")[2]
+    assert held["position"]["offset"] == 3
 
 
 def test_a_run_killed_half_way_goes_on_and_counts_each_line_once(elastic, escrow):

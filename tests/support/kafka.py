@@ -25,7 +25,7 @@ class Kafka:
         self.brokers = brokers
         self.topic = self.group = name
         self._topics = set()
-        self._admin = AdminClient({"bootstrap.servers": brokers})
+        self._admin = AdminClient({"bootstrap.servers": brokers, "log_level": 4})
         self._producer = None
         self._errors = []
         self.create_topic()
@@ -55,7 +55,7 @@ class Kafka:
         """Sends (key, value) pairs, and returns once the broker has them all."""
         if self._producer is None:
             self._producer = Producer({
-                "bootstrap.servers": self.brokers, "linger.ms": 2, "max.in.flight": 1,
+                "bootstrap.servers": self.brokers, "linger.ms": 2, "max.in.flight": 1, "log_level": 4,
                 "delivery.report.only.error": True,
                 "on_delivery": lambda error, _, errors=self._errors: errors.append(error)})
         for key, value in records:
