@@ -1,7 +1,8 @@
 -- The default policy. It is built into escrow and runs after your own rules. It drops nothing.
 
 -- The document is not at fault, so it waits for as long as it takes, with escrow's back-off.
-rule("wait for the cluster", { class = { "overload", "unavailable", "blocked", "auth" } }, function()
+local ENVIRONMENT = { "overload", "unavailable", "blocked", "auth" }
+rule("wait for the cluster", { class = ENVIRONMENT }, function()
   return retry()
 end)
 

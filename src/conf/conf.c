@@ -252,3 +252,20 @@ const struct conf_flow *conf_flow_named(const struct conf *conf, const char *nam
                    conf->flows[0].name);
     return NULL;
 }
+
+const char *conf_flow_topic(const struct conf_flow *flow, size_t which)
+{
+    const struct conf_sql *sql = flow->sql;
+    if (flow->kafka)
+        return which < flow->kafka->topics.count ? flow->kafka->topics.items[which] : NULL;
+    if (sql && json_array_size(sql->tables)) {
+        const json_t *table = json_array_get(sql->tables, which);
+        const json_t *name = member(table, "name") ? member(table, "name") : member(table, "table");
+        return json_string_value(name ? name : table);
+    }
+    if (which > 0)
+        return NULL;
+    if (sql)
+        return sql->name ? sql->name : sql->table ? sql->table : flow->name;
+    return strcmp(flow->file, "-") == 0 ? "stdin" : strrchr(flow->file, '/') + 1;
+}

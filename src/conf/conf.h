@@ -89,6 +89,9 @@ void conf_free(struct conf **conf);
 const struct conf_flow *conf_flow_named(const struct conf *conf, const char *name,
                                         struct escrow_err *err);
 
+/* What {topic} stands for in a flow: its topics, patterns, tables or file. NULL after the last. */
+const char *conf_flow_topic(const struct conf_flow *flow, size_t which);
+
 /* Appends a JSON option as text. Unlike jansson it gives a float its shortest form: 19.99. */
 void conf_json_text(const json_t *value, struct buf *out);
 

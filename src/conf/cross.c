@@ -160,12 +160,8 @@ static char *fill_topic(const char *template, const char *topic)
 
 static void add_writers(struct buf *writers, const struct conf_flow *flow)
 {
-    for (size_t i = 0; i < (flow->kafka ? flow->kafka->topics.count : 1); i++) {
-        struct writer writer = {.flow = flow};
-        writer.topic = flow->kafka ? flow->kafka->topics.items[i]
-                       : flow->sql ? flow->sql->table
-                                   : flow->file;
-        writer.topic = writer.topic ? writer.topic : flow->name;
+    struct writer writer = {.flow = flow};
+    for (size_t i = 0; (writer.topic = conf_flow_topic(flow, i)); i++) {
         writer.is_pattern = flow->kafka && *writer.topic == '^';
         const char *topic = writer.is_pattern ? TOPIC : writer.topic;
         writer.index = fill_topic(flow->index, topic);
@@ -212,10 +208,10 @@ static int refuse_sharing(struct reader *reader, const struct writer *a, const s
     at(reader, b->flow, "index");
     if (a->flow == b->flow)
         return reader_fail(reader,
-                           "several topics write keyed documents to \"%s\", where equal keys would "
+                           "several %s write keyed documents to \"%s\", where equal keys would "
                            "overwrite each other; put {topic} in `index`, or set id_prefix = "
                            "\"{topic}:\", or shared_index = true if that is meant",
-                           b->index);
+                           b->flow->sql ? "tables" : "topics", b->index);
     return reader_fail(reader,
                        "flows \"%s\" and \"%s\" both write keyed documents to \"%s\", where equal "
                        "keys would overwrite each other; give each an `id_prefix` that does not "

@@ -8,6 +8,11 @@
 
 struct rules;
 
+/* How often the caller sends one change again on a rule's word, before it holds it. */
+enum {
+    RULES_MAX_RESENDS = 5
+};
+
 /* A failure and the change that met it. */
 struct rules_case {
     const struct failure *failure;

@@ -161,6 +161,8 @@ static void refuses_keyed_sources_whose_ids_could_collide(void **state)
         FLOWS(KEYED("a", "'t1'", "index = 'x-{topic}'")
                   KEYED("b", "'^t.*'", "index = 'x-{topic}'")),
         FLOWS(KEYED("a", "'^t'", "") KEYED("b", "'^t'", "")),
+        FLOWS(
+            "{ name = 'a', index = 'i', sql = { url = 'u', tables = { 't', { table = 'u' } } } }"),
     };
     static const char *const apart[] = {
         FLOWS(KEYED("a", "'t', 'u', '^v'", "")),
