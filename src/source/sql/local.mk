@@ -2,14 +2,23 @@ libescrow_a_SOURCES += \
 	src/source/sql/cron.c src/source/sql/cron.h \
 	src/source/sql/current.c src/source/sql/current.h \
 	src/source/sql/driver.h \
+	src/source/sql/follow.c src/source/sql/follow.h \
+	src/source/sql/handoff.c src/source/sql/handoff.h \
+	src/source/sql/horizon.c src/source/sql/horizon.h \
+	src/source/sql/journal.c src/source/sql/journal.h \
+	src/source/sql/marks.c src/source/sql/marks.h \
 	src/source/sql/odbc.c \
+	src/source/sql/outbox.c src/source/sql/outbox.h \
 	src/source/sql/plan.c src/source/sql/plan.h \
 	src/source/sql/postgres.c \
 	src/source/sql/query.c src/source/sql/query.h \
 	src/source/sql/relation.c src/source/sql/relation.h \
 	src/source/sql/rows.c src/source/sql/rows.h \
+	src/source/sql/sent.c src/source/sql/sent.h \
 	src/source/sql/shape.c src/source/sql/shape.h \
+	src/source/sql/sql.c src/source/sql/sql.h \
 	src/source/sql/statement.c src/source/sql/statement.h \
 	src/source/sql/url.c src/source/sql/url.h \
 	src/source/sql/value.c src/source/sql/value.h \
-	src/source/sql/zone.c src/source/sql/zone.h
+	src/source/sql/zone.c src/source/sql/zone.h \
+	src/flow/provision.c src/flow/provision.h

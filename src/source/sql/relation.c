@@ -43,17 +43,18 @@ void relation_clear(struct relation *relation)
     buf_free(&relation->cell);
 }
 
-/* Keeps that column of the last row in relation->cell. 1 when there is one, and it is not NULL. */
+/* Keeps a column's values in relation->cell, with spaces between. 1 when any is not NULL. */
 static int read_cell(struct relation *relation, size_t column, struct escrow_err *err)
 {
     int more, found = 0;
+    relation->cell.len = 0;
     if (query_run(&relation->query, err) < 0)
         return -1;
     while ((more = rows_next(rows_of(relation), err)) > 0) {
         str text = rows_text(rows_of(relation), column);
-        relation->cell.len = 0;
+        buf_add(&relation->cell, found ? STR(" ") : STR(""));
         buf_add(&relation->cell, text);
-        found = text.ptr != NULL;
+        found |= text.ptr != NULL;
     }
     return more < 0 ? -1 : found;
 }

@@ -47,7 +47,7 @@ int relation_page(struct relation *relation, struct walk *walk, relation_visit *
 /* Visits the row of each ID once, as gone if there is none. `visit` cannot end it early. */
 int relation_some(struct relation *relation, const str *ids, size_t count, relation_visit *visit,
                   void *arg, struct escrow_err *err);
-/* Runs relation->query for the first value of its last row, valid until the next; or NULL. */
+/* Runs relation->query for its first column: the values with spaces between, or NULL for none. */
 int relation_value(struct relation *relation, const char **value_out, struct escrow_err *err);
 
 #endif

@@ -232,6 +232,7 @@ void shape_gone(struct shape *shape, str id, struct row *row_out)
     else /* from another key, of earlier days; as one text it still gives the same ID */
         start_row(shape, &(struct rows_param){ROWS_TEXT, id}, 1, row_out);
     row_out->id = id;
+    row_out->gone = true;
 }
 
 bool shape_split(const struct shape *shape, str id, struct buf *scratch,

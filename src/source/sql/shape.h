@@ -9,6 +9,7 @@
 struct row {
     str id;     /* span_id() of the key; empty when the key is, absent when it is NULL */
     str cursor; /* or absent */
+    bool gone;  /* there is no such row */
     /* The key, and the document unless the row is gone or soft-deleted. The offset is 0. */
     struct record record;
 };

@@ -1,0 +1,261 @@
+#include "source/sql/sql.h"
+
+#include <pthread.h>
+#include <signal.h>
+
+#include "base/clock.h"
+#include "base/err.h"
+#include "base/mem.h"
+#include "base/table.h"
+#include "source/sql/current.h"
+#include "source/sql/follow.h"
+
+enum {
+    RECORDS_A_POLL = 1024,
+    FIRST_RETRY_MS = 100,
+    LAST_RETRY_MS = 10000,
+    CLOSE_PATIENCE_S = 2,
+};
+
+struct followed {
+    struct follow *follow;
+    /* The event loop's. */
+    struct lane *lane;
+    int64_t offset; /* of the next record */
+    bool fed;
+    /* The worker's. */
+    int64_t retry_ms, pause_ms; /* the pause is 0 unless the last step failed */
+    bool given_up;
+    struct escrow_err trouble;
+};
+
+struct sql_source {
+    struct source source;
+    const struct source_context *context; /* the event loop's */
+    struct plan *plan;
+    struct handoff *handoff;
+    bool once, started;
+    pthread_t worker;
+    struct handoff_batch batch; /* being passed to the sink */
+    struct unpack rest;
+    bool feeding;
+    struct followed tables[];
+};
+
+/* ---- The worker ---- */
+
+static void step(struct sql_source *sql, struct followed *table)
+{
+    if (follow_step(table->follow, &table->trouble) == 0) {
+        table->pause_ms = 0;
+        return;
+    }
+    table->pause_ms =
+        table->pause_ms ? clock_earlier(table->pause_ms * 2, LAST_RETRY_MS) : FIRST_RETRY_MS;
+    table->retry_ms = clock_now_ms() + table->pause_ms;
+    table->given_up = sql->once && !rows_lost(sql->plan->rows);
+}
+
+static int64_t due_ms(const struct followed *table)
+{
+    return table->given_up   ? CLOCK_NEVER
+           : table->pause_ms ? table->retry_ms
+                             : follow_due_ms(table->follow);
+}
+
+/* Until a single run has ended, what it cannot mend must not make the flow give up on the rest. */
+static void report(struct sql_source *sql, bool ended)
+{
+    for (size_t i = 0; i < sql->plan->table_count; i++) {
+        const struct followed *table = &sql->tables[i];
+        const char *why = table->pause_ms ? table->trouble.text : follow_complaint(table->follow);
+        if (why && (ended || due_ms(table) != CLOCK_NEVER)) {
+            char *text = mem_printf("table %s: %s", sql->plan->tables[i].name, why);
+            handoff_report(sql->handoff, ended ? SOURCE_FAILED : SOURCE_UNREACHABLE, text);
+            free(text);
+            return;
+        }
+    }
+    handoff_report(sql->handoff, ended ? SOURCE_ENDED : SOURCE_IDLE, NULL);
+}
+
+/* The tables take turns, so that one which is large or broken holds up no other. */
+static void *work(void *arg)
+{
+    struct sql_source *sql = arg;
+    int64_t next_ms = 0;
+    while (next_ms != CLOCK_NEVER && handoff_rest(sql->handoff, next_ms)) {
+        next_ms = CLOCK_NEVER;
+        for (size_t i = 0; i < sql->plan->table_count && handoff_rest(sql->handoff, 0); i++) {
+            if (due_ms(&sql->tables[i]) <= clock_now_ms()) {
+                step(sql, &sql->tables[i]);
+                report(sql, false);
+            }
+            next_ms = clock_earlier(next_ms, due_ms(&sql->tables[i]));
+        }
+    }
+    report(sql, true);
+    return NULL;
+}
+
+/* ---- The event loop ---- */
+
+static int start_thread(pthread_t *thread_out, void *(*run)(void *), void *arg)
+{
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    int failure = pthread_create(thread_out, NULL, run, arg);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return failure;
+}
+
+static int open_table(struct sql_source *sql, size_t at, struct escrow_err *err)
+{
+    const struct source_sink *sink = sql->context->sink;
+    const char *name = sql->plan->tables[at].name;
+    struct followed *table = &sql->tables[at];
+    char *path = mem_printf("%s/sql/%s-%016llx", sql->context->conf->ledger.dir, sql->plan->flow,
+                            (unsigned long long)hash_of(str_of(name), 0).lo);
+    struct follow_options options = {
+        sql->plan, at, sql->handoff, path, sink->stored_cursor(sink->arg, name), sql->once};
+    table->follow = follow_new(&options, err);
+    free(path);
+    if (!table->follow)
+        return err_wrap(err, "table %s", name);
+    struct source_start start = {.name = name, .kind = SOURCE_FRESH};
+    table->lane = sink->open(sink->arg, &start, &table->offset);
+    return 0;
+}
+
+static int start(struct sql_source *sql, struct escrow_err *err)
+{
+    for (size_t i = 0; i < sql->plan->table_count; i++)
+        if (open_table(sql, i, err) < 0)
+            return -1;
+    int failure = start_thread(&sql->worker, work, sql);
+    sql->started = !failure;
+    return failure ? err_set(err, "cannot start a thread: %s", strerror(failure)) : 0;
+}
+
+static enum source_state feed(struct sql_source *sql)
+{
+    const struct source_sink *sink = sql->context->sink;
+    struct followed *table = &sql->tables[sql->batch.table];
+    str topic = str_of(sql->plan->tables[sql->batch.table].name);
+    for (size_t fed = 0; sql->rest.rest.len; fed++) {
+        if (!sink->has_room(sink->arg))
+            return SOURCE_IDLE;
+        if (fed == RECORDS_A_POLL)
+            return SOURCE_BUSY;
+        struct record record;
+        record_unpack(&sql->rest, &record);
+        record.topic = topic;
+        record.offset = table->offset++;
+        sink->record(table->lane, &record);
+    }
+    sink->cursor(table->lane, buf_str(&sql->batch.cursor));
+    sql->feeding = false;
+    return SOURCE_BUSY;
+}
+
+static bool all_have_outcomes(const struct sql_source *sql)
+{
+    for (size_t i = 0; i < sql->plan->table_count; i++) {
+        const struct followed *table = &sql->tables[i];
+        if (table->fed && sql->context->sink->committable(table->lane).offset < table->offset)
+            return false;
+    }
+    return true;
+}
+
+static enum source_state poll_tables(struct source *source, int64_t now_ms, struct escrow_err *err)
+{
+    struct sql_source *sql = (struct sql_source *)source;
+    const struct source_sink *sink = sql->context->sink;
+    (void)now_ms;
+    if (!sql->started && start(sql, err) < 0)
+        return SOURCE_FAILED;
+    handoff_drain_fd(sql->handoff);
+    if (sql->feeding)
+        return feed(sql);
+    for (size_t i = 0; i < sql->plan->table_count; i++)
+        follow_confirm(sql->tables[i].follow,
+                       sink->stored_cursor(sink->arg, sql->plan->tables[i].name));
+    enum source_state state = handoff_take(sql->handoff, &sql->batch, err);
+    if (state != SOURCE_BUSY)
+        return state == SOURCE_FAILED && !all_have_outcomes(sql) ? SOURCE_IDLE : state;
+    struct followed *table = &sql->tables[sql->batch.table];
+    table->fed |= sql->batch.count > 0;
+    sink->extent(table->lane, table->offset + (int64_t)sql->batch.count);
+    sql->rest = (struct unpack){.rest = buf_str(&sql->batch.records)};
+    sql->feeding = true;
+    return feed(sql);
+}
+
+static void *dismantle(void *arg)
+{
+    struct sql_source *sql = arg;
+    rows_cancel(sql->plan->rows);
+    if (sql->started)
+        pthread_join(sql->worker, NULL);
+    for (size_t i = 0; i < sql->plan->table_count; i++)
+        follow_free(&sql->tables[i].follow);
+    handoff_batch_clear(&sql->batch);
+    handoff_free(&sql->handoff);
+    plan_close(&sql->plan);
+    free(sql);
+    return NULL;
+}
+
+/* An ODBC driver may wait long for a dead server, so the source is taken apart on a thread. */
+static void close_tables(struct source *source)
+{
+    struct sql_source *sql = (struct sql_source *)source;
+    handoff_stop(sql->handoff);
+    for (size_t i = 0; i < sql->plan->table_count; i++)
+        if (sql->tables[i].lane)
+            sql->context->sink->close(sql->tables[i].lane);
+    pthread_t closer;
+    struct timespec until;
+    clock_gettime(CLOCK_REALTIME, &until);
+    until.tv_sec += CLOSE_PATIENCE_S;
+    if (start_thread(&closer, dismantle, sql) != 0)
+        dismantle(sql);
+    else if (pthread_timedjoin_np(closer, NULL, &until) != 0)
+        pthread_detach(closer);
+}
+
+struct source *sql_source_open(const struct source_context *context, struct escrow_err *err)
+{
+    struct plan *plan = plan_open(context->flow, err);
+    if (!plan)
+        return NULL;
+    struct sql_source *sql = mem_zalloc(1, sizeof *sql + plan->table_count * sizeof *sql->tables);
+    sql->context = context;
+    sql->plan = plan;
+    sql->once = context->once;
+    sql->handoff = handoff_new();
+    sql->source = (struct source){handoff_fd(sql->handoff), poll_tables, close_tables};
+    return &sql->source;
+}
+
+int sql_source_validate(const struct conf_flow *flow, struct escrow_err *err)
+{
+    struct plan *plan = plan_open(flow, err);
+    int result = plan ? 0 : -1;
+    plan_close(&plan);
+    return result;
+}
+
+int sql_source_check(const struct conf_flow *flow, struct buf *found_out, struct escrow_err *err)
+{
+    struct current *current = current_open(flow, err);
+    if (!current)
+        return -1;
+    buf_add(found_out, STR("the database has "));
+    for (size_t i = 0; i < current_tables(current); i++)
+        buf_printf(found_out, "%s%s", i ? ", " : "", current_name(current, i));
+    current_close(&current);
+    return 0;
+}
