@@ -1,0 +1,111 @@
+#include <jansson.h>
+
+#include "common/field.h"
+#include "common/value.h"
+
+static const struct escrow_option options[] = {
+    {"field", ESCROW_OPT_STRING, ESCROW_REQUIRED, .help = "The list to add to; a template."},
+    {"value", ESCROW_OPT_JSON, ESCROW_REQUIRED,
+     .help = "A value or a list of them; strings are templates."},
+    {"allow_duplicates", ESCROW_OPT_BOOL, .initial = "true",
+     .help = "Add a value even if the field holds it already."},
+    VALUE_MEDIA_TYPE_OPTION,
+    {0},
+};
+
+struct append {
+    struct field field;
+    struct value value;
+    bool allow_duplicates;
+    struct escrow_buf list; /* without its closing bracket until it is complete */
+};
+
+static bool equal(str a, str b)
+{
+    if (same_bytes(a, b))
+        return true;
+    /* Two strings without escapes are equal only byte for byte. */
+    if (escrow_kind_of(a) != escrow_kind_of(b) ||
+        (a.ptr[0] == '"' && !memchr(a.ptr, '\\', a.len) && !memchr(b.ptr, '\\', b.len)))
+        return false;
+    json_t *tree_a = json_loadb(a.ptr, a.len, JSON_DECODE_ANY | JSON_ALLOW_NUL, NULL);
+    json_t *tree_b = json_loadb(b.ptr, b.len, JSON_DECODE_ANY | JSON_ALLOW_NUL, NULL);
+    bool same = json_equal(tree_a, tree_b);
+    json_decref(tree_a);
+    json_decref(tree_b);
+    return same;
+}
+
+static bool holds(str list, str value)
+{
+    struct escrow_scan scan = elements_of(list);
+    for (str element; (element = next_element(&scan)).ptr;)
+        if (equal(element, value))
+            return true;
+    return false;
+}
+
+/* Adds a value, or the elements of a list. True if that was anything. */
+static bool add(struct escrow_buf *list, str values, bool allow_duplicates)
+{
+    size_t before = list->len;
+    bool several = escrow_kind_of(values) == ESCROW_ARRAY;
+    struct escrow_scan scan = elements_of(values);
+    for (str value = several ? next_element(&scan) : values; value.ptr;
+         value = several ? next_element(&scan) : ESCROW_NONE) {
+        if (allow_duplicates || !holds(escrow_buf_str(list), value)) {
+            add_separator(list);
+            escrow_buf_add(list, value);
+        }
+    }
+    return list->len > before;
+}
+
+static int apply(void *self, struct escrow_change *change, struct escrow_err *err)
+{
+    struct append *append = self;
+    str path = field_path(&append->field, change, err);
+    if (!path.ptr)
+        return ESCROW_FAIL;
+    str old = host->get(change, path);
+    append->list.len = 0;
+    escrow_buf_add_char(&append->list, '[');
+    add(&append->list, old, true);
+    bool allow_duplicates = append->allow_duplicates || !old.ptr;
+    if (!add(&append->list, value_render(&append->value, change), allow_duplicates) &&
+        !allow_duplicates)
+        return ESCROW_KEEP;
+    escrow_buf_add_char(&append->list, ']');
+    return host->set(change, path, escrow_buf_str(&append->list), err);
+}
+
+static void close_append(void *self)
+{
+    struct append *append = self;
+    field_free(&append->field);
+    value_free(&append->value);
+    free(append->list.ptr);
+    free(append);
+}
+
+static int open_append(const struct escrow_host *table, const struct escrow_config *config,
+                       void **self_out, struct escrow_err *err)
+{
+    struct append *append = *self_out = filter_new(table, sizeof *append);
+    append->allow_duplicates = escrow_value_of(config, "allow_duplicates")->flag;
+    if (field_open(&append->field, escrow_value_of(config, "field")->text, err) == 0 &&
+        value_open(&append->value, config, err) == 0)
+        return 0;
+    close_append(append);
+    return -1;
+}
+
+const struct escrow_plugin escrow_plugin = {
+    ESCROW_PLUGIN_HEAD,
+    .name = "append",
+    .summary = "Adds values to a list; a single value there becomes a list first.",
+    .options = options,
+    .open = open_append,
+    .apply = apply,
+    .close = close_append,
+};

@@ -1,0 +1,12 @@
+/* From a field's name, as an ingest processor takes it, to a path for the host. */
+#ifndef COMMON_PATH_H
+#define COMMON_PATH_H
+
+#include "common/filter.h"
+
+/* Replaces `path`. Refuses what only a cluster has: metadata, and `_ingest` as a place to write. */
+int path_from_name(struct escrow_buf *path, str name, bool writes, struct escrow_err *err);
+/* Fails, saying which part of the path the document lacks. */
+int path_missing(struct escrow_change *change, str path, struct escrow_err *err);
+
+#endif

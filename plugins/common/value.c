@@ -1,0 +1,52 @@
+#include "common/value.h"
+
+#include "common/java.h"
+
+struct value_part {
+    str before;
+    struct template template;
+};
+
+int value_open(struct value *value, const struct escrow_config *config, struct escrow_err *err)
+{
+    value->rest = escrow_value_of(config, "value")->json;
+    const char *at = value->rest.ptr, *end = at + value->rest.len;
+    /* Between strings, every quote opens one. */
+    while ((at = memchr(at, '"', (size_t)(end - at)))) {
+        struct escrow_scan scan = escrow_scan_of(slice(at, end));
+        str string = host->scan_value(&scan), text = java_text_in(&value->json, string);
+        at = scan.at;
+        if (!is_template(text))
+            continue;
+        value->parts = filter_grow(value->parts, value->count, sizeof *value->parts);
+        struct value_part *part = &value->parts[value->count++];
+        part->before = slice(value->rest.ptr, string.ptr);
+        value->rest = slice(at, end);
+        part->template.never_escapes =
+            escrow_str_is(escrow_value_of(config, "media_type")->text, "text/plain");
+        if (template_parse(&part->template, text, err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+str value_render(struct value *value, struct escrow_change *change)
+{
+    if (!value->count)
+        return value->rest;
+    value->json.len = 0;
+    for (size_t i = 0; i < value->count; i++) {
+        escrow_buf_add(&value->json, value->parts[i].before);
+        host->quote(template_render(&value->parts[i].template, change), &value->json);
+    }
+    escrow_buf_add(&value->json, value->rest);
+    return escrow_buf_str(&value->json);
+}
+
+void value_free(struct value *value)
+{
+    for (size_t i = 0; i < value->count; i++)
+        template_free(&value->parts[i].template);
+    free(value->parts);
+    free(value->json.ptr);
+}

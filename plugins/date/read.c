@@ -1,0 +1,238 @@
+/* Reading a date by a pattern: strictly, and without going back, except out of an optional part. */
+#include <ctype.h>
+#include <time.h>
+
+#include "date/token.h"
+
+enum {
+    YEAR,
+    MONTH,
+    DAY,
+    YEAR_DAY,
+    WEEKDAY,
+    HALF,
+    HALF_HOUR, /* 0 to 11 */
+    HOUR,
+    MINUTE,
+    SECOND,
+    NANOS,
+    PARTS
+};
+
+struct reader {
+    const char *at;
+    int64_t parts[PARTS];
+    unsigned known; /* a bit for each of `parts` */
+    struct place place;
+};
+
+static bool has(const struct reader *reader, int part)
+{
+    return reader->known & 1U << part;
+}
+
+/* False when it contradicts what was read before. */
+static bool note(struct reader *reader, int part, int64_t value)
+{
+    bool agrees = !has(reader, part) || reader->parts[part] == value;
+    reader->known |= 1U << part;
+    reader->parts[part] = value;
+    return agrees;
+}
+
+static int count_digits(const char *at)
+{
+    int count = 0;
+    while (count < 32 && isdigit((unsigned char)at[count]))
+        count++;
+    return count;
+}
+
+/* Of at most 9 digits. */
+static int64_t take_digits(struct reader *reader, int count)
+{
+    int64_t value = 0;
+    while (count--)
+        value = value * 10 + (*reader->at++ - '0');
+    return value;
+}
+
+static bool read_fraction(struct reader *reader, int digits)
+{
+    int64_t nanos = take_digits(reader, digits);
+    for (; digits < 9; digits++)
+        nanos *= 10;
+    return note(reader, NANOS, nanos);
+}
+
+static bool read_number(struct reader *reader, const struct token *token, const struct token *end)
+{
+    static const struct {
+        char letter;
+        int part, least, most, modulus;
+    } fields[] = {
+        {'y', YEAR, 1, 9999, 10000}, {'u', YEAR, 0, 9999, 10000},   {'M', MONTH, 1, 12, 100},
+        {'d', DAY, 1, 31, 100},      {'D', YEAR_DAY, 1, 366, 1000}, {'H', HOUR, 0, 23, 24},
+        {'k', HOUR, 1, 24, 24},      {'K', HALF_HOUR, 0, 11, 12},   {'h', HALF_HOUR, 1, 12, 12},
+        {'m', MINUTE, 0, 59, 60},    {'s', SECOND, 0, 59, 60}};
+    int present = count_digits(reader->at), digits = token->width;
+    if (digits == 1 && token->letter != 'S') {
+        /* As many as there are, less those of the numbers that follow at once. */
+        digits = present;
+        for (const struct token *next = token + 1; next < end && token_is_number(next); next++)
+            digits -= next->width;
+    }
+    if (digits < 1 || digits > present || digits > 9)
+        return false;
+    if (token->letter == 'S')
+        return read_fraction(reader, digits);
+    size_t i = 0;
+    while (i + 1 < COUNT_OF(fields) && fields[i].letter != token->letter)
+        i++;
+    int64_t value =
+        take_digits(reader, digits) + (fields[i].part == YEAR && token->width == 2 ? 2000 : 0);
+    return value >= fields[i].least && value <= fields[i].most &&
+           note(reader, fields[i].part, value % fields[i].modulus);
+}
+
+static bool read_word(struct reader *reader, const struct token *token)
+{
+    int part = token->letter == 'M' ? MONTH : token->letter == 'E' ? WEEKDAY : HALF;
+    str word;
+    for (int64_t value = part == MONTH; (word = token_word(token, value)).ptr; value++)
+        if (strncmp(reader->at, word.ptr, word.len) == 0) {
+            reader->at += word.len;
+            return note(reader, part, value);
+        }
+    return false;
+}
+
+static bool take_zone(struct reader *reader, size_t len, struct zones *zones)
+{
+    str name = {reader->at, len};
+    reader->at += len;
+    return zones_find(zones, name, &reader->place);
+}
+
+/* Whether the text starts like `shape`, in which + is either sign and 0 is any digit. */
+static bool has_shape(const char *at, const char *shape)
+{
+    for (; *shape; at++, shape++)
+        if (*shape == '0' ? !isdigit((unsigned char)*at)
+                          : *at != *shape && !(*shape == '+' && *at == '-'))
+            return false;
+    return true;
+}
+
+/* The length of the offset that the text starts with, in a form that the token takes; or 0. */
+static size_t offset_len(const char *at, const struct token *token)
+{
+    static const struct {
+        const char *shape;
+        const char *tokens; /* letters and widths */
+    } forms[] = {{"Z", "X1 X2 X3 Z5"},
+                 {"+00:00:00", "Z5 V2 z1 z2 z3 i1"},
+                 {"+00:00", "X3 x3 Z5 V2 z1 z2 z3 i1"},
+                 {"+0000", "X1 X2 x1 x2 Z1 Z2 Z3 i1"},
+                 {"+00", "X1 x1 i1"}};
+    const char name[] = {token->letter, (char)('0' + token->width), '\0'};
+    for (size_t i = 0; i < COUNT_OF(forms); i++)
+        if (has_shape(at, forms[i].shape) && strstr(forms[i].tokens, name))
+            return strlen(forms[i].shape);
+    return 0;
+}
+
+static bool read_zone(struct reader *reader, const struct token *token, struct zones *zones)
+{
+    size_t len = offset_len(reader->at, token);
+    if (len || strchr("XxZ", token->letter))
+        return take_zone(reader, len, zones);
+    const char *at = reader->at;
+    while (isalpha((unsigned char)*at) ||
+           (at > reader->at && (isdigit((unsigned char)*at) || (*at && strchr("/_+-:", *at)))))
+        at++;
+    /* To Java, `z` is also an abbreviation, whose meaning the database's EST or CET do not share.
+     */
+    str name = slice(reader->at, at);
+    if (token->letter == 'z' && !memchr(name.ptr, '/', name.len) && !escrow_str_is(name, "Z") &&
+        !starts_with(name, "UTC") && !starts_with(name, "GMT"))
+        return false;
+    return take_zone(reader, name.len, zones);
+}
+
+static bool read_token(struct reader *reader, const struct token *token, const struct token *end,
+                       struct zones *zones)
+{
+    if (token->letter == TOKEN_LITERAL)
+        return *reader->at && *reader->at++ == token->literal;
+    if (token_is_number(token))
+        return read_number(reader, token, end);
+    if (strchr("MEa", token->letter))
+        return read_word(reader, token);
+    if (token->letter != 'f')
+        return read_zone(reader, token, zones);
+    if (*reader->at != '.' && *reader->at != ',')
+        return false;
+    int digits = count_digits(++reader->at);
+    return digits >= 1 && digits <= 9 && read_fraction(reader, digits);
+}
+
+/* Reads up to the bracket that closes this section, and leaves *token there. */
+static bool read_section(struct reader *reader, const struct token **token, const struct token *end,
+                         struct zones *zones)
+{
+    bool matches = true;
+    for (; *token < end && (*token)->letter != ']'; ++*token) {
+        if ((*token)->letter != '[') {
+            matches = matches && read_token(reader, *token, end, zones);
+            continue;
+        }
+        struct reader attempt = *reader;
+        ++*token;
+        if (read_section(&attempt, token, end, zones))
+            *reader = attempt;
+    }
+    return matches;
+}
+
+static bool resolve_day(struct reader *reader, int64_t *days_out)
+{
+    int64_t *parts = reader->parts;
+    bool whole = has(reader, YEAR) && has(reader, MONTH) && has(reader, DAY);
+    if (!has(reader, YEAR)) {
+        struct tm now;
+        gmtime_r(&(time_t){time(NULL)}, &now);
+        parts[YEAR] = now.tm_year + 1900;
+    }
+    int64_t year = parts[YEAR], month = parts[MONTH];
+    int64_t days = days_from_date(year, month, parts[DAY]);
+    int64_t limit = days_from_date(year + month / 12, month % 12 + 1, 1);
+    if (has(reader, YEAR_DAY)) {
+        int64_t by_count = days_from_date(year, 1, parts[YEAR_DAY]);
+        if (whole && days != by_count)
+            return false;
+        days = by_count;
+        limit = days_from_date(year + 1, 1, 1);
+    }
+    *days_out = days;
+    return days < limit && (!whole || note(reader, WEEKDAY, ((days + 4) % 7 + 7) % 7));
+}
+
+bool pattern_read(const struct pattern *pattern, str text, struct zones *zones, struct place place,
+                  struct moment *moment_out)
+{
+    struct reader reader = {.at = text.ptr, .parts = {[MONTH] = 1, [DAY] = 1}, .place = place};
+    const int64_t *parts = reader.parts;
+    const struct token *token = pattern->tokens;
+    int64_t days;
+    if (!read_section(&reader, &token, token + pattern->count, zones) ||
+        reader.at != text.ptr + text.len || !resolve_day(&reader, &days))
+        return false;
+    if (has(&reader, HALF_HOUR) && !note(&reader, HOUR, parts[HALF] * 12 + parts[HALF_HOUR]))
+        return false;
+    if (has(&reader, HOUR) && !note(&reader, HALF, parts[HOUR] / 12))
+        return false;
+    int64_t local_s = ((days * 24 + parts[HOUR]) * 60 + parts[MINUTE]) * 60 + parts[SECOND];
+    *moment_out = (struct moment){place_time(reader.place, local_s), parts[NANOS]};
+    return true;
+}
