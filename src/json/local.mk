@@ -1,6 +1,7 @@
 libescrow_a_SOURCES += \
 	src/json/doc.c src/json/doc.h \
 	src/json/lex.h \
+	src/json/offer.c src/json/offer.h \
 	src/json/rewrite.c src/json/rewrite.h \
 	src/json/scan.c src/json/scan.h \
 	src/json/span.c src/json/span.h

@@ -2,77 +2,7 @@
 
 #include "base/log.h"
 #include "plugin/change.h"
-#include "json/scan.h"
-#include "json/span.h"
-
-#define SAME_PLACE(field) (offsetof(struct scan, field) == offsetof(struct escrow_scan, field))
-_Static_assert(sizeof(struct scan) == sizeof(struct escrow_scan) && SAME_PLACE(at) &&
-                   SAME_PLACE(end) && SAME_PLACE(fault) && SAME_PLACE(first),
-               "plugins hold the scanner's state");
-
-static bool enter(struct escrow_scan *scan, char bracket)
-{
-    return scan_enter((struct scan *)scan, bracket);
-}
-
-static bool member(struct escrow_scan *scan, str *name_out)
-{
-    return scan_member((struct scan *)scan, name_out);
-}
-
-static bool element(struct escrow_scan *scan)
-{
-    return scan_element((struct scan *)scan);
-}
-
-static str value(struct escrow_scan *scan)
-{
-    return scan_value((struct scan *)scan);
-}
-
-static int end(struct escrow_scan *scan, struct escrow_err *err)
-{
-    return scan_end((struct scan *)scan, err);
-}
-
-static struct buf borrow(const struct escrow_buf *buf)
-{
-    return (struct buf){buf->ptr, buf->len, buf->cap};
-}
-
-static void give_back(const struct buf *buf, struct escrow_buf *out)
-{
-    *out = (struct escrow_buf){buf->ptr, buf->len, buf->cap};
-}
-
-static void text(str span, struct escrow_buf *out)
-{
-    struct buf buf = borrow(out);
-    span_text(span, &buf);
-    give_back(&buf, out);
-}
-
-static void add_int(int64_t number, struct escrow_buf *out)
-{
-    struct buf buf = borrow(out);
-    buf_add_int(&buf, number);
-    give_back(&buf, out);
-}
-
-static void quote(str bytes, struct escrow_buf *out)
-{
-    struct buf buf = borrow(out);
-    span_quote(bytes, &buf);
-    give_back(&buf, out);
-}
-
-static bool id(str key, struct escrow_buf *out)
-{
-    struct buf buf = borrow(out);
-    bool usable = span_id(key, &buf);
-    give_back(&buf, out);
-    return usable;
-}
+#include "json/offer.h"
 
 static str header(const struct escrow_record *record, str name)
 {
@@ -108,18 +38,5 @@ const struct escrow_host host_table = {
     .set = change_set,
     .remove = change_remove,
     .record = record_of,
-    .scan_enter = enter,
-    .scan_member = member,
-    .scan_element = element,
-    .scan_value = value,
-    .scan_end = end,
-    .name_is = span_name_is,
-    .member = span_member,
-    .path = span_path,
-    .text = text,
-    .to_int = span_int,
-    .add_int = add_int,
-    .quote = quote,
-    .is_utf8 = span_is_utf8,
-    .id = id,
+    OFFER_JSON,
 };
