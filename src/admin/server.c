@@ -26,7 +26,8 @@ struct client {
     struct buf in, out;
     size_t sent;
     struct job *job;
-    /* A barrier: everything that `flow` read until `asked_ms` must have an outcome, in `frame`. */
+    /* A barrier: what `flow`, if any, read until `asked_ms` has an outcome, and `frame` is durable.
+     */
     struct flow *flow;
     int64_t asked_ms, deadline_ms;
     uint64_t frame;
@@ -50,7 +51,7 @@ static void reply(struct server *server, struct client *client, json_t *answer,
     buf_add(&client->out, str_of(text));
     free(text);
     json_decref(answer);
-    client->flow = NULL;
+    client->asked_ms = 0;
     job_release(&client->job);
     epoll_ctl(server->part.fd, EPOLL_CTL_MOD, client->fd,
               &(struct epoll_event){EPOLLOUT, {.ptr = client}});
@@ -80,7 +81,7 @@ static void serve(struct server *server, struct client *client, const json_t *re
         struct buf steps = {0};
         buf_add(&steps, payload);
         client->job = job_start(flow, &steps, &options);
-    } else if (flow && str_is(op, "barrier")) {
+    } else if (str_is(op, "barrier") && (flow || !text_of(request, "flow").ptr)) {
         client->flow = flow;
         client->asked_ms = clock_now_ms();
         client->deadline_ms =
@@ -150,8 +151,9 @@ static void check_job(struct server *server, struct client *client)
 static void check_barrier(struct server *server, struct client *client, int64_t now_ms)
 {
     struct ledger *ledger = engine_ledger(server->engine);
-    struct flow_stats stats;
-    flow_stats(client->flow, &stats);
+    struct flow_stats stats = {0};
+    if (client->flow)
+        flow_stats(client->flow, &stats);
     if (!client->frame &&
         (!stats.totals.oldest_pending_ms || stats.totals.oldest_pending_ms > client->asked_ms)) {
         client->frame = ledger_written(ledger);
@@ -195,7 +197,7 @@ static int64_t server_step(struct engine_part *part, int64_t now_ms)
         }
         if (client->job)
             check_job(server, client);
-        else if (client->flow)
+        else if (client->asked_ms)
             check_barrier(server, client, now_ms);
         link = &client->next;
     }

@@ -39,7 +39,7 @@ void *table_get(const struct table *table, struct hash key)
 
 void table_put(struct table *table, struct hash key, void *value)
 {
-    if (table->count * 2 >= table->size)
+    if (table->count * 3 >= table->size)
         grow(table);
     struct table_cell *cell = locate(table, key);
     table->count += !cell->value;

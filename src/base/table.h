@@ -27,6 +27,13 @@ static inline bool hash_equal(struct hash a, struct hash b)
     return a.lo == b.lo && a.hi == b.hi;
 }
 
+/* Starts to load the key's cell into the CPU's cache. */
+static inline void table_prefetch(const struct table *table, struct hash key)
+{
+    if (table->size)
+        __builtin_prefetch(&table->cells[key.lo & (table->size - 1)]);
+}
+
 void *table_get(const struct table *table, struct hash key);
 /* Adds or replaces. `value` is not NULL. */
 void table_put(struct table *table, struct hash key, void *value);

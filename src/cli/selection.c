@@ -5,6 +5,7 @@
 
 #include "base/err.h"
 #include "base/mem.h"
+#include "flow/control.h"
 #include "flow/held.h"
 #include "flow/lookahead.h"
 
@@ -58,8 +59,7 @@ int selection_open(struct selection *selection, const struct conf *conf,
     }
     if (check_class(wanted[CLASS].ptr, err) < 0 || cli_flag_count(args, "number", &number, err) < 0)
         return -1;
-    struct ledger *ledger = selection->ledger =
-        ledger_open(&conf->ledger, &(struct ledger_options){.mode = LEDGER_READ}, err);
+    struct ledger *ledger = selection->ledger = control_snapshot(conf, err);
     if (!ledger || (wanted[FLOW].ptr && !ledger_name_find(ledger, wanted[FLOW]) &&
                     !conf_flow_named(conf, wanted[FLOW].ptr, err)))
         return -1;

@@ -10,6 +10,9 @@ enum {
     CONFLICT_WAITS = 4,
     CONFLICT_WAIT_MS = 500,
     LEAST_BULK_BYTES = 1024,
+    PREFETCH_ITEMS = 8,
+    WORTHWHILE_COLLAPSE = 100, /* one change in so many */
+    READ_FAR_MS = 10000,
 };
 
 static void pause_sending(struct flow *flow)
@@ -132,6 +135,15 @@ static void adapt_concurrency(struct flow *flow, bool overloaded)
         flow->concurrency++;
 }
 
+static inline void prefetch_outcome(struct flow *flow, const struct change *change)
+{
+    ledger_prefetch(flow->ledger, change->key);
+    table_prefetch(&flow->slots, change->key);
+    __builtin_prefetch(change->slot);
+    __builtin_prefetch(change->id.ptr);
+    __builtin_prefetch(&change->record.offset);
+}
+
 static void answer_items(struct batch *batch)
 {
     struct flow *flow = batch->flow;
@@ -152,9 +164,10 @@ static void answer_items(struct batch *batch)
 
     size_t ambiguous = 0;
     bool overloaded = false;
+    uint64_t superseded = flow->totals.superseded;
     for (size_t i = 0; i < batch->count; i++) {
-        if (i + 8 < batch->count)
-            ledger_prefetch(flow->ledger, batch->changes[i + 8]->key);
+        if (i + PREFETCH_ITEMS < batch->count)
+            prefetch_outcome(flow, batch->changes[i + PREFETCH_ITEMS]);
         const struct bulk_item *item = flow->pairs[i].item;
         enum item_result result =
             item ? answer_item(batch, batch->changes[i], item) : ITEM_AMBIGUOUS;
@@ -162,6 +175,8 @@ static void answer_items(struct batch *batch)
         if (result == ITEM_AMBIGUOUS)
             batch->changes[ambiguous++] = batch->changes[i];
     }
+    if ((flow->totals.superseded - superseded) * WORTHWHILE_COLLAPSE > batch->count)
+        flow->reads_far_until_ms = flow->now_ms + READ_FAR_MS;
     batch_split(flow, batch->changes, ambiguous);
     adapt_concurrency(flow, overloaded);
     flow->pauses = 0;

@@ -14,7 +14,8 @@
 
 enum {
     CHUNK_BYTES = 65536,
-    BACKLOG = 64
+    BACKLOG = 64,
+    SNAPSHOT_WAIT_MS = 2000
 };
 
 /* A socket's path has room for 107 bytes, so the folder is named by its descriptor. */
@@ -110,4 +111,14 @@ done:
         close(fd);
     buf_free(&bytes);
     return result;
+}
+
+struct ledger *control_snapshot(const struct conf *conf, struct escrow_err *err)
+{
+    json_t *answer;
+    json_t *request = json_pack("{s:s, s:i}", "op", "barrier", "timeout_ms", SNAPSHOT_WAIT_MS);
+    if (control_call(conf, request, STR_ABSENT, &answer, err) < 0)
+        return NULL;
+    json_decref(answer);
+    return ledger_open(&conf->ledger, &(struct ledger_options){.mode = LEDGER_READ}, err);
 }

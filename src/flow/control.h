@@ -8,11 +8,13 @@
 
 #include <jansson.h>
 
-#include "conf/conf.h"
+#include "ledger/ledger.h"
 
 /* 1 with an answer, 0 when no daemon runs, -1 on failure. Consumes the request. */
 int control_call(const struct conf *conf, json_t *request, str payload, json_t **answer_out,
                  struct escrow_err *err);
+/* Opens the ledger for reading, with all that a running daemon has put in it so far. */
+struct ledger *control_snapshot(const struct conf *conf, struct escrow_err *err);
 /* For the holder of the ledger's lock: a listening socket that does not block. */
 int control_listen(const struct conf *conf, struct escrow_err *err);
 void control_unlink(const struct conf *conf);

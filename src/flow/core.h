@@ -23,10 +23,6 @@
 #include "flow/job.h"
 #include "flow/map.h"
 
-enum {
-    MAX_RESENDS = 5
-};
-
 /* An index as changes address it. */
 struct target {
     uint32_t name;
@@ -168,7 +164,7 @@ struct flow {
     struct table slots;
     struct slot *spare_slots, *ready, *ready_last;
     size_t ready_bytes;
-    int64_t ready_due_ms;
+    int64_t ready_due_ms, reads_far_until_ms;
     struct heap timers;
 
     struct batch *flying, *spare_batches;
@@ -240,8 +236,11 @@ static inline struct stamp stamp_of_held(const struct ledger_held *held)
     return (struct stamp){held->version, held->offset, held->source, held->flags & HELD_DELETE};
 }
 
+/* A long queue is slow to work through the CPU's caches, and is worth it only when it collapses. */
 static inline bool flow_has_room(const struct flow *flow)
 {
+    if (flow->ready_bytes >= flow->bulk_bytes && flow->now_ms >= flow->reads_far_until_ms)
+        return false;
     return flow->bytes < (size_t)flow->options.flow->memory_bytes && !flow->frozen &&
            !flow->stopping;
 }

@@ -138,7 +138,7 @@ void decide_failure(struct flow *flow, struct change *change, const struct failu
     int64_t delay_ms = 0;
     if (decision.verb == RULES_RETRY) {
         delay_ms = retry(flow, change, failure, &decision, whole);
-    } else if (decision.verb == RULES_RESEND && change->resends++ < MAX_RESENDS) {
+    } else if (decision.verb == RULES_RESEND && change->resends++ < RULES_MAX_RESENDS) {
         if (decision.body.ptr)
             change_set_body(flow, change, decision.body);
         decide_redirect(change, &decision);

@@ -242,10 +242,14 @@ static int64_t step_runner(struct engine *engine, struct runner *runner)
         flow_hurry(runner->flow);
     if (runner->state == RUNNER_RUNNING)
         judge(engine, runner);
+    const struct source_sink *sink = flow_sink(runner->flow);
+    bool had_room = sink->has_room(sink->arg);
     for (const struct http_request *request;
          runner->state != RUNNER_FAILED && (request = flow_next_request(runner->flow));)
         http_start(engine->http, request);
-    return runner->source_state == SOURCE_BUSY ? engine->now_ms : flow_due_ms(runner->flow);
+    /* A source that stopped for lack of room is not woken when a request makes some. */
+    bool reads_on = runner->source_state == SOURCE_BUSY || (!had_room && sink->has_room(sink->arg));
+    return reads_on ? engine->now_ms : flow_due_ms(runner->flow);
 }
 
 static int step_ledger(struct engine *engine, int64_t *due_ms, struct escrow_err *err)

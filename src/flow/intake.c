@@ -148,7 +148,7 @@ static void intake_failed(struct flow *flow, const struct record *record, struct
                        .body = mapped->body,
                    },
                    &decision);
-        if (decision.verb != RULES_RESEND || !decision.body.ptr || resends++ == MAX_RESENDS)
+        if (decision.verb != RULES_RESEND || !decision.body.ptr || resends++ == RULES_MAX_RESENDS)
             break;
         map_again(flow->map, record, which, decision.body, mapped);
         if (index.ptr)

@@ -14,8 +14,8 @@
 #include "source/reader.h"
 
 enum {
-    RECORDS_A_CALL = 256,
-    CALLS_A_POLL = 8,
+    RECORDS_A_CALL = 64,
+    CALLS_A_POLL = 64,
     EXTENT_INTERVAL_MS = 100,
     SILENCE_MS = 5000
 };
@@ -211,6 +211,17 @@ static bool has_read_all(const struct kafka_source *kafka)
     return kafka->was_assigned;
 }
 
+/* Another thread received it, so it is in no cache of this one. */
+static void prefetch_payload(const rd_kafka_message_t *message)
+{
+    enum {
+        LINE_BYTES = 64,
+        MOST_BYTES = 1024
+    };
+    for (size_t at = 0; at < message->len && at < MOST_BYTES; at += LINE_BYTES)
+        __builtin_prefetch((const char *)message->payload + at);
+}
+
 /* True when more may be waiting. */
 static bool read_records(struct kafka_source *kafka, int64_t now_ms)
 {
@@ -227,6 +238,8 @@ static bool read_records(struct kafka_source *kafka, int64_t now_ms)
                (messages[count] = rd_kafka_consume_queue(kafka->group.records, 0)))
             count++;
         for (int i = 0; i < count; i++) {
+            if (i + 2 < count)
+                prefetch_payload(messages[i + 2]);
             on_message(messages[i], kafka);
             rd_kafka_message_destroy(messages[i]);
         }

@@ -248,10 +248,10 @@ static int join(struct kafka_group *group, struct escrow_err *err)
     return code ? kafka_client_fail(&group->client, "subscribe", code, err) : 0;
 }
 
-static void serve(struct kafka_group *group)
+static void serve(struct kafka_group *group, int timeout_ms)
 {
     struct escrow_err err;
-    rd_kafka_message_t *message = rd_kafka_consumer_poll(group->client.handle, POLL_MS);
+    rd_kafka_message_t *message = rd_kafka_consumer_poll(group->client.handle, timeout_ms);
     if (!message)
         return;
     if (message->err == RD_KAFKA_RESP_ERR__FATAL) {
@@ -265,6 +265,14 @@ static void serve(struct kafka_group *group)
     rd_kafka_message_destroy(message);
 }
 
+static bool is_member(struct kafka_group *group)
+{
+    char *id = rd_kafka_memberid(group->client.handle);
+    bool has_id = id && *id;
+    rd_kafka_mem_free(group->client.handle, id);
+    return has_id;
+}
+
 static void leave(struct kafka_group *group)
 {
     struct escrow_err err;
@@ -275,6 +283,9 @@ static void leave(struct kafka_group *group)
     }
     /* A static member that only closes keeps its partitions until its session ends. */
     rd_kafka_unsubscribe(group->client.handle);
+    for (int64_t until_ms = clock_now_ms() + LEAVE_MS / 3;
+         is_member(group) && clock_now_ms() < until_ms;)
+        serve(group, 2);
     rd_kafka_consumer_close(group->client.handle);
 }
 
@@ -288,7 +299,7 @@ static void *run(void *arg)
     while (!is_stopping(group)) {
         if (clock_now_ms() >= group->commit_due_ms)
             commit_and_renew(group);
-        serve(group);
+        serve(group, POLL_MS);
     }
     pthread_mutex_lock(&group->lock);
     while (!group->last_commits)
