@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "base/base64.h"
 #include "base/clock.h"
 #include "base/mem.h"
 #include "json/span.h"
@@ -82,19 +83,6 @@ json_t *holdings_causes(struct ledger *ledger, struct ledger_held *const *held, 
     return list;
 }
 
-static void add_base64(struct buf *out, str bytes)
-{
-    static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-    for (size_t i = 0; i < bytes.len; i += 3) {
-        uint32_t group = 0;
-        for (size_t j = 0; j < 3; j++)
-            group = group << 8 | (i + j < bytes.len ? (unsigned char)bytes.ptr[i + j] : 0);
-        for (size_t j = 0; j < 4; j++)
-            buf_add_char(out,
-                         (char)(i + j <= bytes.len ? digits[group >> (18 - 6 * j) & 63] : '='));
-    }
-}
-
 /* ,"NAME":"text", or ,"NAME_base64":"..." for bytes that are no text. */
 static void add_member(struct buf *out, const char *name, str bytes)
 {
@@ -103,7 +91,7 @@ static void add_member(struct buf *out, const char *name, str bytes)
     buf_add(out, str_of(name));
     buf_add(out, is_text ? STR("\":") : STR("_base64\":\""));
     if (!is_text) {
-        add_base64(out, bytes);
+        base64_encode(bytes, out);
         buf_add_char(out, '"');
     } else if (bytes.ptr) {
         span_quote(bytes, out);

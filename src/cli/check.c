@@ -7,6 +7,7 @@
 #include "elastic/http.h"
 #include "elastic/target.h"
 #include "flow/map.h"
+#include "flow/provision.h"
 #include "rules/rules.h"
 #include "source/source.h"
 #include "json/span.h"
@@ -140,6 +141,7 @@ static int check_flow(struct checker *checker, const struct conf_flow *flow, str
     if (!map)
         return -1;
     bool failed = source_check_offline(flow, err) < 0 ||
+                  provision_check(checker->conf, flow, err) < 0 ||
                   (checker->connects && check_servers(checker, flow, map, err) < 0);
     map_close(&map);
     return failed ? err_wrap(err, "%s: flow %s", checker->conf->path, flow->name) : 0;

@@ -7,6 +7,8 @@
 #include "base/err.h"
 #include "base/log.h"
 #include "base/mem.h"
+#include "flow/errand.h"
+#include "flow/provision.h"
 
 enum {
     LONGEST_SLEEP_MS = 100,
@@ -28,6 +30,7 @@ struct runner {
     struct flow *flow;
     struct source_context context;
     struct source *source;
+    struct errand *provision; /* until the index and pipeline exist; nothing is read or sent */
     enum runner_state state;
     enum source_state source_state;
     struct escrow_err trouble; /* the source's, or why the flow failed */
@@ -50,6 +53,13 @@ struct engine {
     bool full, broken;
 };
 
+static int provision(void *arg, const atomic_bool *stop, struct escrow_err *err)
+{
+    const struct source_context *context = arg;
+    (void)stop;
+    return provision_flow(context->conf, context->flow, err);
+}
+
 static int open_runner(struct engine *engine, const struct conf_flow *conf, struct escrow_err *err)
 {
     struct runner *runner = &engine->runners[engine->runner_count];
@@ -68,8 +78,6 @@ static int open_runner(struct engine *engine, const struct conf_flow *conf, stru
     if (!runner->flow)
         return -1;
     engine->runner_count++;
-    if (!options.has_source)
-        return 0;
     runner->context = (struct source_context){
         .conf = engine->conf,
         .flow = conf,
@@ -77,6 +85,10 @@ static int open_runner(struct engine *engine, const struct conf_flow *conf, stru
         .ledger_uuid = ledger_uuid(engine->ledger),
         .once = engine->mode == ENGINE_ONCE,
     };
+    if (conf->index_file || conf->pipeline_file)
+        runner->provision = errand_start(provision, &runner->context);
+    if (!options.has_source)
+        return 0;
     runner->source = source_open(&runner->context, err);
     return runner->source ? 0 : err_wrap(err, "flow %s", conf->name);
 }
@@ -148,6 +160,7 @@ int engine_close(struct engine **engine_inout, struct escrow_err *err)
     int result =
         engine->ledger && !engine->broken && ledger_sync(engine->ledger, err) != LEDGER_OK ? -1 : 0;
     for (size_t i = 0; i < engine->runner_count; i++) {
+        errand_free(&engine->runners[i].provision);
         if (engine->runners[i].source)
             engine->runners[i].source->close(engine->runners[i].source);
         flow_close(&engine->runners[i].flow);
@@ -207,7 +220,8 @@ static void judge(struct engine *engine, struct runner *runner)
     struct flow_stats stats;
     flow_stats(runner->flow, &stats);
     /* A failed source's last records still land. */
-    bool source_failed = runner->source_state == SOURCE_FAILED && (!stats.changes || stats.paused);
+    bool source_failed = runner->source_state == SOURCE_FAILED &&
+                         (!stats.changes || stats.paused || runner->provision);
     if (stats.fatal || source_failed) {
         fail_runner(runner, stats.fatal ? stats.fatal : runner->trouble.text);
         if (engine->runner_count > 1)
@@ -226,15 +240,28 @@ static void judge(struct engine *engine, struct runner *runner)
     }
 }
 
+/* While it waits for the cluster, the flow stands as if its source were unreachable. */
+static enum source_state poll_source(struct engine *engine, struct runner *runner)
+{
+    enum errand_state state =
+        runner->provision ? errand_state(runner->provision, &runner->trouble) : ERRAND_DONE;
+    if (state != ERRAND_DONE)
+        return state == ERRAND_FAILED  ? SOURCE_FAILED
+               : state == ERRAND_AGAIN ? SOURCE_UNREACHABLE
+                                       : SOURCE_IDLE;
+    errand_free(&runner->provision);
+    return runner->source ? runner->source->poll(runner->source, engine->now_ms, &runner->trouble)
+                          : SOURCE_IDLE;
+}
+
 /* Gives the time of its next turn. */
 static int64_t step_runner(struct engine *engine, struct runner *runner)
 {
     flow_step(runner->flow, engine->now_ms);
     if (runner->state == RUNNER_FAILED)
         return CLOCK_NEVER;
-    if (runner->source && runner->source_state != SOURCE_FAILED)
-        runner->source_state =
-            runner->source->poll(runner->source, engine->now_ms, &runner->trouble);
+    if (runner->source_state != SOURCE_FAILED)
+        runner->source_state = poll_source(engine, runner);
     if (runner->source_state == SOURCE_UNREACHABLE)
         log_limited(&runner->complaints, "flow %s: %s; trying again", runner->conf->name,
                     runner->trouble.text);
@@ -242,6 +269,8 @@ static int64_t step_runner(struct engine *engine, struct runner *runner)
         flow_hurry(runner->flow);
     if (runner->state == RUNNER_RUNNING)
         judge(engine, runner);
+    if (runner->provision)
+        return engine->now_ms + LONGEST_SLEEP_MS / 10;
     const struct source_sink *sink = flow_sink(runner->flow);
     bool had_room = sink->has_room(sink->arg);
     for (const struct http_request *request;
@@ -284,7 +313,7 @@ int engine_turn(struct engine *engine, struct escrow_err *err)
     for (size_t i = 0; i < engine->runner_count; i++) {
         struct runner *runner = &engine->runners[i];
         due_ms = clock_earlier(due_ms, step_runner(engine, runner));
-        if (runner->source && runner->state != RUNNER_FAILED &&
+        if (runner->source && !runner->provision && runner->state != RUNNER_FAILED &&
             runner->source_state != SOURCE_FAILED)
             watch(engine, runner->source->fd);
     }

@@ -5,6 +5,7 @@ libescrow_a_SOURCES += \
 	src/flow/core.h \
 	src/flow/decide.c \
 	src/flow/engine.c src/flow/engine.h \
+	src/flow/errand.c src/flow/errand.h \
 	src/flow/flow.c src/flow/flow.h \
 	src/flow/held.c src/flow/held.h \
 	src/flow/intake.c \

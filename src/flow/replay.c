@@ -60,7 +60,9 @@ static int deliver_here(struct replay *replay, struct replay_totals *totals_out,
     struct job *job = job_start(flow, &replay->steps, &replay->options);
     int result = 0;
     while (result == 0)
-        result = engine_turn(replay->engine, err) < 0 ? -1 : job_result(job, totals_out, err);
+        result = engine_turn(replay->engine, err) < 0 || engine_check_flows(replay->engine, err) < 0
+                     ? -1
+                     : job_result(job, totals_out, err);
     job_release(&job);
     return result;
 }
