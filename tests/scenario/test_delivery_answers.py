@@ -2,7 +2,7 @@
 import pytest
 
 from support import wait_until
-from support.relay import Response, error
+from support.relay import Response
 
 
 def test_retries_only_the_rejected_item_after_a_pause(kafka, elastic, escrow):
@@ -26,23 +26,24 @@ def test_pauses_grow_while_the_cluster_is_overloaded(kafka, elastic, escrow):
     assert escrow.counts() == {"read": 1, "acked": 1}
 
 
-def test_fewer_requests_overlap_while_the_cluster_answers_429(kafka, elastic, escrow):
+def test_fewer_requests_overlap_after_429_and_more_again_later(kafka, elastic, escrow):
     open_requests, overlaps = [], []
 
-    def overloaded(request, forward):
+    def slowly(request, forward):
         open_requests.append(request)
         overlaps.append(len(open_requests))
-        elastic.exchange("GET", "/_cluster/health?wait_for_nodes=2&timeout=50ms")  # a slow answer
+        elastic.exchange("GET", "/_cluster/health?wait_for_nodes=2&timeout=50ms")
+        response = forward(request)
         open_requests.pop()
-        return Response.of({"status": 429, "error": error(429)}, 429)
+        return response
 
     elastic.create()
-    elastic.intercept(overloaded, times=24)
+    elastic.refuse(429, times=6)
+    elastic.intercept(slowly)
     escrow.config["elastic"]["bulk_bytes"] = "1KiB"
-    kafka.send_all((f"k{n}", {"text": "x" * 1000}) for n in range(40))
+    kafka.send_all((f"k{n}", {"text": "x" * 1000}) for n in range(80))
     escrow.run_once()
-    assert max(overlaps[:12]) > 1
-    assert overlaps[12:] == [1] * 12
+    assert max(overlaps[:3]) < max(overlaps) == 4
 
 
 def test_an_item_refused_with_401_lands_after_a_restart(kafka, elastic, escrow):

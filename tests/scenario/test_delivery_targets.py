@@ -87,7 +87,8 @@ def test_a_create_sent_again_after_a_lost_answer_counts_once(kafka, elastic, esc
 def test_a_keyed_flow_into_a_data_stream_is_refused(kafka, elastic, escrow, data_stream):
     kafka.send("a", {"@timestamp": "2026-01-02T03:04:05Z"})
     assert "data stream" in escrow.run_once(expect=2).stderr
-    assert elastic.sent() == []
+    assert elastic.ids() == []
+    assert escrow.held() == []
     assert not kafka.committed()
 
 

@@ -55,8 +55,8 @@ class Kafka:
         """Sends (key, value) pairs, and returns once the broker has them all."""
         if self._producer is None:
             self._producer = Producer({
-                "bootstrap.servers": self.brokers, "linger.ms": 2, "max.in.flight": 1, "log_level": 4,
-                "delivery.report.only.error": True,
+                "bootstrap.servers": self.brokers, "linger.ms": 2, "max.in.flight": 1,
+                "log_level": 4, "delivery.report.only.error": True,
                 "on_delivery": lambda error, _, errors=self._errors: errors.append(error)})
         for key, value in records:
             while True:
