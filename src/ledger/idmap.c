@@ -113,6 +113,17 @@ static size_t gather(struct slot *chunk)
     return count;
 }
 
+/* Takes the first free place from `at` on. A bitmap finds it without a branch for each slot. */
+static inline size_t claim(uint64_t *taken, size_t size, size_t at)
+{
+    uint64_t vacant;
+    while (!(vacant = ~taken[at / 64] >> at % 64))
+        at = (at | 63) + 1 == size ? 0 : (at | 63) + 1;
+    at += (size_t)__builtin_ctzll(vacant);
+    taken[at / 64] |= UINT64_C(1) << at % 64;
+    return at;
+}
+
 void idmap_resize(struct idmap *map, unsigned shard_number, size_t count)
 {
     struct shard *shard = &map->shards[shard_number], old = *shard;
@@ -123,12 +134,14 @@ void idmap_resize(struct idmap *map, unsigned shard_number, size_t count)
     fresh.chunks = chunks ? mem_alloc(chunks * sizeof *fresh.chunks) : NULL;
     for (size_t i = 0; i < chunks; i++)
         fresh.chunks[i] = take_chunk(map);
+    uint64_t *taken = mem_zalloc(fresh.size / 64 + 1, sizeof *taken);
     for (size_t i = 0; i < old.size / IDMAP_CHUNK_SLOTS; i++) {
         struct slot *chunk = old.chunks[i];
         for (size_t j = 0, used = chunks ? gather(chunk) : 0; j < used; j++)
-            *slot_at(&fresh, locate(&fresh, chunk[j])) = chunk[j];
+            *slot_at(&fresh, claim(taken, fresh.size, home(&fresh, chunk[j]))) = chunk[j];
         push(&map->warm, chunk);
     }
+    free(taken);
     free(old.chunks);
     *shard = fresh;
 }

@@ -20,10 +20,21 @@ libescrow_a_SOURCES += \
 	src/ledger/upkeep.c
 
 FAKE_DISK = tests/support/fake_disk.c tests/support/fake_disk.h
+LEDGER_SAMPLE = tests/support/ledger_sample.c tests/support/ledger_sample.h $(FAKE_DISK)
 
-check_PROGRAMS += tests/unit/test_ledger_model
+check_PROGRAMS += tests/unit/test_ledger tests/unit/test_ledger_damage tests/unit/test_ledger_model
+tests_unit_test_ledger_SOURCES = tests/unit/test_ledger.c $(LEDGER_SAMPLE)
+tests_unit_test_ledger_LDADD = $(UNIT_LIBS)
+tests_unit_test_ledger_damage_SOURCES = tests/unit/test_ledger_damage.c $(LEDGER_SAMPLE)
+tests_unit_test_ledger_damage_LDADD = $(UNIT_LIBS)
 tests_unit_test_ledger_model_SOURCES = tests/unit/test_ledger_model.c $(FAKE_DISK)
 tests_unit_test_ledger_model_LDADD = $(UNIT_LIBS)
+
+FUZZERS += tests/fuzz/fuzz_ledger
+tests_fuzz_fuzz_ledger_SOURCES = tests/fuzz/fuzz_ledger.c $(LEDGER_SAMPLE)
+tests_fuzz_fuzz_ledger_LDFLAGS = $(AM_LDFLAGS) -fsanitize=fuzzer
+
+EXTRA_DIST += tests/golden
 
 EXTRA_PROGRAMS += bench/ledger_fill
 bench_ledger_fill_SOURCES = bench/ledger_fill.c

@@ -79,6 +79,16 @@ static int find_slot(struct ledger *ledger, struct hash key, enum rec_type type,
     return slot != NULL;
 }
 
+/* The address may come from a hint, so it is not taken on trust. */
+static bool is_in_frame(const struct ledger *ledger, uint64_t address)
+{
+    uint64_t offset = address - ledger_end(ledger), len = ledger->frame.len;
+    if (offset >= len || len - offset < REC_LEAST_BYTES)
+        return false;
+    struct rec rec = {ledger->frame.ptr + offset, address};
+    return rec_span(rec) <= len - offset && rec_well_formed(rec);
+}
+
 /* Always a copy, so that the caller may pass its strings straight to a write. */
 static int read_record(struct ledger *ledger, uint64_t address, enum rec_type type,
                        struct rec *rec_out, struct escrow_err *err)
@@ -90,7 +100,7 @@ static int read_record(struct ledger *ledger, uint64_t address, enum rec_type ty
         scan->address = address;
         found = logscan_expect(scan, &ledger->folder, folder_find(&ledger->folder, address),
                                rec_out, err);
-    } else if (address - end < ledger->frame.len) {
+    } else if (is_in_frame(ledger, address)) {
         struct rec rec = {ledger->frame.ptr + (address - end), address};
         scan->window.len = 0;
         buf_add(&scan->window, (str){rec.bytes, rec_span(rec)});

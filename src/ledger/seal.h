@@ -38,6 +38,7 @@ static inline void seal_note_entry(struct segment *segment, unsigned shard, stru
     char *to = buf_reserve(hints, HINT_BYTES);
     store_u64(to, slot.hash);
     store_u64(to + 8, slot.rest);
+    __builtin_prefetch(to + 64, 1); /* the CPU does not follow 256 streams by itself */
     hints->len += HINT_BYTES;
     segment->tally.count[slot_lifetime(slot)]++;
     segment->tally.bytes += span;
