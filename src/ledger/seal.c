@@ -27,9 +27,11 @@ static size_t summarised_bytes(struct rec rec)
 static void summarise(struct buf *summary, struct rec rec)
 {
     pack_u64(summary, rec.address);
-    /* Without its checksum, repair cannot take the copy for a record. */
-    pack_u32(summary, 0);
-    buf_add(summary, (str){rec.bytes + 4, summarised_bytes(rec) - 4});
+    size_t start = summary->len;
+    buf_add(summary, (str){rec.bytes, summarised_bytes(rec)});
+    /* Unsigned, so that repair cannot take the copy for a record. */
+    memset(summary->ptr + start, 0, 4);
+    memset(summary->ptr + start + 10, 0, 2);
 }
 
 bool seal_summary_next(str *summary, struct rec *rec_out)

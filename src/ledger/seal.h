@@ -3,8 +3,8 @@
  * new: a missing or damaged one is rebuilt from the records. A digest is the same in memory.
  *
  *   hints     a struct slot (idmap.h) for each ack or drop with an ID; by shard, then in log order
- *   summary   u64 address and a copy with a zeroed checksum, of each name, release and held record
- *             (without its payload) in log order, then of each state's last record
+ *   summary   u64 address and a copy, checksum and guard zeroed, of each name, release and held
+ *             record (without its payload) in log order, then of each state's last record
  *   footer    for each of 256 shards: u32 hints so far, u32 low half of H(its hints)
  *             2048 u64 end address, size of summary, H(summary), tally.count[3], tally.bytes
  *             2104 u64 H(bytes 0-2103 of the footer)
