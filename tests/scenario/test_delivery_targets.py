@@ -51,9 +51,14 @@ def test_a_keyed_flow_into_an_alias_of_several_indices_is_refused(kafka, elastic
     rolled_over_alias(elastic)
     kafka.produce("a")
     assert "alias" in escrow.run_once(expect=2).stderr
-    assert "alias" in escrow.run("check", "--connect", expect=2).stderr
     assert elastic.sent() == []
     assert not kafka.committed()
+
+
+@pytest.mark.full_cluster
+def test_check_finds_such_an_alias_beforehand(kafka, elastic, escrow):
+    rolled_over_alias(elastic)
+    assert "alias" in escrow.run("check", "--connect", expect=2).stderr
 
 
 def test_an_unkeyed_flow_may_write_to_such_an_alias(kafka, elastic, escrow):
