@@ -141,8 +141,9 @@ static void show_text(struct buf *out, const char *lead, str span)
 /* Still the same JSON, but on one line and with nothing that a terminal would obey. */
 static void show_json(struct buf *out, const char *lead, str span)
 {
-    if (span.ptr)
-        buf_add(out, str_of(lead));
+    if (!span.ptr)
+        return;
+    buf_add(out, str_of(lead));
     for (size_t i = 0; i < span.len; i++) {
         unsigned char c = (unsigned char)span.ptr[i];
         if (c == 0xC2 && (unsigned char)span.ptr[i + 1] < 0xA0)

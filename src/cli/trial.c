@@ -1,10 +1,10 @@
 #include "cli/trial.h"
 
+#include "base/base64.h"
 #include "base/clock.h"
 #include "base/err.h"
 #include "base/mem.h"
 #include "elastic/classify.h"
-#include "source/sql/value.h"
 #include "json/scan.h"
 #include "json/span.h"
 
@@ -132,7 +132,7 @@ static str bytes_of(struct trial *trial, enum text which, str test_case, const c
     if (!encoded.ptr)
         return text_of(trial, which, member(test_case, name));
     trial->texts[which].len = 0;
-    value_add_bytes(encoded, &trial->texts[which]);
+    base64_decode(encoded, &trial->texts[which]);
     return buf_str(&trial->texts[which]);
 }
 

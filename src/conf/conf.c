@@ -170,6 +170,8 @@ static void free_section(struct conf *conf, const struct conf_section *section, 
             for (size_t i = 0; i < conf->flow_count; i++)
                 free_section(conf, inner, (char *)&conf->flows[i]);
             free(conf->flows);
+            conf->flows = NULL;
+            conf->flow_count = 0;
         } else {
             void *made = *(void **)field;
             if (made)

@@ -47,7 +47,7 @@ static bool in_class(int c, int letter)
 }
 
 /* Whether the one-character item from `item` up to `after` accepts `byte`. */
-static bool accepts(const char *item, const char *after, char byte)
+static bool accepts(const char *item, const char *after, int byte)
 {
     int c = (unsigned char)byte;
     const unsigned char *p = (const unsigned char *)item, *close = (const unsigned char *)after - 1;

@@ -290,7 +290,7 @@ static void add_string(lua_State *lua, struct binding *binding, struct escrow_st
 {
     struct escrow_str text;
     text.ptr = lua_tolstring(lua, -1, &text.len);
-    if (escrow_kind_of(was) == ESCROW_STRING &&
+    if (was.ptr && escrow_kind_of(was) == ESCROW_STRING &&
         binding->host->name_is((struct escrow_str){was.ptr + 1, was.len - 2}, text))
         escrow_buf_add(&binding->json, was);
     else if (binding->host->is_utf8(text))
@@ -301,7 +301,7 @@ static void add_string(lua_State *lua, struct binding *binding, struct escrow_st
 
 static bool spells(struct binding *binding, struct escrow_str span, double value)
 {
-    if (escrow_kind_of(span) != ESCROW_NUMBER)
+    if (!span.ptr || escrow_kind_of(span) != ESCROW_NUMBER)
         return false;
     const char *text = terminated(binding, span);
     double other = strtod(text, NULL);

@@ -5,8 +5,7 @@
 #include "rules/api.h"
 #include "rules/binding.h"
 #include "rules/matcher.h"
-#include "json/scan.h"
-#include "json/span.h"
+#include "json/offer.h"
 
 enum {
     MAX_RULES = 1000,
@@ -75,62 +74,11 @@ static bool remove_field(struct escrow_change *change, str path)
     return doc_remove(doc_of(change), path);
 }
 
-static bool enter(struct escrow_scan *scan, char bracket)
-{
-    return scan_enter((struct scan *)scan, bracket);
-}
-
-static bool member(struct escrow_scan *scan, str *name_out)
-{
-    return scan_member((struct scan *)scan, name_out);
-}
-
-static bool element(struct escrow_scan *scan)
-{
-    return scan_element((struct scan *)scan);
-}
-
-static str value(struct escrow_scan *scan)
-{
-    return scan_value((struct scan *)scan);
-}
-
-static void add_with(void (*add)(str, struct buf *), str bytes, struct escrow_buf *out)
-{
-    struct buf buf = {out->ptr, out->len, out->cap};
-    add(bytes, &buf);
-    *out = (struct escrow_buf){buf.ptr, buf.len, buf.cap};
-}
-
-static void text(str span, struct escrow_buf *out)
-{
-    add_with(span_text, span, out);
-}
-
-static void quote(str bytes, struct escrow_buf *out)
-{
-    add_with(span_quote, bytes, out);
-}
-
-static void add_int(int64_t number, struct escrow_buf *out)
-{
-    out->len += (size_t)snprintf(escrow_buf_reserve(out, 24), 24, "%lld", (long long)number);
-}
-
 static const struct escrow_host host = {
     .get = get_field,
     .set = set_field,
     .remove = remove_field,
-    .scan_enter = enter,
-    .scan_member = member,
-    .scan_element = element,
-    .scan_value = value,
-    .name_is = span_name_is,
-    .text = text,
-    .to_int = span_int,
-    .add_int = add_int,
-    .quote = quote,
-    .is_utf8 = span_is_utf8,
+    OFFER_JSON,
 };
 
 /* ---- Loading ---- */

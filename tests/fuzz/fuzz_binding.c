@@ -1,6 +1,7 @@
 /* A document that a rule reads whole and writes back is the same, digit for digit. */
 #include <assert.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include "base/buf.h"
 #include "rules/rules.h"
@@ -14,7 +15,9 @@ static struct rules *open_rules(void)
     int file = memfd_create("rules", 0);
     dprintf(file, "rule('r', function(f) f.doc:replace(f.doc:get()) return resend() end)");
     snprintf(path, sizeof path, "/proc/self/fd/%d", file);
-    return rules_open(path, &err);
+    struct rules *rules = rules_open(path, &err);
+    close(file);
+    return rules;
 }
 
 static void add_without_spaces(struct buf *out, str text)
@@ -26,12 +29,8 @@ static void add_without_spaces(struct buf *out, str text)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    static struct rules *rules;
-    static struct doc *doc;
-    if (!rules) {
-        rules = open_rules();
-        doc = doc_new();
-    }
+    struct rules *rules = open_rules();
+    struct doc *doc = doc_new();
     str body = {(const char *)data, size};
     struct rules_decision decision;
     rules_decide(rules, &(struct rules_case){&(struct failure){0}, .body = body, .doc = doc},
@@ -48,5 +47,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         buf_free(&after);
     }
     json_decref(tree);
+    doc_free(&doc);
+    rules_close(&rules);
     return 0;
 }
