@@ -8,9 +8,9 @@ static inline int fail_truncate(struct escrow_decoded *out, struct escrow_err *e
 {
     out->count = 0;
     out->type = "truncate";
-    return escrow_fail(err, "the table was truncated, and the event names no rows; remove its "
-                            "documents with `escrow verify --against sql --repair` or by hand, "
-                            "then drop this change");
+    return escrow_fail(err, "the table was truncated, and the event names no rows; delete the "
+                            "documents whose rows are gone, which `escrow verify --against sql` "
+                            "finds, then drop this change");
 }
 
 /* Drops an event that is not about a row. */

@@ -11,7 +11,7 @@ static void add_form(struct placeholders *set, const char *open, str form, const
     put(&text, close);
     if (!set->shortest || text.len < set->shortest)
         set->shortest = text.len;
-    set->second[(unsigned char)text.ptr[1]] = true;
+    set->second[(unsigned char)form.ptr[*open ? 0 : 1]] = true;
     set->forms = must(realloc(set->forms, (set->count + 1) * sizeof *set->forms));
     set->forms[set->count++] = text;
 }

@@ -158,6 +158,14 @@ def test_the_flow_waits_while_the_registry_is_down(registry, kafka, elastic, esc
     assert escrow.log.count("waiting for the schema registry") == 1
 
 
+def test_a_single_run_gives_up_on_the_registry_and_holds_nothing(registry, kafka, elastic, escrow):
+    kafka.send("1", registry.add(POST)({"title": "a"}))
+    registry.go_down()
+    escrow.config["elastic"]["give_up"] = "2s"
+    assert "schema registry" in escrow.run_once(expect=2).stderr
+    assert escrow.counts() == {}
+
+
 def test_a_silent_registry_stops_neither_other_flows_nor_shutdown(registry, kafka, elastic, escrow):
     silence = threading.Event()
     registry.intercept(lambda request, forward: silence.wait() and None, when=anything)
