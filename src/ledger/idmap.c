@@ -190,8 +190,8 @@ void idmap_put(struct idmap *map, unsigned shard_number, struct slot slot)
 void idmap_remove(struct idmap *map, unsigned shard_number, struct slot slot)
 {
     struct shard *shard = &map->shards[shard_number];
-    size_t hole = shard->size ? locate(shard, slot) : 0;
-    if (!shard->size || !slot_at(shard, hole)->hash)
+    size_t hole = shard->count ? locate(shard, slot) : 0;
+    if (!shard->count || !slot_at(shard, hole)->hash)
         return;
     --*counter(map, *slot_at(shard, hole));
     shard->count--;
@@ -203,6 +203,11 @@ void idmap_remove(struct idmap *map, unsigned shard_number, struct slot slot)
         }
     }
     slot_at(shard, hole)->hash = 0;
+}
+
+void idmap_shrink(struct idmap *map, unsigned shard_number)
+{
+    const struct shard *shard = &map->shards[shard_number];
     if (shard->size > 2 * IDMAP_CHUNK_SLOTS && shard->count * 5 < shard->size * 2) {
         idmap_resize(map, shard_number, shard->count + 1);
         trim(map, shard->size / IDMAP_CHUNK_SLOTS);

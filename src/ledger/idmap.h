@@ -92,6 +92,8 @@ void idmap_prefetch(const struct idmap *map, unsigned shard, struct slot slot);
 const struct slot *idmap_get(const struct idmap *map, unsigned shard, struct slot slot);
 void idmap_put(struct idmap *map, unsigned shard, struct slot slot);
 void idmap_remove(struct idmap *map, unsigned shard, struct slot slot);
+/* Gives memory back when removals have left a shard under 40% full. */
+void idmap_shrink(struct idmap *map, unsigned shard);
 /* Sizes a shard for `count` slots, which is no fewer than it has. */
 void idmap_resize(struct idmap *map, unsigned shard, size_t count);
 /* Empties a shard when no other has anything. */

@@ -85,9 +85,8 @@ int ledger_recover(struct ledger *ledger, bool forgive, struct escrow_err *err);
 /* Makes up an identity if there is none, and starts a durable segment. */
 int ledger_begin(struct folder *folder, uint64_t base, struct escrow_err *err);
 
-/* lookup.c: fills one shard of `map` from the hints. */
-int ledger_load_shard(struct ledger *ledger, struct idmap *map, unsigned shard,
-                      struct escrow_err *err);
+/* lookup.c: fills one shard of the index from the hints. */
+int ledger_load_shard(struct ledger *ledger, unsigned shard, struct escrow_err *err);
 
 /* commit.c: from now on every commit, sync and poll fails with `err`. */
 enum ledger_result ledger_break(struct ledger *ledger, const struct escrow_err *err);

@@ -19,10 +19,10 @@ static int hints_of(struct ledger *ledger, struct segment *segment, unsigned sha
     return sound < 0 ? -1 : 0;
 }
 
-int ledger_load_shard(struct ledger *ledger, struct idmap *map, unsigned shard,
-                      struct escrow_err *err)
+int ledger_load_shard(struct ledger *ledger, unsigned shard, struct escrow_err *err)
 {
     struct folder *folder = &ledger->folder;
+    struct idmap *map = &ledger->idmap;
     uint64_t most = 0, likely = ledger->now.indexed / IDMAP_SHARDS;
     for (size_t i = 0; i < folder->count; i++)
         most += seal_hint_count(&folder->segments[i], shard);
@@ -35,7 +35,7 @@ int ledger_load_shard(struct ledger *ledger, struct idmap *map, unsigned shard,
         result = hints_of(ledger, &folder->segments[i], shard, &room, &hints, err);
         for (size_t at = 0; result == 0 && at < hints.len; at += HINT_BYTES) {
             size_t ahead = at + PREFETCH_HINTS * HINT_BYTES;
-            if (ahead < hints.len)
+            if (ahead < hints.len && map->shards[shard].count)
                 idmap_prefetch(map, shard, hint_at(hints.ptr + ahead));
             struct slot slot = hint_at(hints.ptr + at);
             if (ledger_forgot(ledger, slot))
@@ -183,7 +183,7 @@ static int mark_live(struct ledger *ledger, struct ack_walk *walk, struct escrow
     walk->live = mem_zalloc((end - walk->floor) / 64 / 64 + 1, sizeof *walk->live);
     bool loaded = ledger->folder.writable;
     for (unsigned shard = 0; shard < IDMAP_SHARDS; shard++) {
-        if (!loaded && ledger_load_shard(ledger, &ledger->idmap, shard, err) < 0) {
+        if (!loaded && ledger_load_shard(ledger, shard, err) < 0) {
             idmap_free(&ledger->idmap);
             return -1;
         }
@@ -192,6 +192,15 @@ static int mark_live(struct ledger *ledger, struct ack_walk *walk, struct escrow
             idmap_clear(&ledger->idmap, shard);
     }
     return 0;
+}
+
+static bool may_have_live(const struct ack_walk *walk, const struct segment *segment)
+{
+    uint64_t last = (segment->end - walk->floor) / 64 / 64;
+    for (uint64_t word = (segment->base - walk->floor) / 64 / 64; word <= last; word++)
+        if (walk->live[word])
+            return true;
+    return false;
 }
 
 static inline int offer(const struct ack_walk *walk, struct rec rec)
@@ -210,15 +219,14 @@ int ledger_each_ack(struct ledger *ledger,
 {
     struct folder *folder = &ledger->folder;
     struct ack_walk walk = {.floor = ledger_floor(ledger), .visit = visit, .arg = arg};
-    struct logscan scan = {.address = walk.floor};
+    struct logscan scan = {0};
     int result = mark_live(ledger, &walk, err);
-    for (size_t i = 0; i < folder->count && result == 0;) {
+    for (size_t i = 0; i < folder->count && result == 0; i++) {
+        struct segment *segment = &folder->segments[i];
+        scan.address = may_have_live(&walk, segment) ? segment->base : segment->end;
         struct rec rec;
-        result = logscan_expect(&scan, folder, &folder->segments[i], &rec, err);
-        if (result > 0)
+        while (result == 0 && (result = logscan_expect(&scan, folder, segment, &rec, err)) > 0)
             result = offer(&walk, rec);
-        else
-            i++;
     }
     for (size_t at = 0; at < ledger->frame.len && result == 0;) {
         struct rec rec = ledger_in_frame(ledger, ledger->frame.ptr + at);

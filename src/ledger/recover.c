@@ -147,9 +147,11 @@ static int start_writing(struct ledger *ledger, struct escrow_err *err)
     for (enum lifetime lifetime = 0; lifetime < LIFETIME_FOREVER; lifetime++)
         if (resume_expiry(ledger, lifetime, err) < 0)
             return -1;
-    for (unsigned shard = 0; shard < IDMAP_SHARDS; shard++)
-        if (ledger_load_shard(ledger, &ledger->idmap, shard, err) < 0)
+    for (unsigned shard = 0; shard < IDMAP_SHARDS; shard++) {
+        if (ledger_load_shard(ledger, shard, err) < 0)
             return -1;
+        idmap_shrink(&ledger->idmap, shard);
+    }
     for (struct segment *segment = folder->segments; segment < folder_head(folder); segment++) {
         /* Save a rebuilt seal. If that fails, the next start rebuilds it again. */
         if (segment->digest && folder->fs->resize(folder->fs->self, segment->fd,

@@ -87,6 +87,7 @@ static bool expire_batch(struct ledger *ledger, enum lifetime lifetime, const st
             return false;
         }
         idmap_remove(&ledger->idmap, item->shard, item->slot);
+        idmap_shrink(&ledger->idmap, item->shard);
         excess -= excess > 0;
         ledger->must_commit = true;
     }

@@ -249,6 +249,7 @@ static void the_index_grows_and_shrinks_within_its_budget(void **state)
         } else {
             assert_int_equal(slot_address(*idmap_get(&map, 0, slot), 0), i % COUNT * 8);
             idmap_remove(&map, 0, slot);
+            idmap_shrink(&map, 0);
         }
         assert_in_range(map.shards[0].size * sizeof slot, 1,
                         idmap_count(&map) * (i < COUNT ? 27 : 40) + (16 << 10));

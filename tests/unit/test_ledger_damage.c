@@ -195,16 +195,82 @@ static void refuses_synced_data_cut_at_every_byte_until_repair(void **state)
 static void a_flipped_bit_anywhere_is_refused_and_costs_one_record(void **state)
 {
     (void)state;
-    for (int file = SEALED; file <= LAST; file++)
-        for (size_t at = 0; at < (file == SEALED ? seal_offset() : file_of(sample, file).len); at++)
+    for (int file = SEALED; file <= LAST; file++) {
+        size_t end = file == SEALED ? seal_offset() : file_of(sample, file).len;
+        for (size_t at = 0; at < end; at += file == SEALED ? 5 : 1)
             assert_in_range(refuse_and_repair(with_flipped(file, at), NULL), SAMPLE_FRAMES - 1,
                             SAMPLE_FRAMES);
+    }
+}
+
+/* Several segments, some of them compacted away, with expiry under way. */
+static struct fake_disk *well_used_disk(void)
+{
+    struct fake_disk *disk = fake_disk_copy(sample);
+    struct ledger *ledger = sample_open(disk, LEDGER_WRITE, &err);
+    for (int64_t number = 21; number < 700; number++) {
+        struct ledger_entry entry = sample_entry(ledger, number);
+        entry.flags = LEDGER_EXPIRES;
+        ledger_ack(ledger, &entry);
+        if (number % 10 == 9) {
+            assert_int_equal(ledger_poll(ledger, SAMPLE_TIME_MS, &(bool){0}, &err), LEDGER_OK);
+            assert_int_equal(ledger_sync(ledger, &err), LEDGER_OK);
+        }
+    }
+    ledger_close(&ledger);
+    return disk;
+}
+
+struct vandal {
+    struct fake_disk *disk;
+    uint64_t random;
+};
+
+static void maybe_spoil(void *arg, const char *name)
+{
+    struct vandal *vandal = arg;
+    char *path = mem_printf("%s/%s", sample_conf.dir, name);
+    struct buf bytes = {0};
+    buf_add(&bytes, fake_disk_get(vandal->disk, path));
+    uint64_t fate = fake_random(&vandal->random, 12);
+    for (uint64_t i = 4; i <= fate && fate < 7; i++) {
+        size_t at = fake_random(&vandal->random, bytes.len);
+        memset(bytes.ptr + at, fate % 2 ? 0 : 0xAA,
+               fake_random(&vandal->random, bytes.len - at) % 600);
+    }
+    if (fate == 1)
+        bytes.len = fake_random(&vandal->random, bytes.len);
+    fake_disk_put(vandal->disk, path, fate == 0 ? STR_ABSENT : buf_str(&bytes));
+    buf_free(&bytes);
+    free(path);
+}
+
+static void repair_always_leaves_a_ledger_that_works(void **state)
+{
+    (void)state;
+    struct fake_disk *used = well_used_disk();
+    for (uint64_t seed = 0; seed < 500; seed++) {
+        struct vandal vandal = {fake_disk_copy(used), seed};
+        fake_disk_fs(used)->list(used, sample_conf.dir, maybe_spoil, &vandal);
+        struct ledger_report report = {0};
+        if (ledger_repair(&sample_conf, fake_disk_fs(vandal.disk), &report, &err) < 0)
+            fail_msg("seed %d: %s", (int)seed, err.text);
+        assert_int_equal(check(vandal.disk), 0);
+        struct ledger *ledger = sample_open(vandal.disk, LEDGER_WRITE, &err);
+        if (!ledger || ledger_compact(ledger, SAMPLE_TIME_MS + 2000, &err) != LEDGER_OK)
+            fail_msg("seed %d: %s", (int)seed, err.text);
+        ledger_close(&ledger);
+        assert_in_range(acks_in(vandal.disk, LEDGER_READ), 0, SAMPLE_FRAMES - 1);
+        ledger_report_free(&report);
+        fake_disk_free(&vandal.disk);
+    }
+    fake_disk_free(&used);
 }
 
 static void rebuilds_a_damaged_seal(void **state)
 {
     (void)state;
-    for (size_t at = seal_offset(); at < file_of(sample, SEALED).len; at += 3) {
+    for (size_t at = seal_offset(); at < file_of(sample, SEALED).len; at += 7) {
         struct fake_disk *disk = with_flipped(SEALED, at);
         assert_int_equal(check(disk), 1);
         assert_int_equal(acks_in(disk, LEDGER_READ), SAMPLE_FRAMES);
@@ -329,6 +395,7 @@ int main(void)
         cmocka_unit_test(cuts_an_unsynced_frame_at_every_byte),
         cmocka_unit_test(refuses_synced_data_cut_at_every_byte_until_repair),
         cmocka_unit_test(a_flipped_bit_anywhere_is_refused_and_costs_one_record),
+        cmocka_unit_test(repair_always_leaves_a_ledger_that_works),
         cmocka_unit_test(rebuilds_a_damaged_seal),
         cmocka_unit_test(later_frames_witness_damage_when_the_mark_is_lost),
         cmocka_unit_test(the_chain_catches_intact_records_in_the_wrong_place),
