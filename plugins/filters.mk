@@ -133,3 +133,10 @@ plugins_uppercase_so_CPPFLAGS = $(PLUGIN_CPPFLAGS)
 plugins_uppercase_so_CFLAGS = $(PLUGIN_CFLAGS)
 plugins_uppercase_so_LDFLAGS = $(PLUGIN_LDFLAGS)
 plugins_uppercase_so_LDADD = plugins/libcommon.a $(UNISTRING_LIBS)
+
+FUZZERS += tests/fuzz/fuzz_filters
+tests_fuzz_fuzz_filters_SOURCES = tests/fuzz/fuzz_filters.c \
+	plugins/date/pattern.c plugins/date/read.c plugins/date/zone.c plugins/json/members.c
+tests_fuzz_fuzz_filters_CPPFLAGS = $(AM_CPPFLAGS) $(PLUGIN_CPPFLAGS)
+tests_fuzz_fuzz_filters_LDFLAGS = $(AM_LDFLAGS) -fsanitize=fuzzer
+tests_fuzz_fuzz_filters_LDADD = plugins/libcommon.a $(LDADD) $(PCRE2_LIBS)

@@ -137,9 +137,11 @@ int steps_handle(const struct steps *handlers, struct steps_run *run)
 {
     if (!handlers->count || run->change.blind)
         return ESCROW_FAIL;
+    /* In the cluster a condition wraps its processor, and handlers outside see only that. */
+    const struct step *step = run->culprit;
+    bool wrapped = step->cond && handlers != &step->on_failure;
     change_show_failure(&run->change, run->err.text,
-                        run->in_condition ? "conditional" : run->culprit->instance.plugin->name,
-                        run->culprit->tag);
+                        wrapped ? "conditional" : step->instance.plugin->name, step->tag);
     int verdict = steps_apply(handlers, run);
     change_hide_failure(&run->change);
     return verdict;

@@ -1,0 +1,4 @@
+CFLAGS = -O2 -Wall -Wextra
+
+mask.so: mask.c
+	$(CC) $(CFLAGS) $$(pkg-config --cflags escrow) -shared -fPIC -fvisibility=hidden -o $@ $<
