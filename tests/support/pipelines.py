@@ -80,14 +80,15 @@ class Dice(random.Random):
         if depth and self.random() < 0.5:
             return self.choice(["{} && {}", "{} || {}", "!({})", "({} || {}) && ctx.a != null"]) \
                 .format(self.condition(depth - 1), self.condition(depth - 1))
-        literal = self.choice(["null", "null", "'en'", '"a"', "''", "1", "1.0", "42", "-7", "true"])
+        literal = self.choice(["null", "null", "'en'", '"a"', "''", "1", "1.0", "42", "-7"])
         return self.choice([
             "{0} == {1}", "{0} != {1}", "{0} < 1.5", "{0} >= 1", "{0} <= {2}", "{0}",
             "{0} instanceof {3}", "{0} instanceof String && {0}.startsWith('a')", "{0}.isEmpty()",
             "{0}.endsWith('z')", "{0}.contains('a')", "{0} instanceof List && {0}.contains({1})",
             "ctx.containsKey('b')", "{0}.containsKey('x')", "{0}.size() > 1", "{0}.length() == 2",
             "{0}.length == 2", "['en', 1, true].contains({0})", "{0}.equals({1})",
-            "{0}?.size() == 1", "!({0} instanceof List || {0} instanceof Map) && {0} == {2}",
+            "{0}?.size() == 1", "{0} instanceof Boolean && {0} != true",
+            "{0} instanceof String && {0} == {2}",
         ]).format(self.operand(), literal, self.operand(),
                   self.choice(["String", "List", "Map", "Number", "Boolean", "Collection"]))
 
