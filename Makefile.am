@@ -12,7 +12,6 @@ noinst_LIBRARIES = libescrow.a
 libescrow_a_SOURCES =
 LDADD = libescrow.a $(CORE_LIBS) $(LUA_LIBS) $(SQL_LIBS) $(MHD_LIBS) $(CBOR_LIBS) -lm
 UNIT_LIBS = $(LDADD) $(CMOCKA_LIBS)
-FUZZ_LIBS = $(LDADD) -fsanitize=fuzzer
 
 bin_PROGRAMS = escrow
 escrow_SOURCES =
@@ -44,8 +43,10 @@ include src/plugin/local.mk
 include src/rules/local.mk
 include src/flow/local.mk
 include src/verify/local.mk
+include src/companion/local.mk
 include src/proxy/local.mk
 include src/admin/local.mk
+include src/monitor/local.mk
 include src/cli/local.mk
 include plugins/filters.mk
 include plugins/decoders.mk

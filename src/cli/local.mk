@@ -9,6 +9,8 @@ escrow_SOURCES += \
 	src/cli/held.c \
 	src/cli/replay.c \
 	src/cli/verify.c \
+	src/cli/proxy.c \
+	src/cli/import.c \
 	src/cli/ledger.c \
 	src/cli/plugins.c \
 	src/cli/options.c

@@ -49,6 +49,18 @@ struct conf_verify {
 #include "conf/verify.def"
 };
 
+struct conf_watch {
+#include "conf/watch.def"
+};
+
+struct conf_proxy {
+#include "conf/proxy.def"
+};
+
+struct conf_monitor {
+#include "conf/monitor.def"
+};
+
 enum conf_id {
     CONF_ID_KEY,
     CONF_ID_POSITION,
@@ -61,6 +73,7 @@ struct conf_flow {
     struct conf_kafka *kafka; /* its `group` is always set */
     struct conf_sql *sql;
     struct conf_verify *verify; /* or NULL */
+    struct conf_watch *watch;   /* or NULL */
     enum conf_id id_from;
     const char *id_field;      /* with CONF_ID_FIELD */
     const char *version_field; /* NULL: the partition clock */
@@ -72,6 +85,8 @@ struct conf {
     char *dir;  /* what relative paths are relative to */
     struct conf_ledger ledger;
     struct conf_elastic elastic;
+    struct conf_proxy *proxy;     /* or NULL */
+    struct conf_monitor *monitor; /* or NULL */
     struct conf_flow *flows;
     size_t flow_count;
 };

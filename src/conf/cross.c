@@ -54,7 +54,8 @@ static int settle_id(struct reader *reader, struct conf_flow *flow)
 {
     str word = str_of(json_string_value(flow->id));
     at(reader, flow, "id");
-    if (flow->file && (!flow->id || str_is(word, "key")))
+    bool has_keys_inside = !strcmp(flow->format, "maxwell") || !strcmp(flow->format, "wal2json");
+    if (flow->file && !has_keys_inside && (!flow->id || str_is(word, "key")))
         return reader_fail(reader, "a file's lines have no key: write id = { field = \"...\" } if "
                                    "a field names each document, or id = \"position\" if each "
                                    "line is an event of its own");

@@ -56,9 +56,28 @@ static const struct conf_option verify_options[] = {
     {0}};
 #undef OWNER
 
+#define OWNER conf_watch
+static const struct conf_option watch_options[] = {
+#include "conf/watch.def"
+    {0}};
+#undef OWNER
+
+#define OWNER conf_proxy
+static const struct conf_option proxy_options[] = {
+#include "conf/proxy.def"
+    {0}};
+#undef OWNER
+
+#define OWNER conf_monitor
+static const struct conf_option monitor_options[] = {
+#include "conf/monitor.def"
+    {0}};
+#undef OWNER
+
 static const struct conf_section flow_sections[] = {
     SECTION(conf_flow, kafka, CONF_OPTIONAL, "A source: topics, read in a consumer group."),
     SECTION(conf_flow, sql, CONF_OPTIONAL, "A source: a table, polled for changed rows."),
+    SECTION(conf_flow, watch, CONF_OPTIONAL, "Tunes a flow whose `mode` is `watch`."),
     SECTION(conf_flow, verify, CONF_OPTIONAL, "Has the daemon verify the flow on a schedule."),
     {0},
 };
@@ -66,6 +85,9 @@ static const struct conf_section flow_sections[] = {
 static const struct conf_section top_sections[] = {
     SECTION(conf, elastic, CONF_ALWAYS, "The Elasticsearch or OpenSearch cluster."),
     SECTION(conf, ledger, CONF_ALWAYS, "Where outcomes and held changes are kept."),
+    SECTION(conf, proxy, CONF_OPTIONAL,
+            "A `_bulk` proxy for other shippers. Its flow is named `proxy`."),
+    SECTION(conf, monitor, CONF_OPTIONAL, "Metrics, health checks and the status page, over HTTP."),
     {"flows", CONF_FLOWS, 0, sizeof(struct conf_flow), flow_options, flow_sections,
      "A list of flows. Each has exactly one source: `kafka`, `sql` or `file`."},
     {0},

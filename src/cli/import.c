@@ -1,0 +1,3 @@
+#include "cli/cli.h"
+
+const struct cli_command cmd_import = {.name = "import", .summary = "Not built yet."};
