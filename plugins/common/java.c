@@ -39,7 +39,7 @@ void java_add_real(double value, bool single, struct escrow_buf *out)
     bool plain = exponent >= -3 && exponent < 7;
     int units = plain ? exponent : 0; /* the index of the digit before the point */
     for (int i = units < 0 ? units : 0; i < count || i <= units + 1; i++) {
-        escrow_buf_add_char(out, i >= 0 && i < count ? digits[i] : (char)'0');
+        escrow_buf_add_char(out, (char)(i >= 0 && i < count ? digits[i] : '0'));
         if (i == units)
             escrow_buf_add_char(out, '.');
     }

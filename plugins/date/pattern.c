@@ -67,7 +67,7 @@ int pattern_parse(struct pattern *pattern, str source, enum pattern_use use, str
             token.letter = *at;
             if ((nesting += *at == '[' ? 1 : -1) < 0 || nesting > TOKEN_MAX_NESTING)
                 break;
-        } else if (!quoted && (isalpha((unsigned char)*at) || memchr("#{}", *at, 3))) {
+        } else if (!quoted && (isalpha((unsigned char)*at) || (*at && strchr("#{}", *at)))) {
             for (token.letter = *at; at + 1 < end && at[1] == *at; at++)
                 token.width++;
             if (!is_supported(&token, use))

@@ -130,9 +130,9 @@ static bool read_zone(struct zone *zone)
 static bool is_zone_name(str name)
 {
     for (size_t i = 0; i < name.len; i++)
-        if (i == 0 || name.ptr[i - 1] == '/'
-                ? !isupper((unsigned char)name.ptr[i])
-                : !isalnum((unsigned char)name.ptr[i]) && !memchr("/_+-", name.ptr[i], 4))
+        if (i == 0 || name.ptr[i - 1] == '/' ? !isupper((unsigned char)name.ptr[i])
+                                             : !isalnum((unsigned char)name.ptr[i]) &&
+                                                   !(name.ptr[i] && strchr("/_+-", name.ptr[i])))
             return false;
     return name.len && name.len < sizeof((struct zone *)NULL)->name;
 }

@@ -125,9 +125,9 @@ enum escrow_kind {
 
 static inline enum escrow_kind escrow_kind_of(struct escrow_str span)
 {
-    switch (span.len ? span.ptr[0] : '\0') {
-    case '\0':
+    if (!span.ptr || !span.len)
         return ESCROW_ABSENT;
+    switch (span.ptr[0]) {
     case 'n':
         return ESCROW_NULL;
     case 't':

@@ -34,7 +34,7 @@ static bool unescape(str raw, struct buf *out)
 {
     bool exact = true;
     const char *at = raw.ptr, *end = raw.ptr + raw.len, *slash;
-    while ((slash = memchr(at, '\\', (size_t)(end - at)))) {
+    while (at < end && (slash = memchr(at, '\\', (size_t)(end - at)))) {
         buf_add(out, (str){at, (size_t)(slash - at)});
         if (slash[1] != 'u') {
             buf_add_char(out, escaped_bytes[strchr(escape_letters, slash[1]) - escape_letters]);
@@ -59,7 +59,8 @@ static bool unescape(str raw, struct buf *out)
 
 bool span_name_is(str raw, str name)
 {
-    if (raw.len < name.len || (name.len && raw.ptr[0] != name.ptr[0] && raw.ptr[0] != '\\'))
+    if (!raw.ptr || raw.len < name.len ||
+        (name.len && raw.ptr[0] != name.ptr[0] && raw.ptr[0] != '\\'))
         return false;
     if (!raw.len || !memchr(raw.ptr, '\\', raw.len))
         return str_equal(raw, name);
@@ -231,7 +232,7 @@ static bool add_id_part(str value, struct buf *out)
 static bool add_id(str key, struct buf *out)
 {
     while (span_kind(key) == ESCROW_OBJECT || span_kind(key) == ESCROW_ARRAY) {
-        char bracket = key.ptr[0];
+        char bracket = span_kind(key) == ESCROW_OBJECT ? '{' : '[';
         struct scan scan;
         scan_init(&scan, key);
         scan_enter(&scan, bracket);

@@ -36,7 +36,7 @@ static int truth(struct run *run, struct cond_node *node)
 {
     str value = evaluate(run, node);
     if (span_kind(value) == ESCROW_BOOL)
-        return value.ptr[0] == 't';
+        return str_is(value, "true");
     return value.ptr ? err_set(run->err, "expected a boolean, found %s", span_kind_name(value))
                      : -1;
 }

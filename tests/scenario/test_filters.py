@@ -22,7 +22,8 @@ def offline(escrow, filters, **flow):
 
 def changes(escrow, *values):
     cases = "".join(json.dumps({"value": value}) + "\n" for value in values)
-    return [case["changes"][0] for case in escrow.run("test", "--json", input=cases).json()["results"]]
+    report = escrow.run("test", "--json", input=cases).json()
+    return [case["changes"][0] for case in report["results"]]
 
 
 def results(escrow, *values):
@@ -73,7 +74,7 @@ def test_a_pipeline_file_may_have_a_bom_and_crlf(escrow):
     assert results(escrow, *TWEETS.values()) == list(MENDED.values())
 
 
-def test_an_unhandled_failure_is_held_and_replays_once_the_filters_are_mended(kafka, elastic, escrow):
+def test_an_unhandled_failure_is_held_and_replays_once_it_is_handled(kafka, elastic, escrow):
     escrow.flow["filters"] = [("uppercase", {"field": "lang"}), ("convert", CONVERT)]
     kafka.send_all(TWEETS.items())
     escrow.run_once(expect=1)
@@ -130,8 +131,9 @@ def test_a_failure_passes_through_every_handler_to_the_flows_own(escrow):
     told = "{{_ingest.on_failure_processor_%s}}"
     offline(escrow, escrow.write("deep.json", json.dumps(pipeline)), on_failure=[("set", {
         "field": "why", "value": ["{{_ingest.on_failure_message}}", told % "type", told % "tag"]})])
+    message = "unable to convert [x] to integer" + "!" * 41 + "?"
     assert results(escrow, {"retweets": "x"}) == [
-        {"retweets": "x", "why": ["unable to convert [x] to integer" + "!" * 41 + "?", "fail", "last"]}]
+        {"retweets": "x", "why": [message, "fail", "last"]}]
 
 
 @pytest.mark.parametrize("filter, held", [
@@ -179,7 +181,8 @@ def test_a_filter_that_needs_an_unchanged_column_holds_the_change(kafka, escrow,
     ({"date": {"field": "a", "formats": ["UNIX"], "timezone": "Mars/Base"}}, "[Mars/Base]"),
 ])
 def test_what_cannot_run_here_is_refused_by_name(escrow, processor, named):
-    offline(escrow, escrow.write("theirs.json", json.dumps({"processors": [{"drop": {}}, processor]})))
+    pipeline = {"processors": [{"drop": {}}, processor]}
+    offline(escrow, escrow.write("theirs.json", json.dumps(pipeline)))
     refusal = escrow.run("check", expect=2).stderr
     assert "theirs.json: processors[2]" in refusal and named in refusal and ADVICE in refusal
 
@@ -221,7 +224,8 @@ DATE = {"field": "a", "target_field": "a"}
     ("remove", {"field": "b", "if": "ctx.a == ctx.b"}, {"a": [1], "b": [1]}, {"a": [1]}),
     ("date", {**DATE, "formats": ["yyyy HH:mmXXX"], "timezone": "+02:00"}, {"a": "2024 10:00Z"},
      {"a": "2024-01-01T12:00:00.000+02:00"}),
-    ("date", {**DATE, "formats": ["UNIX", "ISO8601"]}, {"a": 2024}, {"a": "1970-01-01T00:33:44.000Z"}),
+    ("date", {**DATE, "formats": ["UNIX", "ISO8601"]}, {"a": 2024},
+     {"a": "1970-01-01T00:33:44.000Z"}),
     ("date", {**DATE, "formats": ["UNIX"]}, {"a": 1700000000000},
      "the date [1700000000000] is outside the years 1 to 9999"),
     ("date", {**DATE, "formats": ["TAI64N"]}, {"a": "@4000000050d506482dbdf024"},
@@ -240,7 +244,8 @@ def test_the_ingest_timestamp_is_the_time_of_filtering(escrow):
     offline(escrow, [("set", {"field": "at", "value": "{{_ingest.timestamp}}"})])
     began = datetime.datetime.now(datetime.timezone.utc).replace(microsecond=0)
     [doc] = results(escrow, {})
-    assert began <= datetime.datetime.fromisoformat(doc["at"]) <= datetime.datetime.now(began.tzinfo)
+    ended = datetime.datetime.now(datetime.timezone.utc)
+    assert began <= datetime.datetime.fromisoformat(doc["at"]) <= ended
 
 
 def test_every_time_zone_agrees_with_pythons_reading_of_the_database(escrow):

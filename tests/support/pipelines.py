@@ -17,23 +17,26 @@ NUMERALS = ["0", "-0", "+5", "010", "42", " 5", "0x1F", "-0x1f", "0X1F", "0x", "
             "9223372036854775807", "-9223372036854775808", "9223372036854775808", "1.23456789",
             "0.001", "0.0001", "1e-42", "10.0.0.1", "10.0.0.256", "::1", "1:2", "::ffff:1.2.3.4"]
 SCALARS = [None, True, False, 0, 1, 1.0, -7, 42, 2 ** 31, 2 ** 53 + 1, 1.5, -0.25, 1e7, 1e-4, 19.99]
-TEXTS_OF_JSON = ['{"x":1}', '{"b":{"x":[1,2.5]},"c":null}', "[1, true]", ' "s" ', "12", "", " ", "{",
-                 '{"x":1,"x":2}', '[{"x":{"x":1,"\\u0078":2}}]', "nul", "{x:1}", "[1,]", "01", "{}"]
+TEXTS_OF_JSON = ['{"x":1}', '{"b":{"x":[1,2.5]},"c":null}', "[1, true]", ' "s" ', "12", "", " ",
+                 "{", '{"x":1,"x":2}', '[{"x":{"x":1,"\\u0078":2}}]', "nul", "{x:1}", "[1,]",
+                 "01", "{}"]
 REGEXES = [",", "\\s+", "\\.", ".", "", "a", "a*", "[,|.]", "(\\w)(\\w)", "^", "$", "^.", "\\d+",
            "(?i)HELLO", "(a)|(b)", "(?<=a),", "\\p{Alpha}+", "[^\\p{Lower} ]", "\\u00df", "\\Q.\\E",
            "\\p{L}", "(?<w>\\S+) ", "o+?", "[]a]", "\\W"]
 TEMPLATES = ["{{a}}", "{{{a}}}", "<{{ b }}|{{{c}}}>", "{{a.x}}", "{{a.size}}", "{{d}}",
              "{{_source.b}}", "{ {{a}} }"]
-ZONES = ["UTC", "+02:00", "-0330", "Europe/Amsterdam", "America/New_York", "Australia/Lord_Howe",
+ZONES = ["UTC", "+02:00", "-0330", "Europe/Berlin", "America/New_York", "Australia/Lord_Howe",
          "Asia/Kolkata", "GMT+1", "America/Sao_Paulo"]
 DATE_FORMATS = {
     "ISO8601": ["%Y", "%Y-%m", "%F", "%FT%H", "%FT%R", "%FT%T", "%FT%T.%fZ", "%FT%T,5+0130",
                 "%FT%T-08:00", "%FT%R+01", "%F %T", "%FT%TEurope/Paris"],
     "UNIX": ["%s", "%s.%f", "-%s.5"], "UNIX_MS": ["%s123", "-%s", "%s.0"],
-    "yyyy-MM-dd HH:mm:ss": ["%F %T"], "yyyyMMddHHmm": ["%Y%m%d%H%M"], "d/M/yy H:m": ["%-d/%m/%y %R"],
+    "yyyy-MM-dd HH:mm:ss": ["%F %T"], "yyyyMMddHHmm": ["%Y%m%d%H%M"],
+    "d/M/yy H:m": ["%-d/%m/%y %R"],
     "dd/MMM/yyyy:HH:mm:ss Z": ["%d/%b/%Y:%T +0530", "%d/%b/%Y:%T -0000"],
     "EEE, d MMMM uuuu hh:mm a": ["%a, %-d %B %Y %I:%M %p", "Mon, %d %B %Y %I:%M %p"],
-    "yyyy-MM-dd'T'HH:mm:ss.SSSSSSXXX": ["%FT%T.%fZ", "%FT%T.%f-03:00"], "MMM d HH:mm": ["%b %-d %R"],
+    "yyyy-MM-dd'T'HH:mm:ss.SSSSSSXXX": ["%FT%T.%fZ", "%FT%T.%f-03:00"],
+    "MMM d HH:mm": ["%b %-d %R"],
     "yyyy-MM-dd[ HH:mm]||dd.MM.yyyy": ["%F", "%F %R", "%d.%m.%Y"], "yyyy-DDD Hmm": ["%Y-%j %-H%M"]}
 WORDY_DATE_FORMATS = [format for format in DATE_FORMATS if " " in format]
 OUTPUT_FORMATS = ["yyyy-MM-dd", "uuuu/M/d k:mm:ss.SSSSSS Z", "EEE MMM dd yy h a x 'o''clock' D XX",
