@@ -5,6 +5,7 @@
 #include "base/err.h"
 #include "base/mem.h"
 #include "base/table.h"
+#include "elastic/classify.h"
 #include "json/scan.h"
 #include "json/span.h"
 
@@ -84,12 +85,28 @@ static void read_fields(struct scan *scan, struct bulk_item *item)
 /* {"index": {...}} */
 static bool read_item(struct scan *scan, struct bulk_item *item)
 {
-    str op;
-    *item = (struct bulk_item){.seq_no = -1, .version = -1};
-    if (!scan_enter(scan, '{') || !scan_member(scan, &op) || !scan_enter(scan, '{'))
+    str more;
+    *item = (struct bulk_item){.span.ptr = scan->at, .seq_no = -1, .version = -1};
+    if (!scan_enter(scan, '{') || !scan_member(scan, &item->op) || !scan_enter(scan, '{'))
         return false;
     read_fields(scan, item);
-    return !scan_member(scan, &op) && item->status;
+    if (scan_member(scan, &more))
+        return false;
+    item->span.len = (size_t)(scan->at - item->span.ptr);
+    return item->status;
+}
+
+bool bulk_read_single(struct bulk_item *item, int status, str body)
+{
+    struct scan scan;
+    struct escrow_err ignored;
+    *item = (struct bulk_item){.span = body, .seq_no = -1, .version = -1};
+    scan_init(&scan, body);
+    bool is_object = scan_enter(&scan, '{');
+    if (is_object)
+        read_fields(&scan, item);
+    item->status = status;
+    return is_object && scan_end(&scan, &ignored) == 0;
 }
 
 int bulk_read(struct bulk_answer *answer, str body, struct escrow_err *err)
@@ -118,6 +135,17 @@ int bulk_read(struct bulk_answer *answer, str body, struct escrow_err *err)
     if (scan_end(&scan, err) < 0)
         return err_wrap(err, "the answer is not JSON");
     return has_items ? 0 : err_set(err, "the answer has no items");
+}
+
+void bulk_failure(const struct bulk_item *item, struct failure *failure)
+{
+    if (item->diverted)
+        failure_set(
+            failure, FAILURE_MAPPING, "failure_store",
+            "the cluster refused the document, and put it in the data stream's failure store");
+    else
+        classify_item(failure, item->status, item->error);
+    failure->status = item->status;
 }
 
 void bulk_answer_free(struct bulk_answer *answer)

@@ -3,6 +3,7 @@
 #define ELASTIC_BULK_H
 
 #include "base/buf.h"
+#include "base/failure.h"
 
 enum bulk_op {
     BULK_INDEX,
@@ -26,6 +27,7 @@ void bulk_path(struct buf *out, int64_t timeout_ms, bool with_versions);
 /* One item of an answer; it points into the answer. */
 struct bulk_item {
     int status;
+    str span, op;                          /* the whole item, and the raw name of its action */
     str index, id;                         /* raw, as for span_name_is(); absent when null */
     str error;                             /* a span, or absent */
     int64_t seq_no, primary_term, version; /* -1, 0 and -1 when absent */
@@ -40,6 +42,10 @@ struct bulk_answer {
 };
 
 int bulk_read(struct bulk_answer *answer, str body, struct escrow_err *err);
+/* The answer to a single-document write, as an item. False when it is no JSON object. */
+bool bulk_read_single(struct bulk_item *item, int status, str body);
+/* Why an item failed. */
+void bulk_failure(const struct bulk_item *item, struct failure *failure);
 void bulk_answer_free(struct bulk_answer *answer);
 
 /* What was sent, and the item that is certainly its answer, or NULL. */

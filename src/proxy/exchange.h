@@ -1,0 +1,126 @@
+/*
+ * Records what became of other clients' writes, under the flow "proxy". It does no I/O but the
+ * ledger's, and commits nothing. One thread: the ledger's.
+ *
+ * An exchange is one request and its answer. Between recorder_begin() and recorder_end(), each of
+ * its items is given one outcome, in request order. exchange_record() does all of that from text.
+ */
+#ifndef PROXY_EXCHANGE_H
+#define PROXY_EXCHANGE_H
+
+#include "elastic/bulk.h"
+#include "flow/replay.h"
+#include "ledger/ledger.h"
+#include "proxy/request.h"
+#include "rules/rules.h"
+
+#define PROXY_FLOW "proxy"
+
+struct recorder;
+
+enum recorder_outcome {
+    RECORDER_ACKED,
+    RECORDER_SUPERSEDED, /* a conflict that an acknowledged write explains */
+    RECORDER_DROPPED,    /* on purpose, by a filter, rule or pipeline */
+    RECORDER_HELD,
+    RECORDER_REFUSED, /* for lack of permission: counted as dropped, and not kept */
+};
+
+/* Borrowed for the call. */
+struct recorder_news {
+    enum recorder_outcome outcome;
+    enum request_op op;
+    str index;       /* as addressed, or else as answered */
+    str concrete;    /* as answered; absent unless acked */
+    str id;          /* as sent, or else as generated; may be absent */
+    bool generated;  /* the client sent no ID */
+    int64_t version; /* the client's external version, or -1 */
+    str body;        /* as the client sent it; may be absent */
+};
+
+/* Hears of every outcome, as the first member of its own struct. It must not call the recorder. */
+struct recorder_listener {
+    struct recorder_listener *next;
+    void (*hear)(struct recorder_listener *listener, const struct recorder_news *news);
+};
+
+/* One for a process. The ledger and the rules outlive it. */
+struct recorder *recorder_open(struct ledger *ledger, struct rules *rules);
+void recorder_close(struct recorder **recorder);
+void recorder_listen(struct recorder *recorder, struct recorder_listener *listener);
+void recorder_unlisten(struct recorder *recorder, struct recorder_listener *listener);
+
+struct exchange_origin {
+    str source; /* a file, or TOPIC[PARTITION]; absent for the live proxy */
+    int64_t offset;
+    /*
+     * When the request was sent. It keeps an old record from clearing, or being replayed over, what
+     * came later. With 0, records are taken to come in order, and to be older than the proxy's own.
+     */
+    int64_t time_ms;
+};
+
+struct exchange {
+    struct exchange_origin origin;
+    str request; /* NDJSON; when absent, failures are held without a body, and cannot be replayed */
+    struct request_defaults defaults;
+    str answer; /* of HTTP 200, with `items` */
+};
+
+/*
+ * Adds its outcomes to `totals`, which may be NULL. Fails, recording nothing, when either text
+ * cannot be read. A rule's resend cannot be carried out here: the change is held, and a replay
+ * puts it to the rules again.
+ */
+int exchange_record(struct recorder *recorder, const struct exchange *exchange,
+                    struct replay_totals *totals, struct escrow_err *err);
+/* The same for a request that is read already. */
+void exchange_record_items(struct recorder *recorder, const struct request *request,
+                           const struct bulk_answer *answer);
+/*
+ * Sets each pair's item, as bulk_match() does, also for generated IDs. An item that is left without
+ * one was not written, if the answer has as many items as the request.
+ */
+void exchange_match(const struct bulk_answer *answer, struct bulk_pair *pairs, size_t count);
+
+/* What an item's own answer says. `failure` is set for EXCHANGE_FAILED. */
+enum exchange_verdict {
+    EXCHANGE_ACKED,
+    EXCHANGE_NOOP, /* an ingest pipeline dropped it */
+    EXCHANGE_FAILED
+};
+enum exchange_verdict exchange_judge(enum request_op op, const struct bulk_item *answer,
+                                     struct failure *failure);
+
+/* One item as the recorder sees it. Only `item` is required. */
+struct recorder_change {
+    const struct request_item *item; /* as the client sent it */
+    const struct request_item *sent; /* as it was last sent, if a filter or rule changed it */
+    uint32_t attempts;
+    bool mended;   /* by a rule */
+    uint64_t held; /* the held change that it replays, or 0 */
+};
+
+void recorder_begin(struct recorder *recorder, const struct exchange_origin *origin);
+void recorder_ack(struct recorder *recorder, const struct recorder_change *change,
+                  const struct bulk_item *answer);
+void recorder_drop(struct recorder *recorder, const struct recorder_change *change, str why);
+/* Holds, drops or supersedes it. With a NULL decision the rules are asked. */
+void recorder_fail(struct recorder *recorder, const struct recorder_change *change,
+                   const struct failure *failure, const struct rules_decision *decision);
+/* Stores the flow's totals, and adds this exchange's to `totals`, which may be NULL. */
+void recorder_end(struct recorder *recorder, struct replay_totals *totals);
+
+/* Puts a failure to the rules, and records nothing. May be called at any time. */
+void recorder_ask(struct recorder *recorder, const struct recorder_change *change,
+                  const struct failure *failure, struct rules_decision *decision_out);
+/* Drops a held change, within an exchange. */
+void recorder_drop_held(struct recorder *recorder, struct ledger_held *held, str why);
+/*
+ * Adds a held change to `request` as it may be sent now: under its guard. Gives 0 and no item when
+ * it has no guard or no body, and `err` then says which; 1 when it was added; -1 on failure.
+ */
+int recorder_recall(struct recorder *recorder, const struct ledger_held *held,
+                    struct request *request, struct escrow_err *err);
+
+#endif
