@@ -9,8 +9,33 @@ static const char *flow_name(const struct lane *lane)
     return lane->flow->options.flow->name;
 }
 
+static void follow(const struct lane *lane, struct change *change, struct stamp known)
+{
+    int64_t gap = change->record.offset - known.offset;
+    if (known.source == lane->source && known.version > lane->progress.base && gap >= 0 &&
+        known.version > change->version - gap && known.version < INT64_MAX - gap)
+        change->version = known.version + gap;
+}
+
+/*
+ * An offset that a tool has reset comes without its clock, so a record that is read again may get
+ * a lower version than it had. It must still follow what the ledger has of its ID.
+ */
+static void restore_version(struct lane *lane, struct change *change)
+{
+    struct flow *flow = lane->flow;
+    struct ledger_entry ack;
+    if (flow->keyed && flow_find_ack(flow, change->key, &ack))
+        follow(lane, change, stamp_of_ack(&ack));
+    for (struct ledger_held *held = NULL;
+         (held = ledger_held_next_of(flow->ledger, change->key, held));)
+        follow(lane, change, stamp_of_held(held));
+}
+
 void lane_track(struct lane *lane, struct change *change)
 {
+    if (change->record.offset < lane->settled_below && !lane->flow->own_versions)
+        restore_version(lane, change);
     change->before = lane->last;
     *(lane->last ? &lane->last->after : &lane->first) = change;
     lane->last = change;
@@ -29,10 +54,20 @@ static void start_at(struct lane *lane, int64_t offset, int64_t clock)
     lane->clock = clock;
 }
 
+/* The version of `offset` - 1, had it no time. Past what was read before, the old clock goes on. */
+static int64_t clock_at(const struct lane *lane, int64_t offset)
+{
+    const struct progress *progress = &lane->progress;
+    int64_t clock = lane->clock + offset - lane->next;
+    int64_t old_clock = progress->read_clock + offset - lane->settled_below;
+    bool leaves_old = lane->next < lane->settled_below && offset >= lane->settled_below;
+    return leaves_old && old_clock > clock ? old_clock : clock;
+}
+
 static void advance(struct lane *lane, int64_t offset)
 {
     if (offset > lane->next) {
-        start_at(lane, offset, lane->clock + offset - lane->next);
+        start_at(lane, offset, clock_at(lane, offset));
         lane->dirty = true;
     }
 }
@@ -52,10 +87,19 @@ static void resume(struct lane *lane, str pending)
 }
 
 /* The offsets now mean other records, whose versions must be above all of the old ones. */
-static void rebuild(struct lane *lane, int64_t offset, int64_t least_clock)
+static void raise_base(struct lane *lane, int64_t least_clock)
 {
     struct progress *progress = &lane->progress;
     progress->base = least_clock > progress->read_clock ? least_clock : progress->read_clock;
+    /* Such a flow sends no clock, and needs a date to tell the old offsets from the new by. */
+    if (lane->flow->own_versions)
+        progress->base = lane->flow->now_ms << 20;
+}
+
+static void rebuild(struct lane *lane, int64_t offset, int64_t least_clock)
+{
+    struct progress *progress = &lane->progress;
+    raise_base(lane, least_clock);
     progress->seen_from = progress->low = offset;
     progress->first_offset = -1;
     lane->settled_below = 0;
@@ -89,11 +133,24 @@ static void take_over(struct lane *lane, const struct source_start *start, bool 
     if (commit.offset < 0 && known && same_group && progress->next < offset)
         offset = progress->next;
     start_at(lane, offset, commit.clock >= 0 ? commit.clock : progress->base + offset);
+    if (progress->read > start->high) {
+        /* The last owner found it rebuilt, and its commit has the new clock. */
+        raise_base(lane, 0);
+    } else if (offset < progress->read) {
+        /* All is read again, and yet it is not new. */
+        lane->settled_below = progress->read;
+        lane->unsettled_count = 1;
+        lane->unsettled = mem_alloc(sizeof *lane->unsettled);
+        *lane->unsettled = (struct progress_range){offset, progress->read};
+    } else if (commit.clock < 0 && progress->read_clock + offset - progress->read > lane->clock) {
+        lane->clock = progress->read_clock + offset - progress->read;
+    }
     if (!known || offset > progress->next || offset < progress->seen_from)
         progress->seen_from = offset;
     lane->checks_first = commit.clock < 0;
-    /* The last owner's writes may still be on their way. */
+    /* The last owner's writes may still be on their way, and it may have read a rebuilt topic. */
     if (commit.clock >= 0) {
+        progress->first_offset = -1;
         flow->totals.unsafe_until_ms = flow->now_ms + conf_deadline_ms(flow->elastic);
         flow->totals_dirty = true;
     }
@@ -129,10 +186,12 @@ static void open_shared(struct lane *lane, const struct source_start *start, boo
     progress->group_hash = group_hash;
     progress->low = start->low;
     flow->lease_until_ms = 0;
-    /* A gap is committed only once the ledger has it. Anything else may be claimed at once. */
+    /*
+     * What the ledger adds to the commit, its outcomes or a gap, may not be durable yet. A lane
+     * that starts anywhere else may be claimed at once.
+     */
     lane->durable = (struct source_commit){lane->next, lane->clock, progress->owner};
-    if (progress->gap_count && progress->gaps[progress->gap_count - 1].to == lane->next &&
-        commit.offset >= 0 && !rebuilt)
+    if (!rebuilt && commit.offset >= 0 && lane->next > commit.offset)
         lane->durable = commit;
 }
 
@@ -207,7 +266,7 @@ static bool take(struct lane *lane, const struct record *record)
     struct origin origin = {
         .lane = lane,
         .source = lane->source,
-        .clock = record_version(lane->clock, record->offset + 1 - lane->next, record),
+        .clock = record_version(clock_at(lane, record->offset + 1), 0, record),
         .read_ms = flow->now_ms,
     };
     if (!is_settled(lane, record->offset) && !intake_record(flow, record, &origin, NULL, NULL))
@@ -388,10 +447,30 @@ void lane_free(struct lane *lane)
     free(lane);
 }
 
+/* Only the lane vouches that its held changes are the newest, so their retries go back to disk. */
+static void recall_retries(struct lane *lane)
+{
+    struct flow *flow = lane->flow;
+    size_t at = 0;
+    for (struct slot *slot; (slot = table_next(&flow->slots, &at));) {
+        for (struct change *change = slot->newest, *older; change; change = older) {
+            const struct origin *origin = &change->origin;
+            older = change->older;
+            if (!origin->held || origin->job || origin->source != lane->source ||
+                change_is(change, HELD_ECHO))
+                continue;
+            retry_schedule(flow, ledger_held_get(flow->ledger, origin->held), flow->now_ms);
+            change_discard(flow, change);
+        }
+    }
+}
+
 static void sink_close(struct lane *lane)
 {
     struct flow *flow = lane->flow;
     batch_dissolve_parts(flow);
+    if (lane->kind == SOURCE_SHARED && flow->keyed)
+        recall_retries(lane);
     lane_save(lane);
     lane_free(lane);
     flow->draining = false;

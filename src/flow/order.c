@@ -7,9 +7,19 @@ enum {
     ACTION_BYTES = 100
 };
 
+/* A delete's own version is one above the write before it, so a write that ties came after. */
+static bool precedes(const struct flow *flow, struct stamp one, struct stamp other)
+{
+    if (one.version != other.version || !flow->own_versions)
+        return one.version < other.version;
+    if (one.is_delete != other.is_delete)
+        return one.is_delete;
+    return one.source == other.source && one.offset < other.offset;
+}
+
 bool order_supersedes(const struct flow *flow, struct stamp later, struct stamp earlier)
 {
-    if (later.version < earlier.version)
+    if (precedes(flow, later, earlier))
         return false;
     bool same_lane = later.source == earlier.source;
     /* The source's own versions may restart after a delete, so a delete settles only what it
@@ -31,24 +41,47 @@ static void enqueue(struct flow *flow, struct slot *slot, int64_t due_ms)
     flow->ready_last = slot;
 }
 
-/* A tombstone has no version field. It goes one above the last write, if that is known. */
+/*
+ * Whether a record, known here since `known_ms`, comes after the change in its lane. Offsets from
+ * before a rebuild, which the lane's base dates, say nothing.
+ */
+static bool is_past(const struct change *change, struct stamp known, int64_t known_ms)
+{
+    const struct lane *lane = change->origin.lane;
+    if (lane &&
+        (change->record.offset >= lane->settled_below || known_ms < lane->progress.base >> 20))
+        return false;
+    return known.source == change->origin.source && known.offset > change->record.offset;
+}
+
+/* A tombstone has no version field. It goes one above the last write before it, if that is known.
+ */
 static void version_delete(struct flow *flow, const struct slot *slot, struct change *change)
 {
     struct ledger_entry ack;
     struct stamp last = {.version = -1};
+    const struct ledger_held *self = ledger_held_get(flow->ledger, change->origin.held);
+    if (self && self->flags & HELD_DELETE) {
+        change->version = self->version;
+        return;
+    }
     if (flow_find_ack(flow, change->key, &ack))
         last = stamp_of_ack(&ack);
+    if (last.version >= 0 && is_past(change, last, ack.time_ms)) {
+        change->version = change->version < 0 ? 0 : change->version;
+        return;
+    }
     for (struct ledger_held *held = NULL;
          (held = ledger_held_next_of(flow->ledger, change->key, held));)
-        if (held->version > last.version && held->version < INT64_MAX &&
-            (held->source != change->origin.source || held->offset < change->record.offset))
+        if (precedes(flow, last, stamp_of_held(held)) && held->version < INT64_MAX &&
+            !is_past(change, stamp_of_held(held), held->time_ms))
             last = stamp_of_held(held);
-    if (slot && slot->newest && slot->newest->version > last.version)
-        last = stamp_of(slot->newest);
-    bool is_past = last.source == change->origin.source && last.offset > change->record.offset;
-    if (is_past && change->version < 0)
-        change->version = 0;
-    else if (!is_past && last.version >= change->version && last.version >= 0)
+    const struct change *older = slot ? slot->newest : NULL;
+    while (older && is_past(change, stamp_of(older), older->origin.read_ms))
+        older = older->older;
+    if (older && precedes(flow, last, stamp_of(older)))
+        last = stamp_of(older);
+    if (last.version >= change->version && last.version >= 0)
         change->version = last.version + !last.is_delete;
 }
 
@@ -65,7 +98,7 @@ void order_add(struct flow *flow, struct change *change)
         table_put(&flow->slots, change->key, slot);
     }
     struct change *older = slot->newest;
-    while (older && older->version > change->version)
+    while (older && precedes(flow, stamp_of(change), stamp_of(older)))
         older = older->older;
     change->slot = slot;
     change->older = older;
@@ -104,10 +137,39 @@ void order_wake(struct flow *flow)
         order_release(flow, heap_pop(&flow->timers).ptr, 0);
 }
 
+/* With the source's own versions, a delete may tie with the next write, or have no version. */
+static bool fears_late_deletes(const struct flow *flow)
+{
+    return flow->own_versions && flow->now_ms < flow->totals.unsafe_until_ms;
+}
+
+/* How long a write must wait until no copy of a delete before it can land on top of it. */
+static int64_t late_delete_wait_ms(struct flow *flow, const struct change *change)
+{
+    struct ledger_entry ack;
+    int64_t until_ms = 0;
+    if (!fears_late_deletes(flow) || change_is(change, HELD_DELETE))
+        return 0;
+    if (ledger_is_deleted(flow->ledger, change->key) && flow_find_ack(flow, change->key, &ack))
+        until_ms = ack.time_ms + conf_deadline_ms(flow->elastic);
+    for (struct ledger_held *held = NULL;
+         (held = ledger_held_next_of(flow->ledger, change->key, held));)
+        if (held->flags & HELD_DELETE && held->version <= change->version)
+            until_ms = CLOCK_NEVER;
+    if (change->slot->oldest->version < 0)
+        until_ms = CLOCK_NEVER;
+    return clock_earlier(until_ms, flow->totals.unsafe_until_ms) - flow->now_ms;
+}
+
 /* The newest whole document. Changes that lack columns need the one before them, so go in order. */
-static struct change *choose(const struct slot *slot)
+static struct change *choose(const struct flow *flow, const struct slot *slot)
 {
     struct change *change = slot->newest;
+    /* A delete that may be on its way is seen through, so that its ack dates the last copy. */
+    for (struct change *older = fears_late_deletes(flow) ? change : NULL; older;
+         older = older->older)
+        if (change_is(older, HELD_DELETE) && older->version >= 0)
+            return older;
     while (change && change->unchanged.ptr && change->older)
         change = change->older;
     return change;
@@ -178,9 +240,10 @@ struct change *order_next(struct flow *flow)
             __builtin_prefetch(flow->ready->next->newest);
             ledger_prefetch(flow->ledger, flow->ready->next->key);
         }
-        struct change *change = choose(slot);
-        if (!change) {
-            order_release(flow, slot, 0);
+        struct change *change = choose(flow, slot);
+        int64_t wait_ms = change ? late_delete_wait_ms(flow, change) : 0;
+        if (!change || wait_ms > 0) {
+            order_release(flow, slot, wait_ms);
             continue;
         }
         if (flow->now_ms >= change->target->check_due_ms)

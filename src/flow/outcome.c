@@ -61,7 +61,7 @@ static struct ledger_held *store_held(struct flow *flow, const struct change *ch
     held.attempts = change->origin.attempts;
     held.offset = change->record.offset;
     held.time_ms = change->origin.read_ms;
-    payload.clock = change->origin.clock;
+    payload.clock = flow->own_versions ? change->origin.clock : change->version;
     payload.floor = change->origin.floor;
     payload.id = change->id;
     payload.routing = change->routing;
@@ -96,13 +96,19 @@ static uint32_t concrete_name(struct flow *flow, struct target *target, str raw)
     return target->concrete;
 }
 
-static void supersede_older(struct flow *flow, const struct change *change, struct stamp stamp)
+static void supersede_older_in_memory(struct flow *flow, const struct change *change,
+                                      struct stamp stamp)
 {
     for (struct change *older = change->older, *next; older; older = next) {
         next = older->older;
         if (order_supersedes(flow, stamp, stamp_of(older)))
-            outcome_supersede(flow, older);
+            end(flow, older, JOB_SUPERSEDED);
     }
+}
+
+static void supersede_older(struct flow *flow, const struct change *change, struct stamp stamp)
+{
+    supersede_older_in_memory(flow, change, stamp);
     struct ledger_held *next;
     for (struct ledger_held *held = ledger_held_next_of(flow->ledger, change->key, NULL);
          held && held->version <= stamp.version; held = next) {
@@ -121,6 +127,16 @@ static void record_drop(struct flow *flow, const struct change *change, str why)
     ledger_drop(flow->ledger, &entry);
 }
 
+/* A tombstone finds its version by offsets, and must not take one of the old topic's for new. */
+static bool outlived_its_offset(struct flow *flow, const struct change *change)
+{
+    struct progress progress;
+    const char *lane = ledger_name_text(flow->ledger, change->origin.source).ptr;
+    return flow->own_versions && change->origin.held && lane &&
+           progress_load(flow->ledger, flow->options.flow->name, lane, &progress) &&
+           change->origin.read_ms < progress.base >> 20;
+}
+
 void outcome_ack(struct flow *flow, struct change *change, const struct bulk_item *item,
                  int64_t sent_ms)
 {
@@ -134,6 +150,8 @@ void outcome_ack(struct flow *flow, struct change *change, const struct bulk_ite
     struct stamp stamp = stamp_of(change);
     if (entry.version < 0)
         stamp.version = entry.version = item->version > 0 ? item->version : 0;
+    if (outlived_its_offset(flow, change))
+        entry.offset = -1;
     entry.concrete = concrete_name(flow, change->target, item->index);
     entry.seq_no = item->seq_no;
     entry.primary_term = item->primary_term;
@@ -152,6 +170,8 @@ void outcome_ack(struct flow *flow, struct change *change, const struct bulk_ite
 
 void outcome_supersede(struct flow *flow, struct change *change)
 {
+    /* Left behind, an older one would lend its columns to the next change that lacks them. */
+    supersede_older_in_memory(flow, change, stamp_of(change));
     end(flow, change, JOB_SUPERSEDED);
 }
 
@@ -161,19 +181,30 @@ void outcome_drop(struct flow *flow, struct change *change, str why)
     end(flow, change, JOB_DROPPED);
 }
 
+/* A record's version may differ from one reading to the next; a rebuilt topic's offsets repeat. */
+static bool is_same_record(const struct flow *flow, const struct change *change, int64_t version,
+                           const struct ledger_held *held)
+{
+    const struct lane *lane = change->origin.lane;
+    if (held->offset != change->record.offset || held->source != change->origin.source ||
+        held->flow != flow->name || held->flags & HELD_ECHO)
+        return false;
+    if (!lane)
+        return held->version == version;
+    return flow->own_versions ? held->time_ms >= lane->progress.base >> 20
+                              : held->version > lane->progress.base;
+}
+
 /* The same record, held by an earlier reading of it. */
 static struct ledger_held *find_twin(struct flow *flow, const struct change *change,
                                      int64_t version)
 {
-    /* Records come in order, so looking is needed only for one that is not newer than all others.
-     */
-    if (change->origin.lane && change->origin.clock > change->origin.lane->progress.read_clock)
+    /* Records come in order, so looking is needed only for one that the lane has read before. */
+    if (change->origin.lane && change->record.offset >= change->origin.lane->settled_below)
         return NULL;
     for (struct ledger_held *held = NULL;
-         (held = ledger_held_next_of(flow->ledger, change->key, held)) && held->version <= version;)
-        if (held->version == version && held->offset == change->record.offset &&
-            held->source == change->origin.source && held->flow == flow->name && !held->busy &&
-            !(held->flags & HELD_ECHO))
+         (held = ledger_held_next_of(flow->ledger, change->key, held));)
+        if (is_same_record(flow, change, version, held))
             return held;
     return NULL;
 }
@@ -199,6 +230,10 @@ void outcome_hold(struct flow *flow, struct change *change, const struct failure
     int64_t version =
         change->version < 0 && !change_is(change, HELD_DELETE) ? INT64_MAX : change->version;
     struct ledger_held *twin = change->origin.held ? NULL : find_twin(flow, change, version);
+    if (twin && twin->busy) {
+        end(flow, change, JOB_STILL_HELD);
+        return;
+    }
     struct ledger_held held = {
         .number = twin ? twin->number : change->origin.held,
         .cause = held_cause(flow->ledger, failure),
