@@ -1,0 +1,226 @@
+/*
+ * A seeded simulation of the real flow, rules and ledger, in a world of which nothing else is real:
+ *
+ *   topic.c     what producers write, which is also the model of the index
+ *   group.c     the consumer group, and a host's side of it, as src/source/kafka*.c has it
+ *   cluster.c   the network and the cluster, which reads the real requests
+ *   host.c      a daemon's event loop, its crashes and its replays
+ *   story.c     what happens when
+ *   promises.c  what must be true
+ */
+#ifndef SIM_SIM_H
+#define SIM_SIM_H
+
+#include <inttypes.h>
+
+#include "../support/fake_disk.h"
+#include "base/clock.h"
+#include "base/mem.h"
+#include "flow/flow.h"
+#include "flow/held.h"
+#include "flow/job.h"
+
+enum {
+    MOST_HOSTS = 2,
+    MOST_PARTITIONS = 4,
+    MOST_KEYS = 48,
+    MOST_EVENTS = 320,
+    RECORDS_A_POLL = 6,
+    LARGEST_REQUEST_BYTES = 2500,
+    SKEW_MS = 500,
+    SESSION_MS = 2000,
+    NOBODY = -1,
+};
+
+enum flow_kind {
+    BY_CLOCK,
+    BY_FIELD,
+    BY_POSITION,
+    WITH_UNCHANGED,
+    FLOW_KINDS
+};
+
+enum flaw {
+    FLAWLESS,
+    MENDABLE, /* the mapping refuses it until it is mended */
+    UNMAPPABLE,
+    NOT_JSON,
+    POISON,   /* its whole request gets a 400 */
+    OVERSIZE, /* its whole request gets a 413 */
+};
+
+/* A produced record. Of one key's, the later is the newer. */
+struct event {
+    struct event *previous, *next; /* of its key */
+    int serial, key, partition;
+    int64_t offset, time_ms;
+    bool is_delete, is_partial;
+    enum flaw flaw;
+    bool lands;    /* once the mapping is mended, nothing keeps it from the index */
+    bool vanished; /* its topic was deleted before it had a durable outcome */
+    struct buf value, headers;
+    struct buf body; /* as the cluster must get it */
+
+    uint64_t frames[MOST_HOSTS]; /* of its outcome in each host's ledger, or 0 */
+    bool durable, conflicts;
+};
+
+struct key {
+    struct buf bytes;
+    int index;
+    struct event *newest;
+    int64_t rev;
+    int big; /* the serial of the last whole row */
+};
+
+struct partition {
+    char name[16];
+    struct event *events[MOST_EVENTS];
+    size_t count;
+    int64_t high;
+    bool needs_time; /* only its time can put the next record after those of other partitions */
+    int64_t committed;
+    struct buf metadata;
+    int wanted, holder; /* hosts */
+};
+
+struct reading {
+    struct lane *lane;
+    size_t at;
+    bool revoked;
+    bool lost;  /* the group has moved on, and takes no commit */
+    bool stale; /* its topic was deleted */
+};
+
+struct host {
+    int number;
+    struct fake_disk *disk;
+    struct ledger *ledger; /* NULL while it is down */
+    struct flow *flow;
+    struct job *job;
+    struct reading readings[MOST_PARTITIONS];
+    bool full;
+    uint64_t noted_moves;
+    int64_t start_ms, stop_ms, room_ms;
+    int64_t frame_due_ms, fsync_due_ms, commit_due_ms;
+    int64_t heard_ms, cut_off_until_ms; /* by and from the group */
+    int64_t outage_until_ms;            /* it reaches no node of the cluster */
+};
+
+struct document {
+    struct buf id, body;
+    int index;
+    struct event *event; /* NULL when it is absent */
+    int64_t version;     /* -1 when the cluster knows none */
+};
+
+/* What the cluster did at one sequence number. */
+struct operation {
+    const struct document *document;
+    const struct event *event; /* NULL for a delete */
+    bool confirmed;            /* a host got the answer */
+};
+
+struct cluster {
+    struct table documents;
+    struct operation *operations;
+    size_t operation_count;
+    struct exchange *exchanges;
+    bool strict, blocked; /* it is always index 1 that is blocked */
+};
+
+/* Chances in a thousand. */
+struct weather {
+    unsigned flaws, deletes, odd_times;
+    unsigned bad_requests, bad_items, forgetting;
+    unsigned crashes, stops, full_disks, outages, blocks, rebalances, replays, upheavals;
+};
+
+struct world {
+    uint64_t seed, random;
+    bool traces;
+    int64_t began_ms, now_ms;
+    enum flow_kind kind;
+    struct weather weather;
+    struct conf *conf;
+    struct rules *rules;
+
+    struct event events[MOST_EVENTS];
+    struct key keys[MOST_KEYS];
+    struct partition partitions[MOST_PARTITIONS];
+    struct host hosts[MOST_HOSTS];
+    int event_count, key_count, partition_count, host_count;
+    int64_t silent_until_ms; /* the producers */
+    bool rereads;            /* an operator has made records vanish, or be read again */
+    bool resets, grown;      /* of the offsets; in partitions */
+    struct cluster cluster;
+};
+
+static inline int pick(struct world *world, int bound)
+{
+    return (int)fake_random(&world->random, (uint64_t)bound);
+}
+
+static inline bool chance(struct world *world, unsigned in_a_thousand)
+{
+    return in_a_thousand && (unsigned)pick(world, 1000) < in_a_thousand;
+}
+
+/* main.c */
+__attribute__((format(printf, 2, 3))) void trace(const struct world *world, const char *format,
+                                                 ...);
+__attribute__((format(printf, 2, 3), noreturn)) void broken(const struct world *world,
+                                                            const char *format, ...);
+#define REQUIRE(world, condition, ...) ((condition) ? (void)0 : broken(world, __VA_ARGS__))
+
+/* story.c */
+void story_tell(struct world *world);
+
+/* topic.c */
+void topic_open(struct world *world);
+void topic_close(struct world *world);
+void topic_produce(struct world *world);
+void topic_add_partition(struct world *world);
+void topic_rebuild(struct world *world);
+struct record topic_record(const struct world *world, const struct event *event);
+struct event *topic_event_of(struct world *world, const struct record *record);
+/* The partition that a ledger's name stands for. */
+int topic_partition_named(const struct world *world, const struct host *host, uint32_t source);
+
+/* group.c */
+void group_poll(struct world *world, struct host *host);
+void group_leave(struct world *world, struct host *host);
+void group_expire_sessions(struct world *world);
+void group_reset_offsets(struct world *world);
+struct source_commit group_committed(const struct partition *partition);
+
+/* cluster.c */
+void cluster_send(struct world *world, struct host *host, const struct http_request *request);
+void cluster_step(struct world *world);
+/* The host's requests go on, and are never answered. */
+void cluster_hang_up(struct world *world, const struct host *host);
+struct document *cluster_document(struct world *world, str index, str id);
+void cluster_close(struct world *world);
+
+/* host.c */
+void host_step(struct world *world, struct host *host);
+void host_crash(struct world *world, struct host *host);
+/* As on SIGTERM. */
+void host_ask_to_stop(struct world *world, struct host *host);
+void host_stop(struct world *world, struct host *host);
+void host_replay(struct world *world, struct host *host, unsigned share);
+void host_close(struct world *world, struct host *host);
+
+/* promises.c */
+/* Checks the acks, and notes which events have an outcome in the frame that is being filled. */
+void promises_note_outcomes(struct world *world, struct host *host);
+void promises_note_durable(struct world *world, const struct host *host);
+void promises_check_commit(const struct world *world, const struct partition *partition,
+                           int64_t offset);
+void promises_check_memory(const struct world *world, const struct host *host);
+/* When all is quiet. A blocked index is passed over. */
+void promises_check_end(struct world *world);
+struct event *promises_held_event(struct world *world, const struct host *host,
+                                  const struct ledger_held *held);
+
+#endif
