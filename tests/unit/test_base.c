@@ -1,0 +1,153 @@
+/* The table and heap beside plain models; times; the partition clock. */
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <cmocka.h>
+
+#include "../support/fake_disk.h"
+#include "base/heap.h"
+#include "base/record.h"
+#include "base/table.h"
+
+enum {
+    KEYS = 200
+};
+
+/* So few homes, around the table's end, that runs are long and wrap. */
+static struct hash crowded_key(size_t number)
+{
+    return (struct hash){number % 7 - 3, number};
+}
+
+static void a_crowded_table_agrees_with_an_array(void **state)
+{
+    (void)state;
+    static char values[KEYS];
+    bool present[KEYS] = {0};
+    struct table table = {0};
+    uint64_t random = 1;
+    for (int step = 0; step < 3000; step++) {
+        size_t number = fake_random(&random, KEYS), count = 0, at = 0;
+        present[number] = fake_random(&random, 10) < (step / 500 % 2 ? 2 : 8);
+        if (present[number])
+            table_put(&table, crowded_key(number), &values[number]);
+        else
+            table_remove(&table, crowded_key(number));
+        for (size_t i = 0; i < KEYS; i++) {
+            assert_ptr_equal(table_get(&table, crowded_key(i)), present[i] ? &values[i] : NULL);
+            count += present[i];
+        }
+        assert_int_equal(table.count, count);
+        while (table_next(&table, &at))
+            count--;
+        assert_int_equal(count, 0);
+    }
+    table_free(&table);
+}
+
+static void a_heap_gives_each_item_once_and_the_earliest_first(void **state)
+{
+    (void)state;
+    int64_t due_ms[KEYS];
+    struct heap heap = {0};
+    uint64_t random = 2;
+    for (size_t i = 0; i < KEYS; i++)
+        due_ms[i] = CLOCK_NEVER;
+    for (int step = 0; step < 5000; step++) {
+        size_t number = fake_random(&random, KEYS);
+        int64_t earliest_ms = CLOCK_NEVER;
+        for (size_t i = 0; i < KEYS; i++)
+            earliest_ms = clock_earlier(earliest_ms, due_ms[i]);
+        assert_int_equal(heap_due_ms(&heap), earliest_ms);
+        if (due_ms[number] == CLOCK_NEVER) {
+            due_ms[number] = step + (int64_t)fake_random(&random, 300);
+            heap_push(&heap, due_ms[number], (union heap_value){.number = number});
+        } else {
+            number = heap_pop(&heap).number;
+            assert_int_equal(due_ms[number], earliest_ms);
+            due_ms[number] = CLOCK_NEVER;
+        }
+    }
+    heap_free(&heap);
+}
+
+static void iso_times_are_read_and_others_refused(void **state)
+{
+    (void)state;
+    static const struct {
+        const char *text;
+        int64_t time_ms;
+    } times[] = {
+        {"1970-01-02", 86400000},
+        {"2001-09-09T01:46", 999999960000},
+        {"2001-09-09 01:46:40", 1000000000000},
+        {"2001-09-09T01:46:40.5Z", 1000000000500},
+        {"2001-09-09T01:46:40.123987654Z", 1000000000123},
+        {"2001-09-09T07:16:40+05:30", 1000000000000},
+        {"2001-09-08T17:46:40-0800", 1000000000000},
+        {"2001-09-09 03:46:40.25+02", 1000000000250},
+        {"1969-12-31T23:59:59.999Z", -1},
+    };
+    static const char *const others[] = {
+        "",
+        "yesterday!",
+        "1000000000000",
+        "2001-13-01",
+        "2001-09-09T",
+        "2001-09-09T25:00",
+        "2001-09-09T01:46:40 CET",
+        "2001-09-09T01:46:40Zx",
+    };
+    int64_t time_ms;
+    for (size_t i = 0; i < COUNT_OF(times); i++)
+        if (!clock_parse(str_of(times[i].text), &time_ms) || time_ms != times[i].time_ms)
+            fail_msg("misread: %s", times[i].text);
+    for (size_t i = 0; i < COUNT_OF(others); i++)
+        if (clock_parse(str_of(others[i]), &time_ms))
+            fail_msg("read: %s", others[i]);
+    assert_false(clock_parse(STR("2001-09-09\0x"), &time_ms));
+}
+
+static void a_written_time_reads_back(void **state)
+{
+    (void)state;
+    struct buf text = {0};
+    uint64_t random = 3;
+    for (int i = 0; i < 2000; i++) {
+        int64_t time_ms = (int64_t)fake_random(&random, UINT64_C(1) << 43) - (INT64_C(1) << 41);
+        int64_t read_ms = 0;
+        text.len = 0;
+        clock_format(&text, time_ms);
+        assert_true(clock_parse(buf_str(&text), &read_ms));
+        assert_int_equal(read_ms, time_ms);
+    }
+    buf_free(&text);
+}
+
+static void the_partition_clock_rises_whatever_the_records_time(void **state)
+{
+    (void)state;
+    const int64_t now_ms = 1800000000000, previous = now_ms << 20;
+    const int64_t useless[] = {-1, 0, INT64_MIN, INT64_MAX, now_ms * 1000, now_ms - 500, now_ms};
+    for (size_t i = 0; i < COUNT_OF(useless); i++)
+        assert_int_equal(record_version(previous, 3, &(struct record){.time_ms = useless[i]}),
+                         previous + 3);
+    struct record later = {.time_ms = now_ms + 1};
+    assert_int_equal(record_version(previous, 3, &later), (now_ms + 1) << 20);
+    later.flags = RECORD_TIMELESS;
+    assert_int_equal(record_version(previous, 3, &later), previous + 3);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_crowded_table_agrees_with_an_array),
+        cmocka_unit_test(a_heap_gives_each_item_once_and_the_earliest_first),
+        cmocka_unit_test(iso_times_are_read_and_others_refused),
+        cmocka_unit_test(a_written_time_reads_back),
+        cmocka_unit_test(the_partition_clock_rises_whatever_the_records_time),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

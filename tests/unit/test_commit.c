@@ -1,0 +1,184 @@
+/*
+ * Format 1 of what a flow stores: commit metadata, progress, totals, held changes and replay steps.
+ * These bytes must always read. A later format may only add to their end.
+ */
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <cmocka.h>
+
+#include "../support/fake_disk.h"
+#include "flow/held.h"
+#include "flow/job.h"
+#include "source/kafka_commit.h"
+
+/* Little-endian numbers of one significant byte. */
+#define U32(byte) byte "\0\0\0"
+#define U64(byte) byte "\0\0\0\0\0\0\0"
+#define ABSENT "\xFF\xFF\xFF\xFF"
+
+/* clang-format off */
+#define RECORD_BYTES \
+    U32("\1") "t" U32("\2") U32("\1") U64("\3") ABSENT ABSENT U32("\1") "k" U32("\2") "{}" ABSENT
+#define HELD_BYTES \
+    RECORD_BYTES U64("\4") U64("\5") U32("\2") "id" ABSENT U32("\1") "p" U32("\1") ABSENT \
+    U32("\2") "[]" U32("\3") "why"
+#define PROGRESS_BYTES \
+    U64("\1") U64("\2") U64("\3") U64("\4") U64("\5") U64("\6") U64("\7") U64("\10") \
+    ABSENT ABSENT U64("\12") U64("\13") U64("\14") U64("\15") \
+    U32("\20") U64("\16") U64("\17") U32("\20") U64("\1") U64("\2") U32("\1") "c"
+#define TOTALS_BYTES \
+    U64("\1") U64("\2") U64("\3") U64("\4") U64("\5") U64("\6") U64("\7") U64("\1")
+#define STEP_BYTES \
+    U32("\2") U64("\7") U32("\3") "why" \
+    U32("\0") U32("\3") "t/2" RECORD_BYTES U64("\4") U64("\5") U32("\1") \
+    U32("\1") "i" U32("\2") "id" ABSENT ABSENT ABSENT
+/* clang-format on */
+
+struct store {
+    struct conf_ledger conf;
+    struct fake_disk *disk;
+    struct ledger *ledger;
+};
+
+static int open_store(void **state)
+{
+    static struct store store;
+    struct escrow_err err;
+    store.conf = (struct conf_ledger){.dir = "/ledger", .segment_bytes = 1 << 20};
+    store.disk = fake_disk_new(1);
+    store.ledger = ledger_open(
+        &store.conf, &(struct ledger_options){LEDGER_WRITE, fake_disk_fs(store.disk), true}, &err);
+    *state = &store;
+    return store.ledger ? 0 : -1;
+}
+
+static int close_store(void **state)
+{
+    struct store *store = *state;
+    ledger_close(&store->ledger);
+    fake_disk_free(&store->disk);
+    return 0;
+}
+
+static void commit_metadata_gives_a_clock_only_when_it_is_ours(void **state)
+{
+    (void)state;
+    static const struct {
+        const char *metadata;
+        int64_t clock;
+        uint64_t owner;
+    } cases[] = {
+        {"escrow1 clock=1887436800000000000 owner=ffffffffffffffff", 1887436800000000000,
+         UINT64_MAX},
+        {"escrow1 later=1 owner=a clock=0 more", 0, 10},
+        {NULL, -1, 0},
+        {"", -1, 0},
+        {"another tool's clock=5", -1, 0},
+        {"escrow2 clock=5 owner=a", -1, 0},
+        {"escrow1 owner=a", -1, 10},
+        {"escrow1 clock=-5", -1, 0},
+        {"escrow1 clock=99999999999999999999", -1, 0},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct source_commit commit = kafka_commit_parse(7, str_of(cases[i].metadata));
+        if (commit.offset != 7 || commit.clock != cases[i].clock || commit.owner != cases[i].owner)
+            fail_msg("misread: %s", cases[i].metadata);
+    }
+    struct source_commit none = kafka_commit_parse(-1001, str_of(cases[0].metadata));
+    assert_true(none.offset == -1 && none.clock == -1);
+
+    struct buf text = {0};
+    kafka_commit_format(
+        &(struct source_commit){.offset = 7, .clock = cases[0].clock, .owner = cases[0].owner},
+        &text);
+    assert_true(str_starts(buf_str(&text), str_of(cases[0].metadata)));
+    buf_free(&text);
+}
+
+static void progress_keeps_its_bytes(void **state)
+{
+    struct ledger *ledger = ((struct store *)*state)->ledger;
+    struct progress read;
+    assert_false(progress_load(ledger, "f", "t/2", &read));
+    ledger_state_put(ledger, STR("lane/f/t/2"), STR(PROGRESS_BYTES));
+    assert_true(progress_load(ledger, "f", "t/2", &read));
+    assert_true(read.next == 1 && read.clock == 2 && read.read == 3 && read.read_clock == 4);
+    assert_true(read.seen_from == 5 && read.low == 6 && read.high == 7 && read.base == 8);
+    assert_true(read.first_offset == -1 && read.first_hash == 10 && read.group_hash == 11);
+    assert_true(read.owner == 12 && read.lost == 13 && read.gap_count == 1);
+    assert_true(read.gaps[0].from == 14 && read.gaps[0].to == 15);
+    assert_true(read.pending.len == 16 && str_is(read.cursor, "c"));
+    progress_store(ledger, "f", "copy", &read);
+    assert_true(str_starts(ledger_state_get(ledger, STR("lane/f/copy")), STR(PROGRESS_BYTES)));
+}
+
+static void totals_keep_their_bytes(void **state)
+{
+    struct ledger *ledger = ((struct store *)*state)->ledger;
+    struct totals read;
+    ledger_state_put(ledger, STR("flow/f"), STR(TOTALS_BYTES "and a later format's"));
+    totals_load(ledger, "f", &read);
+    assert_true(read.acked == 1 && read.superseded == 2 && read.dropped == 3 && read.held == 4);
+    assert_true(read.pending == 5 && read.oldest_pending_ms == 6 && read.unsafe_until_ms == 7);
+    assert_true(read.running);
+    totals_store(ledger, "copy", &read);
+    assert_true(str_starts(ledger_state_get(ledger, STR("flow/copy")), STR(TOTALS_BYTES)));
+}
+
+static void a_held_change_keeps_its_bytes_and_is_never_read_in_part(void **state)
+{
+    struct ledger *ledger = ((struct store *)*state)->ledger;
+    struct held_payload read;
+    struct buf bytes = {0}, again = {0};
+    struct escrow_err err;
+    for (size_t len = 0; len <= STR(HELD_BYTES).len; len++) {
+        struct ledger_held *held =
+            ledger_hold(ledger, &(struct ledger_held){0}, (str){HELD_BYTES, len});
+        assert_int_equal(held_load(ledger, held, &bytes, &read, &err),
+                         len < STR(HELD_BYTES).len ? -1 : 0);
+    }
+    const struct record *record = &read.record;
+    assert_true(str_is(record->topic, "t") && record->partition == 2 && record->offset == 3);
+    assert_true(record->flags == RECORD_JSON_KEY && record->time_ms == -1 && !record->headers.ptr);
+    assert_true(str_is(record->key, "k") && str_is(record->value, "{}") && str_is(read.body, "{}"));
+    assert_true(read.clock == 4 && read.floor == 5 && str_is(read.id, "id") && !read.routing.ptr);
+    assert_true(str_is(read.pipeline, "p") && str_is(read.error, "[]") && str_is(read.why, "why"));
+    held_pack(&again, &read);
+    assert_true(str_starts(buf_str(&again), STR(HELD_BYTES)));
+    buf_free(&bytes);
+    buf_free(&again);
+}
+
+static void replay_steps_keep_their_bytes(void **state)
+{
+    (void)state;
+    struct buf steps = {0};
+    struct replay_item item = {
+        .source = "t/2",
+        .version = 4,
+        .floor = 5,
+        .is_delete = true,
+        .index = STR("i"),
+        .id = STR("id"),
+    };
+    record_unpack(&(struct unpack){.rest = STR(RECORD_BYTES)}, &item.record);
+    job_step_pack(&steps, &(struct job_step){.verb = JOB_DROP, .number = 7, .why = STR("why")});
+    job_step_pack(&steps, &(struct job_step){.verb = JOB_RECORD, .item = item});
+    assert_true(str_starts(buf_str(&steps), STR(STEP_BYTES)));
+    buf_free(&steps);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(commit_metadata_gives_a_clock_only_when_it_is_ours),
+        cmocka_unit_test(progress_keeps_its_bytes),
+        cmocka_unit_test(totals_keep_their_bytes),
+        cmocka_unit_test(a_held_change_keeps_its_bytes_and_is_never_read_in_part),
+        cmocka_unit_test(replay_steps_keep_their_bytes),
+    };
+    return cmocka_run_group_tests(tests, open_store, close_store);
+}
