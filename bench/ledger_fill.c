@@ -13,6 +13,7 @@
 #include <time.h>
 
 #include "base/clock.h"
+#include "base/err.h"
 #include "ledger/ledger.h"
 
 enum {
@@ -134,23 +135,35 @@ static int count_ack(void *count, const struct ledger_entry *entry)
     return 0;
 }
 
-static void measure_reads(void)
+/* Prints the time since the last call. */
+static void lap(const char *what)
 {
-    double start = seconds(CLOCK_MONOTONIC);
+    static double wall, cpu;
+    if (what)
+        printf("%s: %.3f s, %.3f s of CPU\n", what, seconds(CLOCK_MONOTONIC) - wall,
+               seconds(CLOCK_PROCESS_CPUTIME_ID) - cpu);
+    wall = seconds(CLOCK_MONOTONIC);
+    cpu = seconds(CLOCK_PROCESS_CPUTIME_ID);
+}
+
+static void measure_reads(uint64_t ids)
+{
+    lap(NULL);
     struct ledger *ledger = open_as(LEDGER_WRITE);
-    printf("open to write: %.3f s\n", seconds(CLOCK_MONOTONIC) - start);
+    lap("open to write");
     ledger_close(&ledger);
 
-    start = seconds(CLOCK_MONOTONIC);
+    lap(NULL);
     ledger = open_as(LEDGER_READ);
     struct hash key = ledger_key(ledger_name_find(ledger, STR("bench")), STR("doc-0"));
     require(ledger_find_ack(ledger, key, &(struct ledger_entry){0}, &err) >= 0);
-    printf("open to read and find one ID: %.3f s\n", seconds(CLOCK_MONOTONIC) - start);
+    lap("open to read and find one ID");
 
-    start = seconds(CLOCK_MONOTONIC);
     uint64_t count = 0;
     require(ledger_each_ack(ledger, count_ack, &count, &err) == 0);
-    printf("visit %" PRIu64 " acks: %.3f s\n", count, seconds(CLOCK_MONOTONIC) - start);
+    lap("visit every ack");
+    err_format(&err, "visited %" PRIu64 " acks of %" PRIu64, count, ids);
+    require(count == ids);
     ledger_close(&ledger);
 }
 
@@ -175,7 +188,7 @@ int main(int argc, char **argv)
     struct ledger_stats stats;
     ledger_stats(ledger, &stats);
     ledger_close(&ledger);
-    measure_reads();
+    measure_reads(stats.ids);
     struct rusage usage;
     getrusage(RUSAGE_SELF, &usage);
     printf("%" PRIu64 " IDs, %" PRIu64 " held: %" PRIu64 " MiB on disk, peak memory %ld MiB\n",

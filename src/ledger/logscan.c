@@ -7,7 +7,7 @@ enum {
 
 static inline bool covers(const struct logscan *scan, size_t len)
 {
-    return scan->address >= scan->window_address &&
+    return scan->window.ptr && scan->address >= scan->window_address &&
            scan->address + len <= scan->window_address + scan->window.len;
 }
 
@@ -34,7 +34,7 @@ static enum logscan_result fill(struct logscan *scan, struct folder *folder,
     if (count < 0)
         return LOGSCAN_FAILED;
     scan->window.len = (size_t)count;
-    return (size_t)count < len ? LOGSCAN_BAD : LOGSCAN_RECORD;
+    return covers(scan, len) ? LOGSCAN_RECORD : LOGSCAN_BAD;
 }
 
 enum logscan_result logscan_next(struct logscan *scan, struct folder *folder,
@@ -105,9 +105,11 @@ int logscan_salvage(struct logscan *scan, struct folder *folder, struct rec *rec
     while (folder->count) {
         struct segment *segment = folder_find(folder, scan->address);
         enum logscan_result result = logscan_next(scan, folder, segment, rec_out, err);
-        if (result != LOGSCAN_BAD)
-            return result;
-        if (logscan_resync(scan, folder, segment, err) < 0)
+        if (result == LOGSCAN_END)
+            break;
+        if (result == LOGSCAN_RECORD)
+            return 1;
+        if (result == LOGSCAN_FAILED || logscan_resync(scan, folder, segment, err) < 0)
             return -1;
     }
     return 0;

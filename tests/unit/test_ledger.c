@@ -365,21 +365,24 @@ static void *read_until_stopped(void *arg)
     return NULL;
 }
 
+static void churn(void)
+{
+    for (int64_t number = 0; number < CHURNED_IDS; number++)
+        ack(number, 0, 0);
+    tend(0);
+}
+
 static void readers_survive_a_writer_that_rolls_and_compacts(void **state)
 {
     (void)state;
     struct reader reader = {0};
     pthread_t thread;
-    for (int round = 0; !reader.stop; round++) {
-        for (int64_t number = 0; number < CHURNED_IDS; number++)
-            ack(number, 0, 0);
-        tend(0);
+    churn();
+    assert_int_equal(pthread_create(&thread, NULL, read_until_stopped, &reader), 0);
+    for (int round = 0; !reader.stop && (round < 300 || reader.rounds < 200); round++) {
+        churn();
         if (round % 3 == 0)
             assert_int_equal(ledger_sync(ledger, &err), LEDGER_OK);
-        if (round == 0)
-            assert_int_equal(pthread_create(&thread, NULL, read_until_stopped, &reader), 0);
-        if (round >= 300 && reader.rounds >= 200)
-            break;
     }
     bool failed = atomic_exchange(&reader.stop, true);
     pthread_join(thread, NULL);

@@ -221,26 +221,26 @@ static struct fake_disk *well_used_disk(void)
     return disk;
 }
 
-struct vandal {
+struct spoiler {
     struct fake_disk *disk;
     uint64_t random;
 };
 
 static void maybe_spoil(void *arg, const char *name)
 {
-    struct vandal *vandal = arg;
+    struct spoiler *spoiler = arg;
     char *path = mem_printf("%s/%s", sample_conf.dir, name);
     struct buf bytes = {0};
-    buf_add(&bytes, fake_disk_get(vandal->disk, path));
-    uint64_t fate = fake_random(&vandal->random, 12);
+    buf_add(&bytes, fake_disk_get(spoiler->disk, path));
+    uint64_t fate = fake_random(&spoiler->random, 12);
     for (uint64_t i = 4; i <= fate && fate < 7; i++) {
-        size_t at = fake_random(&vandal->random, bytes.len);
+        size_t at = fake_random(&spoiler->random, bytes.len);
         memset(bytes.ptr + at, fate % 2 ? 0 : 0xAA,
-               fake_random(&vandal->random, bytes.len - at) % 600);
+               fake_random(&spoiler->random, bytes.len - at) % 600);
     }
     if (fate == 1)
-        bytes.len = fake_random(&vandal->random, bytes.len);
-    fake_disk_put(vandal->disk, path, fate == 0 ? STR_ABSENT : buf_str(&bytes));
+        bytes.len = fake_random(&spoiler->random, bytes.len);
+    fake_disk_put(spoiler->disk, path, fate == 0 ? STR_ABSENT : buf_str(&bytes));
     buf_free(&bytes);
     free(path);
 }
@@ -250,19 +250,19 @@ static void repair_always_leaves_a_ledger_that_works(void **state)
     (void)state;
     struct fake_disk *used = well_used_disk();
     for (uint64_t seed = 0; seed < 500; seed++) {
-        struct vandal vandal = {fake_disk_copy(used), seed};
-        fake_disk_fs(used)->list(used, sample_conf.dir, maybe_spoil, &vandal);
+        struct spoiler spoiler = {fake_disk_copy(used), seed};
+        fake_disk_fs(used)->list(used, sample_conf.dir, maybe_spoil, &spoiler);
         struct ledger_report report = {0};
-        if (ledger_repair(&sample_conf, fake_disk_fs(vandal.disk), &report, &err) < 0)
+        if (ledger_repair(&sample_conf, fake_disk_fs(spoiler.disk), &report, &err) < 0)
             fail_msg("seed %d: %s", (int)seed, err.text);
-        assert_int_equal(check(vandal.disk), 0);
-        struct ledger *ledger = sample_open(vandal.disk, LEDGER_WRITE, &err);
+        assert_int_equal(check(spoiler.disk), 0);
+        struct ledger *ledger = sample_open(spoiler.disk, LEDGER_WRITE, &err);
         if (!ledger || ledger_compact(ledger, SAMPLE_TIME_MS + 2000, &err) != LEDGER_OK)
             fail_msg("seed %d: %s", (int)seed, err.text);
         ledger_close(&ledger);
-        assert_in_range(acks_in(vandal.disk, LEDGER_READ), 0, SAMPLE_FRAMES - 1);
+        assert_in_range(acks_in(spoiler.disk, LEDGER_READ), 0, SAMPLE_FRAMES - 1);
         ledger_report_free(&report);
-        fake_disk_free(&vandal.disk);
+        fake_disk_free(&spoiler.disk);
     }
     fake_disk_free(&used);
 }
