@@ -205,7 +205,7 @@ static struct conf *read_conf(const char *path, const char *dir, str source, con
     else if (!table)
         table = returned = script_run(path, conf->dir, source, err);
     if (!conf->dir || !table || read_section(&reader, &conf_top, table, (char *)conf) < 0 ||
-        cross_check(&reader, table) < 0)
+        cluster_check(&reader) < 0 || cross_check(&reader, table) < 0)
         conf_free(&conf);
     json_decref(returned);
     buf_free(&reader.key);

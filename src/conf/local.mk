@@ -1,4 +1,5 @@
 libescrow_a_SOURCES += \
+	src/conf/cluster.c \
 	src/conf/conf.c src/conf/conf.h \
 	src/conf/cross.c \
 	src/conf/line.c \

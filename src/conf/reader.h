@@ -22,6 +22,7 @@ int value_read(struct reader *reader, const struct conf_option *option, const js
                void *field);
 void value_free(const struct conf_option *option, void *field);
 
+int cluster_check(struct reader *reader);
 /* Checks what no single option shows, and works out what follows from the options. */
 int cross_check(struct reader *reader, const json_t *table);
 

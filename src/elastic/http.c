@@ -9,26 +9,21 @@
 #include "base/log.h"
 #include "base/mem.h"
 #include "config.h"
+#include "elastic/auth.h"
+#include "elastic/nodes.h"
 
 enum {
     CONNECT_TIMEOUT_MS = 5000,
-    NODE_REST_MS = 5000,
     TRANSFER_BYTES = 256 << 10,
     KEPT_BUFFER_BYTES = 8 << 20,
     MAX_ANSWER_BYTES = 1 << 30,
-};
-
-struct node {
-    char *url;  /* may hold credentials */
-    char *name; /* does not */
-    int64_t rests_until_ms;
-    struct log_limit complaints;
 };
 
 struct call {
     struct call *next; /* of all; a finished one is kept for its handle and buffers */
     bool active;
     CURL *easy;
+    struct curl_slist *headers;
     struct http_request request;
     struct buf path, zipped, answer;
     struct node *node;
@@ -40,70 +35,21 @@ struct call {
 struct http {
     const struct conf_elastic *conf;
     CURLM *multi;
-    struct curl_slist *headers[2]; /* by `ndjson` */
-    struct node *nodes;
-    size_t turn, active;
+    struct auth *auth;
+    struct nodes nodes;
+    size_t active;
     struct call *calls;
 };
 
-static int node_open(struct node *node, const char *url, struct escrow_err *err)
-{
-    CURLU *parts = curl_url();
-    char *name = NULL;
-    bool usable =
-        (str_starts(str_of(url), STR("http://")) || str_starts(str_of(url), STR("https://"))) &&
-        !strpbrk(url, "?#") && curl_url_set(parts, CURLUPART_URL, url, 0) == CURLUE_OK;
-    if (usable) {
-        curl_url_set(parts, CURLUPART_USER, NULL, 0);
-        curl_url_set(parts, CURLUPART_PASSWORD, NULL, 0);
-        curl_url_get(parts, CURLUPART_URL, &name, 0);
-        str base = str_of(url);
-        while (base.ptr[base.len - 1] == '/')
-            base.len--;
-        node->url = mem_text(base);
-        node->name = mem_text(str_of(name));
-    }
-    curl_free(name);
-    curl_url_cleanup(parts);
-    return usable ? 0 : err_set(err, "it is not of the form http://host:port or https://host:port");
-}
-
-static struct curl_slist *make_headers(const struct conf_elastic *conf, bool ndjson)
-{
-    struct curl_slist *list = curl_slist_append(NULL, "Expect:");
-    list = curl_slist_append(list, ndjson ? "Content-Type: application/x-ndjson"
-                                          : "Content-Type: application/json");
-    if (conf->gzip && ndjson)
-        list = curl_slist_append(list, "Content-Encoding: gzip");
-    if (conf->api_key) {
-        char *line = mem_printf("Authorization: ApiKey %s", conf->api_key);
-        list = curl_slist_append(list, line);
-        free(line);
-    }
-    return list;
-}
-
 struct http *http_open(const struct conf_elastic *conf, struct escrow_err *err)
 {
-    if (conf->api_key && strpbrk(conf->api_key, "\r\n")) {
-        err_format(err, "elastic.api_key has a line break in it; give the encoded key alone");
-        return NULL;
-    }
     curl_global_init(CURL_GLOBAL_DEFAULT);
     struct http *http = mem_zalloc(1, sizeof *http);
     http->conf = conf;
     http->multi = curl_multi_init();
     curl_multi_setopt(http->multi, CURLMOPT_MAXCONNECTS, 1024L);
-    http->headers[false] = make_headers(conf, false);
-    http->headers[true] = make_headers(conf, true);
-    http->nodes = mem_zalloc(conf->urls.count, sizeof *http->nodes);
-    for (size_t i = 0; i < conf->urls.count; i++) {
-        if (node_open(&http->nodes[i], conf->urls.items[i], err) < 0) {
-            err_prepend(err, "elastic.urls[%zu]", i + 1);
-            http_close(&http);
-            break;
-        }
-    }
+    if (nodes_open(&http->nodes, conf, err) < 0 || !(http->auth = auth_open(conf, err)))
+        http_close(&http);
     return http;
 }
 
@@ -117,19 +63,15 @@ void http_close(struct http **http_inout)
         http->calls = call->next;
         curl_multi_remove_handle(http->multi, call->easy);
         curl_easy_cleanup(call->easy);
+        curl_slist_free_all(call->headers);
         buf_free(&call->path);
         buf_free(&call->zipped);
         buf_free(&call->answer);
         free(call);
     }
-    for (size_t i = 0; i < http->conf->urls.count; i++) {
-        free(http->nodes[i].url);
-        free(http->nodes[i].name);
-    }
+    nodes_close(&http->nodes);
+    auth_close(&http->auth);
     curl_multi_cleanup(http->multi);
-    curl_slist_free_all(http->headers[false]);
-    curl_slist_free_all(http->headers[true]);
-    free(http->nodes);
     free(http);
     curl_global_cleanup();
     *http_inout = NULL;
@@ -152,34 +94,65 @@ static int on_send(void *arg, char *peer, char *local, int peer_port, int local_
     return CURL_PREREQFUNC_OK;
 }
 
-static struct call *call_new(struct http *http)
+static void set_connection(const struct conf_elastic *conf, CURL *easy)
 {
-    const struct conf_elastic *conf = http->conf;
-    struct call *call = mem_zalloc(1, sizeof *call);
-    CURL *easy = call->easy = curl_easy_init();
-    curl_easy_setopt(easy, CURLOPT_PRIVATE, call);
-    curl_easy_setopt(easy, CURLOPT_ERRORBUFFER, call->error);
-    curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, on_data);
-    curl_easy_setopt(easy, CURLOPT_WRITEDATA, call);
-    curl_easy_setopt(easy, CURLOPT_PREREQFUNCTION, on_send);
-    curl_easy_setopt(easy, CURLOPT_PREREQDATA, call);
     curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
     curl_easy_setopt(easy, CURLOPT_PATH_AS_IS, 1L);
     curl_easy_setopt(easy, CURLOPT_TCP_KEEPALIVE, 1L);
     curl_easy_setopt(easy, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
-    curl_easy_setopt(easy, CURLOPT_USERAGENT, PACKAGE_NAME "/" PACKAGE_VERSION);
     curl_easy_setopt(easy, CURLOPT_CONNECTTIMEOUT_MS, (long)CONNECT_TIMEOUT_MS);
     curl_easy_setopt(easy, CURLOPT_BUFFERSIZE, (long)TRANSFER_BYTES);
     curl_easy_setopt(easy, CURLOPT_UPLOAD_BUFFERSIZE, (long)TRANSFER_BYTES);
-    curl_easy_setopt(easy, CURLOPT_ACCEPT_ENCODING, conf->gzip ? "gzip" : NULL);
-    curl_easy_setopt(easy, CURLOPT_USERNAME, conf->user);
-    curl_easy_setopt(easy, CURLOPT_PASSWORD, conf->password);
     curl_easy_setopt(easy, CURLOPT_SSL_VERIFYPEER, (long)conf->verify_tls);
     curl_easy_setopt(easy, CURLOPT_SSL_VERIFYHOST, conf->verify_tls ? 2L : 0L);
     if (conf->ca_file) {
         curl_easy_setopt(easy, CURLOPT_CAINFO, conf->ca_file);
         curl_easy_setopt(easy, CURLOPT_CAPATH, NULL);
     }
+}
+
+static void set_url(CURL *easy, const char *base, const char *path)
+{
+    char *url = mem_printf("%s%s", base, path);
+    curl_easy_setopt(easy, CURLOPT_URL, url);
+    free(url);
+}
+
+size_t http_lend(struct http *http, void *easy, const char *path)
+{
+    const struct node *node = nodes_pick(&http->nodes, NODE_POOL);
+    set_connection(http->conf, easy);
+    set_url(easy, node->name, path);
+    return node->number;
+}
+
+void http_rest(struct http *http, size_t node)
+{
+    nodes_rest(http->nodes.all[node]);
+}
+
+size_t http_add_node(struct http *http, const char *address, bool ingests)
+{
+    struct node *node = nodes_add(&http->nodes, address);
+    if (node && !http->conf->ingest_urls.count)
+        node->roles = (node->roles & NODE_POOL) | (ingests ? NODE_INGEST : 0);
+    return node ? HTTP_TO_FIRST_NODE + node->number : HTTP_TO_POOL;
+}
+
+static struct call *call_new(struct http *http)
+{
+    struct call *call = mem_zalloc(1, sizeof *call);
+    CURL *easy = call->easy = curl_easy_init();
+    set_connection(http->conf, easy);
+    curl_easy_setopt(easy, CURLOPT_PRIVATE, call);
+    curl_easy_setopt(easy, CURLOPT_ERRORBUFFER, call->error);
+    curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, on_data);
+    curl_easy_setopt(easy, CURLOPT_WRITEDATA, call);
+    curl_easy_setopt(easy, CURLOPT_PREREQFUNCTION, on_send);
+    curl_easy_setopt(easy, CURLOPT_PREREQDATA, call);
+    curl_easy_setopt(easy, CURLOPT_EXPECT_100_TIMEOUT_MS, 0L);
+    curl_easy_setopt(easy, CURLOPT_USERAGENT, PACKAGE_NAME "/" PACKAGE_VERSION);
+    curl_easy_setopt(easy, CURLOPT_ACCEPT_ENCODING, http->conf->gzip ? "gzip" : NULL);
     call->next = http->calls;
     http->calls = call;
     return call;
@@ -200,31 +173,40 @@ static str zip(struct buf *out, str body)
     return buf_str(out);
 }
 
-/* The next in turn that is not resting, or else the one that has rested longest. */
-static struct node *pick_node(struct http *http)
+static struct node *preferred_node(struct http *http, size_t to)
 {
-    int64_t now_ms = clock_now_ms();
-    struct node *best = &http->nodes[0];
-    for (size_t i = 0; i < http->conf->urls.count; i++) {
-        struct node *node = &http->nodes[http->turn++ % http->conf->urls.count];
-        if (node->rests_until_ms <= now_ms)
-            return node;
-        if (node->rests_until_ms < best->rests_until_ms)
-            best = node;
-    }
-    return best;
+    if (to < HTTP_TO_FIRST_NODE)
+        return to == HTTP_TO_INGEST ? nodes_pick(&http->nodes, NODE_INGEST) : NULL;
+    struct node *node = http->nodes.all[to - HTTP_TO_FIRST_NODE];
+    return nodes_is_resting(node) ? NULL : node;
 }
 
 static void send_to_next_node(struct http *http, struct call *call)
 {
-    call->node = pick_node(http);
-    call->nodes_tried++;
+    call->node = preferred_node(http, call->request.to);
+    if (!call->node) {
+        call->node = nodes_pick(&http->nodes, NODE_POOL);
+        call->nodes_tried++;
+    }
     call->answer.len = 0;
     call->error[0] = '\0';
-    char *url = mem_printf("%s%s", call->node->url, buf_text(&call->path));
-    curl_easy_setopt(call->easy, CURLOPT_URL, url);
-    free(url);
+    set_url(call->easy, call->node->url, buf_text(&call->path));
     curl_multi_add_handle(http->multi, call->easy);
+}
+
+static void set_headers(struct http *http, struct call *call)
+{
+    bool ndjson = call->request.ndjson;
+    /* libcurl 7.88 would sign this line, which removes a header, as if it were sent. */
+    struct curl_slist *list = http->conf->aws_region ? NULL : curl_slist_append(NULL, "Expect:");
+    list = curl_slist_append(list, ndjson ? "Content-Type: application/x-ndjson"
+                                          : "Content-Type: application/json");
+    if (http->conf->gzip && ndjson)
+        list = curl_slist_append(list, "Content-Encoding: gzip");
+    list = auth_apply(http->auth, call->easy, &call->path, list);
+    curl_easy_setopt(call->easy, CURLOPT_HTTPHEADER, list);
+    curl_slist_free_all(call->headers);
+    call->headers = list;
 }
 
 void http_start(struct http *http, const struct http_request *request)
@@ -254,7 +236,7 @@ void http_start(struct http *http, const struct http_request *request)
         curl_easy_setopt(easy, CURLOPT_NOBODY, (long)(strcmp(request->method, "HEAD") == 0));
     }
     curl_easy_setopt(easy, CURLOPT_CUSTOMREQUEST, request->method);
-    curl_easy_setopt(easy, CURLOPT_HTTPHEADER, http->headers[request->ndjson]);
+    set_headers(http, call);
     curl_easy_setopt(
         easy, CURLOPT_TIMEOUT_MS,
         (long)(request->timeout_ms ? request->timeout_ms : conf_deadline_ms(http->conf)));
@@ -280,11 +262,11 @@ static void finish(struct http *http, struct call *call, CURLcode code)
         answer.status = (int)status;
         answer.body = buf_str(&call->answer);
         if (status >= 502 && status <= 504)
-            call->node->rests_until_ms = clock_now_ms() + NODE_REST_MS;
+            nodes_rest(call->node);
     } else {
         err_format(&err, "%s: %s%s", call->node->name,
                    *call->error ? call->error : curl_easy_strerror(code), remedy(code));
-        call->node->rests_until_ms = clock_now_ms() + NODE_REST_MS + (int64_t)call->nodes_tried;
+        nodes_rest(call->node);
         if (!call->sends && call->nodes_tried < http->conf->urls.count) {
             log_limited(&call->node->complaints, "%s; trying another node", err.text);
             send_to_next_node(http, call);
