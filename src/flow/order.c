@@ -17,6 +17,19 @@ static bool precedes(const struct flow *flow, struct stamp one, struct stamp oth
     return one.source == other.source && one.offset < other.offset;
 }
 
+/* A repair's delete of a foreign document has that document's version, and no record. */
+static bool is_foreign_delete(struct stamp stamp)
+{
+    return stamp.is_delete && stamp.offset < 0;
+}
+
+/* Whether the change is of the ack's record, or of a later one in its lane. */
+static bool follows_ack(const struct change *change, const struct ledger_entry *ack)
+{
+    return is_foreign_delete(stamp_of_ack(ack)) ||
+           (ack->source == change->origin.source && ack->offset <= change->record.offset);
+}
+
 bool order_supersedes(const struct flow *flow, struct stamp later, struct stamp earlier)
 {
     if (precedes(flow, later, earlier))
@@ -27,7 +40,7 @@ bool order_supersedes(const struct flow *flow, struct stamp later, struct stamp 
     if (flow->own_versions)
         return !later.is_delete || earlier.is_delete ||
                (same_lane && later.offset >= earlier.offset);
-    return true;
+    return !is_foreign_delete(later) || is_foreign_delete(earlier);
 }
 
 static void enqueue(struct flow *flow, struct slot *slot, int64_t due_ms)
@@ -179,7 +192,7 @@ enum order_verdict order_against_ack(const struct flow *flow, struct change *cha
                                      const struct ledger_entry *ack)
 {
     int64_t sent = change_sent_version(change);
-    bool follows = ack->source == change->origin.source && ack->offset <= change->record.offset;
+    bool follows = follows_ack(change, ack);
     /*
      * The ack is of an earlier record, or of this one, and yet its version is higher: a repair
      * raised it, or the clock was counted from another offset. The position is the better witness.
@@ -213,8 +226,7 @@ static bool meets_delete(struct flow *flow, struct change *change)
     if (!ledger_is_deleted(flow->ledger, change->key) || change->version < 0 ||
         !flow_find_ack(flow, change->key, &ack) || ack.version <= change->version)
         return false;
-    if (!flow->own_versions && ack.source == change->origin.source &&
-        ack.offset <= change->record.offset) {
+    if (!flow->own_versions && follows_ack(change, &ack)) {
         order_against_ack(flow, change, &ack);
         return false;
     }
