@@ -32,7 +32,7 @@ struct exchange {
     size_t count;
     int refusal; /* of the whole request, or 0 */
     bool gateway_fails;
-    int64_t apply_ms, copy_ms, answer_ms;
+    int64_t late_ms, apply_ms, copy_ms, answer_ms;
     struct http_answer answer;
     struct buf body;
 };
@@ -107,11 +107,8 @@ static void read_bulk(struct world *world, struct exchange *exchange, str rest)
             buf_add(&action->body, next_line(world, &rest));
             action->event = event_of_body(world, buf_str(&action->body));
         }
-        /* Another host may have deleted the document since. */
-        REQUIRE(world,
-                !action->event || world->host_count == 1 || world->kind == BY_POSITION ||
-                    exchange->host->job || exchange->host->readings[action->event->partition].lane,
-                "n=%d is sent by a host without its partition", action->event->serial);
+        if (action->event)
+            promises_check_sender(world, exchange->host, action->event);
         if (action->event && action->event->flaw == POISON && !exchange->refusal)
             exchange->refusal = 400;
         trace(world, "host %d sends %s %s n=%d version %" PRId64, exchange->host->number,
@@ -143,7 +140,7 @@ static void check_alone_in_flight(const struct world *world, const struct exchan
 static void choose_fate(struct world *world, struct exchange *exchange)
 {
     int deadline_ms = (int)conf_deadline_ms(&world->conf->elastic);
-    int64_t late_ms = world->now_ms + pick(world, deadline_ms);
+    int64_t late_ms = exchange->late_ms = world->now_ms + pick(world, deadline_ms);
     exchange->apply_ms = world->now_ms + pick(world, 30);
     exchange->answer_ms = exchange->apply_ms + pick(world, 30);
     exchange->copy_ms = CLOCK_NEVER;
@@ -376,9 +373,14 @@ void cluster_step(struct world *world)
 
 void cluster_hang_up(struct world *world, const struct host *host)
 {
-    for (struct exchange *exchange = world->cluster.exchanges; exchange; exchange = exchange->next)
-        if (exchange->host == host)
-            exchange->host = NULL;
+    for (struct exchange *exchange = world->cluster.exchanges; exchange;
+         exchange = exchange->next) {
+        if (exchange->host != host)
+            continue;
+        exchange->host = NULL;
+        if (exchange->apply_ms != CLOCK_NEVER)
+            exchange->apply_ms = exchange->late_ms;
+    }
 }
 
 void cluster_close(struct world *world)

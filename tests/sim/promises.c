@@ -46,8 +46,9 @@ static struct event *delete_at(struct world *world, const struct document *docum
 {
     for (int i = world->event_count - 1; i >= 0; i--) {
         struct event *event = &world->events[i];
-        if (event->is_delete && event->offset == offset && event->partition == partition &&
-            document_of(world, event->key) == document)
+        if (event->is_delete &&
+            (offset < 0 ? event->durable || event->vanished : event->offset == offset) &&
+            event->partition == partition && document_of(world, event->key) == document)
             return event;
     }
     return NULL;
@@ -72,13 +73,12 @@ static int visit_ack(void *arg, const struct ledger_entry *ack)
     if (ack->seq_no >= 0 && (size_t)ack->seq_no < world->cluster.operation_count)
         operation = world->cluster.operations[ack->seq_no];
     /* With a version field, a held change from a topic that is gone is acked without an offset. */
-    if (ack->offset < 0 && world->kind == BY_FIELD && world->rereads && operation.confirmed)
-        return 0;
+    bool is_placeless = ack->offset < 0 && world->kind == BY_FIELD && world->rereads;
     struct event *event = operation.event ? &world->events[operation.event->serial]
                                           : delete_at(world, document, partition, ack->offset);
     REQUIRE(world,
             operation.confirmed && operation.document == document && event &&
-                event->partition == partition && event->offset == ack->offset &&
+                event->partition == partition && (event->offset == ack->offset || is_placeless) &&
                 event->is_delete == !!(ack->flags & LEDGER_DELETED),
             "%.*s is acked, and the cluster never confirmed it", STR_ARG(ack->id));
     /* With a version field, deletes in a row are one and the same, whatever their offsets were. */
@@ -121,6 +121,16 @@ void promises_check_commit(const struct world *world, const struct partition *pa
         REQUIRE(world, partition->events[i]->durable,
                 "the commit of %s@%" PRId64 " passes n=%d, which has no durable outcome",
                 partition->name, offset, partition->events[i]->serial);
+}
+
+/* Once a partition has moved on, its new owner may have deleted the document. */
+void promises_check_sender(const struct world *world, const struct host *host,
+                           const struct event *event)
+{
+    const struct reading *reading = &host->readings[event->partition];
+    if (world->host_count > 1 && world->kind != BY_POSITION && !host->job)
+        REQUIRE(world, reading->lane && !reading->lost,
+                "n=%d is sent by a host without its partition", event->serial);
 }
 
 void promises_check_memory(const struct world *world, const struct host *host)

@@ -197,7 +197,7 @@ struct source_commit group_committed(const struct partition *partition);
 /* cluster.c */
 void cluster_send(struct world *world, struct host *host, const struct http_request *request);
 void cluster_step(struct world *world);
-/* The host's requests go on, and are never answered. */
+/* The host's requests are applied late, and never answered. */
 void cluster_hang_up(struct world *world, const struct host *host);
 struct document *cluster_document(struct world *world, str index, str id);
 void cluster_close(struct world *world);
@@ -217,6 +217,8 @@ void promises_note_outcomes(struct world *world, struct host *host);
 void promises_note_durable(struct world *world, const struct host *host);
 void promises_check_commit(const struct world *world, const struct partition *partition,
                            int64_t offset);
+void promises_check_sender(const struct world *world, const struct host *host,
+                           const struct event *event);
 void promises_check_memory(const struct world *world, const struct host *host);
 /* When all is quiet. A blocked index is passed over. */
 void promises_check_end(struct world *world);
