@@ -85,7 +85,8 @@ class Dice(random.Random):
                 .format(self.condition(depth - 1), self.condition(depth - 1))
         literal = self.choice(["null", "null", "'en'", '"a"', "''", "1", "1.0", "42", "-7"])
         return self.choice([
-            "{0} == {1}", "{0} != {1}", "{0} < 1.5", "{0} >= 1", "{0} <= {2}", "{0}",
+            "{0} instanceof Boolean || {0} == {1}", "!({0} instanceof Boolean) && {0} != {1}",
+            "{0} == null", "{0} != 'en'", "{0} < 1.5", "{0} >= 1", "{0} <= {2}", "{0}",
             "{0} instanceof {3}", "{0} instanceof String && {0}.startsWith('a')", "{0}.isEmpty()",
             "{0}.endsWith('z')", "{0}.contains('a')", "{0} instanceof List && {0}.contains({1})",
             "ctx.containsKey('b')", "{0}.containsKey('x')", "{0}.size() > 1", "{0}.length() == 2",
@@ -131,6 +132,8 @@ class Dice(random.Random):
 
     def processor(self, name, depth):
         options = self.options(name)
+        if options.get("type") == "auto":
+            options.pop("target_field", None)  # in the cluster, both fields would be one object
         if self.random() < (0.9 if name in ("drop", "fail") else 0.2):
             options["if"] = self.condition()
         if depth:
