@@ -1,31 +1,158 @@
+#include "base/clock.h"
 #include "base/err.h"
 #include "cli/selection.h"
+#include "cli/verify.h"
 
 static const struct cli_flag flags[] = {
     CLI_FLAG_CONFIG,
     {"held", NULL, "Send the held changes again, or those that the selectors name."},
+    {"missing", NULL, "Send the documents that verify finds missing."},
+    {"ids", "FILE", "Send the newest change of these IDs, one a line; - is standard input."},
+    {"since", "TIME",
+     "Send the IDs that changed from then: 2027-01-02T03:04Z, or an age such as 2h."},
+    {"until", "TIME", "Send the IDs that changed before then."},
+    {"from-offset", "N", "Send the IDs that changed from this offset, or line of a file."},
+    {"all", NULL, "Send every ID of the source; with --index, into that index."},
     CLI_FLAGS_SELECTORS,
-    {"unchecked", NULL, "Do not look in the topic for later changes that another host has sent."},
+    {"topic", "NAME", "Of a range, only this topic."},
+    {"partition", "N", "Of a range, only this partition."},
+    {"against", "WHAT", "With --missing: ledger (the default), kafka, sql or file."},
+    {"idle", NULL, "With --missing: nothing is writing, so take no change to be in flight."},
+    {"unchecked", NULL, "With --held: do not look for later changes that another host has sent."},
     {"dry-run", NULL, "Say what would be sent, and send nothing."},
     {"rate", "N", "Send at most this many changes a second."},
+    {"memory", "SIZE", "Memory for finding the newest changes; 256MiB."},
     CLI_FLAG_JSON,
     {0},
 };
 
-static int replay(const struct cli_args *args, struct escrow_err *err)
+enum mode {
+    MODE_HELD = 1,
+    MODE_MISSING = 2,
+    MODE_IDS = 4,
+    MODE_RANGE = 8,
+    MODE_ALL = 16,
+};
+
+/* The first flags choose a mode; the others make sense only in some. */
+static const struct {
+    const char *flag;
+    unsigned modes;
+} uses[] = {
+    {"held", MODE_HELD},
+    {"missing", MODE_MISSING},
+    {"ids", MODE_IDS},
+    {"since", MODE_RANGE},
+    {"until", MODE_RANGE},
+    {"from-offset", MODE_RANGE},
+    {"all", MODE_ALL},
+    {"class", MODE_HELD},
+    {"type", MODE_HELD},
+    {"field", MODE_HELD},
+    {"id", MODE_HELD},
+    {"number", MODE_HELD},
+    {"unchecked", MODE_HELD},
+    {"topic", MODE_RANGE | MODE_ALL},
+    {"partition", MODE_RANGE | MODE_ALL},
+    {"against", MODE_MISSING | MODE_IDS},
+    {"idle", MODE_MISSING | MODE_IDS},
+};
+
+enum {
+    CHOOSING_FLAGS = 7
+};
+
+static int choose_mode(const struct cli_args *args, struct escrow_err *err)
 {
-    if (!cli_flag(args, "held"))
-        return err_set(err, "say what to replay: --held");
-    struct conf *conf = cli_conf(args, err);
-    if (!conf)
+    size_t chosen = 0;
+    while (chosen < CHOOSING_FLAGS && !cli_flag(args, uses[chosen].flag))
+        chosen++;
+    if (chosen == CHOOSING_FLAGS)
+        return err_set(err, "say what to replay: --held, --missing, --ids, --since, --until, "
+                            "--from-offset or --all");
+    for (size_t i = 0; i < COUNT_OF(uses); i++)
+        if (cli_flag(args, uses[i].flag) && !(uses[i].modes & uses[chosen].modes))
+            return err_set(err, "--%s does not go with --%s", uses[i].flag, uses[chosen].flag);
+    if (args->word_count && (uses[chosen].modes == MODE_HELD || cli_flag(args, "flow")))
+        return err_set(err, "name the flow with --flow alone");
+    return (int)uses[chosen].modes;
+}
+
+static int flag_time(const struct cli_args *args, const char *name, int64_t *time_ms_out,
+                     struct escrow_err *err)
+{
+    const char *text = cli_flag(args, name);
+    int64_t age_ms;
+    *time_ms_out = -1;
+    if (!text)
+        return 0;
+    /* A bare number could be an age or a time since 1970. */
+    if (text[strspn(text, "0123456789.")] && conf_parse_duration(text, &age_ms, err) == 0)
+        *time_ms_out = clock_wall_ms() - age_ms;
+    else if (!clock_parse(str_of(text), time_ms_out))
+        return err_set(err,
+                       "--%s takes a time such as 2027-01-02T03:04:05Z or an age such as 2h, "
+                       "not \"%s\"",
+                       name, text);
+    *time_ms_out = *time_ms_out < 0 ? 0 : *time_ms_out;
+    return 0;
+}
+
+static int replay_range(const struct cli_args *args, const struct verify_options *options,
+                        struct escrow_err *err)
+{
+    struct verify_range range = {
+        .from_offset = -1, .partition = -1, .topic = cli_flag(args, "topic")};
+    if (flag_time(args, "since", &range.since_ms, err) < 0 ||
+        flag_time(args, "until", &range.until_ms, err) < 0 ||
+        cli_flag_count(args, "from-offset", &range.from_offset, err) < 0 ||
+        cli_flag_count(args, "partition", &range.partition, err) < 0)
         return -1;
+    if (range.until_ms >= 0 && range.until_ms <= range.since_ms)
+        return err_set(err, "--until must be after --since");
+    return verify_resend(options, &range, err);
+}
+
+static int replay_source(const struct cli_args *args, const struct conf *conf, int mode,
+                         struct escrow_err *err)
+{
+    struct verify_options options;
+    if (verify_flags(args, &options, err) < 0)
+        return -1;
+    options.conf = conf;
+    options.flow =
+        conf_flow_named(conf, args->word_count ? args->words[0] : cli_flag(args, "flow"), err);
+    if (!options.flow)
+        return -1;
+    if (mode == MODE_RANGE || mode == MODE_ALL)
+        return replay_range(args, &options, err);
+    options.mend = mode == MODE_IDS ? VERIFY_MEND_LISTED : VERIFY_MEND_MISSING;
+    int status = verify_run(&options, err);
+    return status > 0 && options.dry_run ? EXIT_FINE : status;
+}
+
+static int replay_held_changes(const struct cli_args *args, const struct conf *conf,
+                               struct escrow_err *err)
+{
     struct selection selection;
     int status = selection_open(&selection, conf, args, err) < 0
                      ? -1
                      : selection_replay(&selection, args, err);
     selection_close(&selection);
+    return status;
+}
+
+static int replay(const struct cli_args *args, struct escrow_err *err)
+{
+    int mode = choose_mode(args, err);
+    struct conf *conf = mode < 0 ? NULL : cli_conf(args, err);
+    if (!conf)
+        return -1;
+    int status = mode == MODE_HELD ? replay_held_changes(args, conf, err)
+                                   : replay_source(args, conf, mode, err);
     conf_free(&conf);
     return status;
 }
 
-const struct cli_command cmd_replay = {"replay", "", 0, 0, "Send changes again.", flags, replay};
+const struct cli_command cmd_replay = {"replay", "[FLOW]", 0, 1, "Send changes again.",
+                                       flags,    replay};

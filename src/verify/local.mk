@@ -1,1 +1,37 @@
-libescrow_a_SOURCES += src/base/guard.h
+libescrow_a_SOURCES += \
+	src/base/guard.h \
+	src/elastic/route.c src/elastic/route.h \
+	src/elastic/scroll.c src/elastic/scroll.h \
+	src/elastic/search.c src/elastic/search.h \
+	src/elastic/survey.c src/elastic/survey.h \
+	src/verify/acks.c src/verify/acks.h \
+	src/verify/bitset.c src/verify/bitset.h \
+	src/verify/by_gaps.c \
+	src/verify/by_ledger.c \
+	src/verify/by_list.c \
+	src/verify/by_query.c \
+	src/verify/by_source.c \
+	src/verify/check.c src/verify/check.h \
+	src/verify/compare.c src/verify/compare.h \
+	src/verify/content.c src/verify/content.h \
+	src/verify/facts.c src/verify/facts.h \
+	src/verify/ids.c src/verify/ids.h \
+	src/verify/image.c src/verify/image.h \
+	src/verify/join.c src/verify/join.h \
+	src/verify/judge.c \
+	src/verify/look.c \
+	src/verify/meter.c src/verify/meter.h \
+	src/verify/proof.c src/verify/proof.h \
+	src/verify/recheck.c \
+	src/verify/repair.c \
+	src/verify/report.c \
+	src/verify/resend.c \
+	src/verify/schedule.c src/verify/schedule.h \
+	src/verify/sender.c src/verify/sender.h \
+	src/verify/simulate.c \
+	src/verify/spool.c src/verify/spool.h \
+	src/verify/trace.c \
+	src/verify/upstream.c src/verify/upstream.h \
+	src/verify/verify.c src/verify/verify.h
+
+escrow_SOURCES += src/cli/verify.h

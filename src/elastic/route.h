@@ -1,0 +1,19 @@
+/* Which shard a document lives on. */
+#ifndef ELASTIC_ROUTE_H
+#define ELASTIC_ROUTE_H
+
+#include <stdint.h>
+
+#include "base/str.h"
+
+struct route {
+    uint32_t shards;
+    uint32_t slots; /* routing_num_shards, a multiple of `shards`; equal to it from ES 9.4 */
+};
+
+/* MurmurHash3 x86_32 of the text in UTF-16LE, as Java holds it. The text is UTF-8. */
+int32_t route_hash(str text);
+/* `routing` is the routing value, or the ID where there is none. */
+uint32_t route_shard(const struct route *route, str routing);
+
+#endif

@@ -1,0 +1,437 @@
+#include "verify/acks.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+
+#include "base/clock.h"
+#include "base/err.h"
+#include "base/log.h"
+#include "base/mem.h"
+#include "verify/compare.h"
+#include "verify/meter.h"
+#include "verify/proof.h"
+
+enum {
+    UNSOUND = 1,       /* the proof does not hold here; the error says why */
+    FEW_BELOW = 10000, /* documents older than every ack that are still worth fetching */
+};
+
+struct shard {
+    struct proof proof;
+    uint32_t target, concrete;
+    int64_t first_stranger; /* the lowest sequence number of a document without its claim */
+};
+
+/* An index as addressed and the one that answered, by their names in the ledger. */
+struct pair {
+    uint32_t index, concrete;
+    uint32_t target; /* CHECK_NO_TARGET when it is not the flow's */
+    int number;      /* of the concrete index in that target, or -1 */
+    size_t shards;   /* 1 + where its first shard is */
+    bool resolved;
+};
+
+struct acks {
+    struct check *check;
+    uint32_t flow;
+    struct pair *pairs, *last;
+    size_t pair_count;
+    struct table by_names;
+    struct shard *shards;
+    size_t shard_count;
+    json_t *marks; /* {concrete index: [[history, accounted], ...]} */
+    bool proved;
+    uint64_t bitset_bytes;
+    struct compare compare;
+    struct escrow_err *err;
+};
+
+bool acks_is_position(str id)
+{
+    size_t digits = 0;
+    while (digits < id.len && isxdigit((unsigned char)id.ptr[id.len - 1 - digits]))
+        digits++;
+    return digits == 16 && id.len >= 20 && id.ptr[id.len - 17] == '-' &&
+           isdigit((unsigned char)id.ptr[id.len - 18]);
+}
+
+static struct pair *pair_of(struct acks *acks, const struct ledger_entry *ack)
+{
+    if (acks->last && acks->last->index == ack->index && acks->last->concrete == ack->concrete)
+        return acks->last;
+    uint32_t names[] = {ack->index, ack->concrete};
+    struct hash key = hash_of((str){(const char *)names, sizeof names}, 0);
+    uintptr_t place = (uintptr_t)table_get(&acks->by_names, key);
+    if (!place) {
+        place = ++acks->pair_count;
+        acks->pairs = mem_resize(acks->pairs, place, sizeof *acks->pairs);
+        acks->pairs[place - 1] = (struct pair){.index = ack->index,
+                                               .concrete = ack->concrete,
+                                               .target = CHECK_NO_TARGET,
+                                               .number = -1};
+        table_put(&acks->by_names, key, (void *)place);
+    }
+    return acks->last = &acks->pairs[place - 1];
+}
+
+/* The pair of one of this flow's acks, or NULL for any other, or with `result` set. */
+static struct pair *own_pair(struct acks *acks, const struct ledger_entry *ack, int *result)
+{
+    struct check *check = acks->check;
+    struct pair *pair = pair_of(acks, ack);
+    *result = meter_step(acks->err);
+    if (*result || ack->flow != acks->flow)
+        return NULL;
+    if (!pair->resolved) {
+        pair->resolved = true;
+        *result = check_target(check, ledger_name_text(check->ledger, ack->index), &pair->target,
+                               acks->err);
+        if (!*result && pair->target != CHECK_NO_TARGET)
+            pair->number = survey_find(check->targets[pair->target],
+                                       ledger_name_text(check->ledger, ack->concrete));
+    }
+    return *result || pair->target == CHECK_NO_TARGET ? NULL : pair;
+}
+
+static int each_ack(struct acks *acks, int (*visit)(void *, const struct ledger_entry *))
+{
+    struct ledger_stats stats;
+    ledger_stats(acks->check->ledger, &stats);
+    meter_phase("reading the ledger", stats.ids);
+    return ledger_each_ack(acks->check->ledger, visit, acks, acks->err);
+}
+
+static int suspect_ack(struct acks *acks, uint32_t target, const struct ledger_entry *ack)
+{
+    struct facts facts = judge_facts_of_ack(acks->check, target, ack);
+    return check_suspect(acks->check, target, ack->id, &facts, acks->err);
+}
+
+/* Sets up the shards of a concrete index, unless that is done. Gives 1 + where the first is. */
+static int open_shards(struct acks *acks, uint32_t target, uint32_t number, size_t *first_out)
+{
+    for (*first_out = 1; *first_out <= acks->shard_count; ++*first_out)
+        if (acks->shards[*first_out - 1].target == target &&
+            acks->shards[*first_out - 1].concrete == number)
+            return 0;
+    struct check *check = acks->check;
+    struct survey *survey = check->targets[target];
+    struct concrete *concrete = &survey->concretes[number];
+    if (survey->filtered) {
+        err_format(acks->err, "%s shows only a part of its index", survey->name);
+        return UNSOUND;
+    }
+    int known = survey_learn_history(&check->search, concrete, acks->err);
+    if (known > 0)
+        known = survey_learn_route(&check->search, concrete, acks->err);
+    if (known <= 0)
+        return known < 0 ? -1 : UNSOUND;
+    acks->shards =
+        mem_resize(acks->shards, acks->shard_count + concrete->route.shards, sizeof *acks->shards);
+    const json_t *marks = json_object_get(acks->marks, concrete->name);
+    for (uint32_t s = 0; s < concrete->route.shards; s++) {
+        struct shard *shard = &acks->shards[acks->shard_count++];
+        *shard = (struct shard){.target = target, .concrete = number, .first_stranger = INT64_MAX};
+        proof_init(&shard->proof, survey, number, s);
+        acks->bitset_bytes += (uint64_t)(concrete->history[s].max_seq_no + 1) / 8;
+        const char *history = concrete->history[s].id;
+        json_int_t accounted = -1;
+        json_unpack(json_array_get(marks, s), "[sI]", &history, &accounted);
+        if (strcmp(history, concrete->history[s].id) != 0) {
+            err_format(acks->err, "%s has another history than when it was last verified",
+                       concrete->name);
+            return UNSOUND;
+        }
+        shard->proof.accounted = accounted;
+    }
+    if (acks->bitset_bytes <= (uint64_t)check->options->memory_bytes)
+        return 0;
+    err_format(acks->err, "a bit for each write ever made to the index is more than --memory");
+    return UNSOUND;
+}
+
+static struct shard *shard_of(const struct acks *acks, const struct pair *pair,
+                              const struct ledger_entry *ack)
+{
+    struct shard *first = &acks->shards[pair->shards - 1];
+    return first +
+           route_shard(&first->proof.concrete->route, ack->routing.len ? ack->routing : ack->id);
+}
+
+static int claim(void *arg, const struct ledger_entry *ack)
+{
+    struct acks *acks = arg;
+    int result;
+    struct pair *pair = own_pair(acks, ack, &result);
+    if (!pair)
+        return result;
+    acks->check->tally.checked++;
+    if (ack->flags & LEDGER_DELETED)
+        return 0;
+    if (pair->number < 0) {
+        err_format(acks->err, "%s is no longer what %s stands for",
+                   ledger_name_text(acks->check->ledger, ack->concrete).ptr,
+                   acks->check->targets[pair->target]->name);
+        return UNSOUND;
+    }
+    if (ack->seq_no < 0)
+        return suspect_ack(acks, pair->target, ack);
+    if (!pair->shards &&
+        (result = open_shards(acks, pair->target, (uint32_t)pair->number, &pair->shards)))
+        return result;
+    struct proof *proof = &shard_of(acks, pair, ack)->proof;
+    if (proof_claim(proof, ack->seq_no, ack->primary_term))
+        return 0;
+    err_format(acks->err, "%s has another history than the ledger remembers",
+               proof->concrete->name);
+    return UNSOUND;
+}
+
+static int take_hit(void *arg, const struct hit *hit, size_t tag)
+{
+    struct acks *acks = arg;
+    struct check *check = acks->check;
+    struct shard *shard = &acks->shards[tag];
+    struct suspect suspect = {.target = shard->target, .id = hit->id};
+    struct ledger_entry ack;
+    int found = judge_find_ack(check, &suspect, &ack, acks->err);
+    if (found < 0 || meter_read(acks->err) < 0)
+        return -1;
+    check->tally.fetched++;
+    bool own = found && ack.flow == acks->flow;
+    bool claims =
+        own && !(ack.flags & LEDGER_DELETED) && ack.seq_no == hit->seq_no &&
+        str_equal(check_routing(check, shard->target, ack.routing), hit->routing) &&
+        str_is(ledger_name_text(check->ledger, ack.concrete), shard->proof.concrete->name);
+    if (proof_take(&shard->proof, hit->seq_no) != claims ||
+        (claims && (ack.primary_term != hit->primary_term ||
+                    (conf_flow_keyed(check->flow) && ack.version != hit->version)))) {
+        err_format(acks->err, "%s has another history than the ledger remembers",
+                   shard->proof.concrete->name);
+        return UNSOUND;
+    }
+    if (claims)
+        return 0;
+    shard->first_stranger = clock_earlier(shard->first_stranger, hit->seq_no);
+    if (found)
+        return own ? suspect_ack(acks, shard->target, &ack) : 0;
+    return check_suspect(check, shard->target, hit->id, &(struct facts){.flags = FACTS_UNKNOWN},
+                         acks->err);
+}
+
+static int name_lost(void *arg, const struct ledger_entry *ack)
+{
+    struct acks *acks = arg;
+    int result;
+    const struct pair *pair = own_pair(acks, ack, &result);
+    if (!pair || ack->flags & LEDGER_DELETED || ack->seq_no < 0)
+        return result;
+    /* Few numbers are lost in any shard, and asking each is cheaper than the routing hash. */
+    const struct shard *first = &acks->shards[pair->shards - 1];
+    uint32_t shards = first->proof.concrete->route.shards;
+    bool maybe = shards > 8;
+    for (uint32_t s = 0; s < shards && !maybe; s++)
+        maybe = proof_is_stale(&first[s].proof, ack->seq_no);
+    return maybe && proof_is_lost(&shard_of(acks, pair, ack)->proof, ack->seq_no)
+               ? suspect_ack(acks, pair->target, ack)
+               : 0;
+}
+
+/* The acks of a log-like flow expire. What is older than them all is counted, not fetched. */
+static int pass_over_expired(struct acks *acks, struct proof *proof)
+{
+    struct check *check = acks->check;
+    int64_t lowest = clock_earlier(proof->lowest, proof->settled + 1);
+    int64_t bottom = lowest - lowest % PROOF_BUCKET;
+    char *query = mem_printf("{\"range\":{\"_seq_no\":{\"lt\":%" PRId64 "}}}", bottom);
+    struct page page = {0};
+    int result = bottom ? search_count(&check->search, proof->concrete->name, (int)proof->shard,
+                                       str_of(query), NULL, &page, acks->err)
+                        : 0;
+    free(query);
+    proof->accounted = -1;
+    if (!result && page.total > FEW_BELOW) {
+        proof->bottom = bottom;
+        check->tally.doubts[DOUBT_EXPIRED] +=
+            check->options->incremental ? 0 : (uint64_t)page.total;
+    }
+    return result;
+}
+
+static int prove(struct acks *acks)
+{
+    struct check *check = acks->check;
+    int result = each_ack(acks, claim);
+    for (uint32_t target = 0; target < check->target_count; target++)
+        for (uint32_t c = 0; c < check->targets[target]->count && !result; c++)
+            result = open_shards(acks, target, c, &(size_t){0});
+    bool refreshed, lost = false;
+    if (result || (result = check_refresh(check, &refreshed, acks->err)))
+        return result;
+    if (!refreshed) {
+        err_format(acks->err, "this user may not refresh the index");
+        return UNSOUND;
+    }
+    struct scroll *scroll =
+        scroll_new(&check->search, &(struct scroll_options){true, false, NULL, take_hit, acks});
+    meter_phase("counting", acks->shard_count);
+    for (size_t i = 0; i < acks->shard_count && !result; i++) {
+        struct proof *proof = &acks->shards[i].proof;
+        if (!conf_flow_keyed(check->flow))
+            result = pass_over_expired(acks, proof);
+        if (!result && !(result = proof_check(proof, &check->search, acks->err)))
+            proof_fetch(proof, scroll, i);
+        if (!result)
+            result = meter_step(acks->err);
+    }
+    meter_phase("reading the index", 0);
+    if (!result)
+        result = scroll_run(scroll, acks->err);
+    scroll_free(&scroll);
+    for (size_t i = 0; i < acks->shard_count; i++)
+        lost |= proof_has_lost(&acks->shards[i].proof);
+    return result || !lost ? result : each_ack(acks, name_lost);
+}
+
+static int want(void *arg, const struct ledger_entry *ack)
+{
+    struct acks *acks = arg;
+    struct check *check = acks->check;
+    int result;
+    const struct pair *pair = own_pair(acks, ack, &result);
+    if (!pair || (check->only && !ids_has(check->only, ack->id)))
+        return result;
+    struct facts facts = judge_facts_of_ack(check, pair->target, ack);
+    return compare_want(&acks->compare, pair->target, ack->id, &facts, acks->err);
+}
+
+static int scan(struct acks *acks)
+{
+    compare_init(&acks->compare, acks->check);
+    acks->compare.stamps = true;
+    int result = each_ack(acks, want) || compare_read_index(&acks->compare, acks->err) < 0
+                     ? -1
+                     : compare_finish(&acks->compare, acks->err);
+    compare_clear(&acks->compare);
+    return result;
+}
+
+static json_t *marks_of(const struct acks *acks)
+{
+    json_t *marks = json_object();
+    for (const struct shard *shard = acks->shards;
+         shard && shard < acks->shards + acks->shard_count; shard++) {
+        const struct proof *proof = &shard->proof;
+        int64_t accounted = clock_earlier(proof->settled, shard->first_stranger - 1);
+        if (proof->shard == 0)
+            json_object_set_new(marks, proof->concrete->name, json_array());
+        json_array_append_new(
+            json_object_get(marks, proof->concrete->name),
+            json_pack("[sI]", proof->concrete->history[proof->shard].id, (json_int_t)accounted));
+    }
+    return marks;
+}
+
+static void close_shards(struct acks *acks)
+{
+    for (size_t i = 0; i < acks->shard_count; i++)
+        proof_clear(&acks->shards[i].proof);
+    free(acks->shards);
+    acks->shards = NULL;
+    acks->shard_count = 0;
+}
+
+int acks_find_suspects(struct acks *acks, struct escrow_err *err)
+{
+    struct check *check = acks->check;
+    enum verify_method method = check->options->method;
+    acks->err = err;
+    if (check->only && method != VERIFY_METHOD_SCAN) {
+        check_method(check, "mget", "%zu listed IDs", check->only->count);
+        return scan(acks);
+    }
+    if (method == VERIFY_METHOD_SCAN) {
+        check_method(check, "scan", "as --method asks");
+        return scan(acks);
+    }
+    int result = prove(acks);
+    acks->proved = result == 0;
+    json_decref(acks->marks);
+    acks->marks = acks->proved ? marks_of(acks) : NULL;
+    close_shards(acks);
+    if (acks->proved)
+        check_method(check, "proof", "counted by sequence number, and fetched %" PRIu64,
+                     check->tally.fetched);
+    if (result != UNSOUND)
+        return result;
+    if (method == VERIFY_METHOD_PROOF)
+        return err_wrap(err, "the proof does not hold; use --method scan");
+    check_method(check, "scan", "%s", err->text);
+    check->tally = (struct tally){.held = check->tally.held};
+    check->suspect_count = 0;
+    spool_free(&check->suspects);
+    check->suspects = spool_new();
+    return scan(acks);
+}
+
+int acks_explain(struct acks *acks, uint32_t target, str id, const struct facts *stored,
+                 struct escrow_err *err)
+{
+    struct ledger *ledger = acks->check->ledger;
+    const struct survey *survey = acks->check->targets[target];
+    uint32_t concrete = ledger_name_find(ledger, str_of(survey->concretes[stored->concrete].name));
+    for (const struct pair *pair = acks->pairs; pair && pair < acks->pairs + acks->pair_count;
+         pair++) {
+        struct ledger_entry ack;
+        int found = pair->concrete == concrete
+                        ? ledger_find_ack(ledger, ledger_key(pair->index, id), &ack, err)
+                        : 0;
+        if (found < 0)
+            return -1;
+        if (found && !(ack.flags & LEDGER_DELETED) && ack.concrete == concrete &&
+            ack.seq_no == stored->seq_no && ack.primary_term == stored->term)
+            return 1;
+    }
+    return 0;
+}
+
+struct acks *acks_new(struct check *check)
+{
+    struct acks *acks = mem_zalloc(1, sizeof *acks);
+    acks->check = check;
+    acks->flow = ledger_name_find(check->ledger, str_of(check->flow->name));
+    char *path = check_path(check->options->conf, check->flow, "marks");
+    json_t *kept = path ? spool_get_summary(path) : NULL;
+    acks->marks = json_incref(json_object_get(kept, ledger_uuid(check->ledger)));
+    json_decref(kept);
+    free(path);
+    return acks;
+}
+
+void acks_finish(struct acks *acks, bool clean)
+{
+    const struct check *check = acks->check;
+    /* Until a scan has found a changed history clean, the old marks keep the proof away from it. */
+    if (check->only || check->options->index || !(acks->proved || clean))
+        return;
+    char *path = check_path(check->options->conf, check->flow, "marks");
+    json_t *kept = json_pack("{so}", ledger_uuid(check->ledger),
+                             acks->proved ? json_incref(acks->marks) : json_object());
+    struct escrow_err err;
+    if (path && spool_put_summary(path, kept, &err) < 0)
+        log_warn("%s", err.text);
+    json_decref(kept);
+    free(path);
+}
+
+void acks_free(struct acks **acks)
+{
+    struct acks *self = *acks;
+    if (!self)
+        return;
+    free(self->pairs);
+    table_free(&self->by_names);
+    json_decref(self->marks);
+    free(self);
+    *acks = NULL;
+}

@@ -1,0 +1,348 @@
+/*
+ * The witness of the acks: is what the cluster acknowledged still there, and nothing else? The
+ * ledger is one host's knowledge, so for a topic the records that it has not seen are read too.
+ */
+#include "base/err.h"
+#include "base/mem.h"
+#include "verify/acks.h"
+
+#define LEAST_CLOCK (INT64_C(1) << 40) /* of a record that has a time */
+
+enum {
+    BARRIER_MS = 10000
+};
+
+/* What the ledger has seen of a lane. */
+struct seen {
+    int64_t from, to, clock;
+};
+
+struct own {
+    struct acks *acks;
+    struct seen *seen;
+    uint32_t lane_count;
+    bool unsettled; /* a write may have landed whose ack the ledger does not have */
+    bool blind;     /* retention removed records that came after all that the ledger has seen */
+    bool traced_all;
+};
+
+static void count_lane(void *arg, str lane, const struct progress *progress)
+{
+    (void)progress;
+    upstream_lane(arg, lane);
+}
+
+static int find(struct check *check, struct escrow_err *err)
+{
+    const struct conf_flow *flow = check->flow;
+    if (check_read_ledger(check, err) < 0)
+        return -1;
+    struct totals totals;
+    totals_load(check->ledger, flow->name, &totals);
+    progress_each(check->ledger, flow->name, count_lane, &check->upstream);
+    if (!check->upstream.lane_count && !totals.acked)
+        return err_set(err, "the ledger in %s knows nothing of flow %s; use --against %s",
+                       check->options->conf->ledger.dir, flow->name, check_source_name(flow));
+    check->tally.held = totals.held;
+    struct own *own = check->own = mem_zalloc(1, sizeof *own);
+    own->acks = acks_new(check);
+    return check_own_targets(check, err) < 0 ? -1 : acks_find_suspects(own->acks, err);
+}
+
+/* This flow's ack of the suspect, or FACTS_UNKNOWN. 1 if another flow's is in its place. */
+static int ack_of(struct check *check, const struct suspect *suspect, struct facts *facts_out,
+                  struct escrow_err *err)
+{
+    struct ledger_entry ack;
+    int found = judge_find_ack(check, suspect, &ack, err);
+    facts_unpack(NULL, facts_out);
+    if (found <= 0 || !judge_is_own(check, &ack))
+        return found;
+    *facts_out = judge_facts_of_ack(check, suspect->target, &ack);
+    return 0;
+}
+
+static int before(struct check *check, struct batch *batch, struct escrow_err *err)
+{
+    if (check->after_repair && check_read_ledger(check, err) < 0)
+        return -1;
+    for (uint32_t i = 0; i < check->target_count; i++)
+        if (check_survey_again(check, i, err) < 0)
+            return -1;
+    for (size_t i = 0; i < batch->count; i++) {
+        struct facts ack;
+        if (ack_of(check, batch->items[i], &ack, err) < 0)
+            return -1;
+        recheck_set(&batch->items[i]->first, &ack);
+    }
+    return 0;
+}
+
+static void plan_unseen(struct check *check)
+{
+    struct own *own = check->own;
+    struct upstream *upstream = &check->upstream;
+    own->lane_count = upstream->lane_count;
+    own->seen = mem_resize(own->seen, own->lane_count, sizeof *own->seen);
+    for (uint32_t i = 0; i < own->lane_count; i++) {
+        struct upstream_lane *lane = &upstream->lanes[i];
+        struct progress progress;
+        progress_load(check->ledger, check->flow->name, lane->name, &progress);
+        /* A topic that was rebuilt since has nothing that the ledger has seen. */
+        if (progress.next > lane->high)
+            progress = (struct progress){0};
+        own->seen[i] = (struct seen){progress.seen_from, progress.next, progress.clock};
+        own->blind |= progress.next < lane->low && lane->committed > progress.next;
+        lane->known_offset = progress.next - 1;
+        lane->known_clock = progress.clock;
+        upstream_plan(upstream, i, 0, progress.seen_from);
+        upstream_plan(upstream, i, progress.next, INT64_MAX);
+    }
+}
+
+/* Whether the verdict or the repair needs the acked record itself. */
+static bool needs_record(const struct check *check, const struct suspect *suspect)
+{
+    const struct copy *home = look_home(check, suspect, &suspect->first);
+    return (check->options->mend && !check->after_repair) ||
+           (home && facts_present(&suspect->first) &&
+            (home->facts.version <= suspect->first.version ||
+             suspect->first.version == FACTS_ANY_VERSION));
+}
+
+static int trace(struct check *check, struct batch *batch, struct escrow_err *err)
+{
+    struct own *own = check->own;
+    bool wanted = false;
+    own->traced_all = !check->flow->kafka;
+    for (size_t i = 0; i < batch->count; i++) {
+        const struct facts *ack = &batch->items[i]->first;
+        if (!needs_record(check, batch->items[i]))
+            continue;
+        wanted = true;
+        if (ack->flags & FACTS_PLACED && ack->offset >= 0)
+            upstream_plan(&check->upstream, ack->lane, ack->offset, ack->offset + 1);
+        else if (!own->traced_all) {
+            upstream_plan_all(&check->upstream);
+            own->traced_all = true;
+        }
+    }
+    if (check->flow->kafka)
+        return trace_read(check, batch, err);
+    own->traced_all = wanted && upstream_repeats(check->flow);
+    if (!own->traced_all)
+        return 0;
+    return upstream_refresh(&check->upstream, err) < 0 ? -1 : trace_read(check, batch, err);
+}
+
+/* Whatever the index was seen to hold has its ack in the ledger, or its record in the plan. */
+static int after(struct check *check, struct batch *batch, struct escrow_err *err)
+{
+    const struct verify_options *options = check->options;
+    struct own *own = check->own;
+    bool kafka = check->flow->kafka, running = ledger_has_writer(&options->conf->ledger);
+    int64_t patience_ms =
+        kafka || options->settle_ms > BARRIER_MS ? options->settle_ms : BARRIER_MS;
+    int passed = running ? replay_barrier(options->conf, check->flow, patience_ms, err) : 1;
+    if (passed < 0 || (kafka && upstream_refresh(&check->upstream, err) < 0) ||
+        check_read_ledger(check, err) < 0)
+        return -1;
+    struct totals totals;
+    totals_load(check->ledger, check->flow->name, &totals);
+    own->unsettled =
+        !kafka && !options->idle && (running ? !passed : totals.running || totals.pending);
+    if (kafka)
+        plan_unseen(check);
+    return trace(check, batch, err);
+}
+
+/* Whether the ledger is not the one to judge the suspect; it is then counted. */
+static bool is_beyond(struct check *check, const struct suspect *suspect)
+{
+    const struct own *own = check->own;
+    const struct facts *ack = &suspect->first, *record = &suspect->record;
+    if (own->unsettled || own->blind) {
+        check->tally.doubts[own->blind ? DOUBT_ELSEWHERE : DOUBT_UNSETTLED]++;
+        return true;
+    }
+    if (!check->flow->kafka)
+        return false;
+    if (ack->flags & FACTS_PLACED && ack->lane < own->lane_count && ack->offset >= 0 &&
+        ack->offset + 1 < own->seen[ack->lane].from &&
+        ack->offset + 1 < check->upstream.lanes[ack->lane].low) {
+        check->tally.doubts[DOUBT_ELSEWHERE]++;
+        return true;
+    }
+    if (!suspect->kept || facts_same_place(record, ack) ||
+        (ack->flags & FACTS_PLACED && record->lane == ack->lane && record->offset < ack->offset &&
+         ack->offset < own->seen[ack->lane].to))
+        return false;
+    const struct seen *seen = &own->seen[record->lane];
+    if (record->offset >= seen->from && record->offset < seen->to)
+        return false;
+    if (record->offset >= seen->to &&
+        record->offset >= check->upstream.lanes[record->lane].committed)
+        check->tally.in_flight++;
+    else
+        check->tally.doubts[DOUBT_ELSEWHERE]++;
+    return true;
+}
+
+/* A held change may have landed though its answer was lost. */
+static bool may_be_held(const struct check *check, const struct suspect *suspect)
+{
+    struct hash key = judge_key(check, suspect);
+    for (struct ledger_held *held = NULL; (held = ledger_held_next_of(check->ledger, key, held));)
+        if (suspect->copy_count == 1 && held->version == suspect->copies[0].facts.version &&
+            held->retry_ms)
+            return true;
+    return false;
+}
+
+/* Whether this flow may have written the copy from records that nobody here can see any more. */
+static bool may_be_older(const struct check *check, const struct copy *copy)
+{
+    const struct own *own = check->own;
+    for (uint32_t i = 0; check->flow->kafka && i < own->lane_count; i++)
+        if (own->seen[i].from > 0 && check->upstream.lanes[i].low > 0 &&
+            (check->flow->version_field || copy->facts.version >= LEAST_CLOCK ||
+             own->seen[i].clock < LEAST_CLOCK) &&
+            conf_flow_keyed(check->flow))
+            return true;
+    return false;
+}
+
+static bool source_shows_gone(const struct check *check, const struct suspect *suspect,
+                              enum ownership owner)
+{
+    const struct own *own = check->own;
+    if (suspect->kept && (own->traced_all || facts_same_place(&suspect->record, &suspect->first)))
+        return suspect->record.flags & FACTS_GONE;
+    if (suspect->first.flags & FACTS_GONE)
+        return true;
+    return own->traced_all && owner == OWNED_BY_FLOW && !upstream_is_trimmed(&check->upstream);
+}
+
+static int judge_unwanted(struct check *check, struct batch *batch, struct suspect *suspect,
+                          struct escrow_err *err)
+{
+    const struct own *own = check->own;
+    const struct facts *ack = &suspect->first;
+    bool unknown = ack->flags & FACTS_UNKNOWN;
+    enum ownership owner = judge_owner(check, suspect);
+    if (!suspect->copy_count && unknown && repair_sends_all(check))
+        return repair_write(check, batch, suspect, err);
+    for (uint32_t i = 0; i < suspect->copy_count && !(unknown && owner == OWNED_BY_OTHER); i++) {
+        const struct copy *copy = &suspect->copies[i];
+        int explained = acks_explain(own->acks, suspect->target, suspect->id, &copy->facts, err);
+        if (explained < 0)
+            return -1;
+        if (explained)
+            continue;
+        if (unknown && !conf_flow_keyed(check->flow) && acks_is_position(suspect->id)) {
+            check->tally.doubts[DOUBT_EXPIRED] += !check->options->incremental;
+            continue;
+        }
+        if (unknown && may_be_older(check, copy)) {
+            check->tally.doubts[DOUBT_ELSEWHERE]++;
+            continue;
+        }
+        report_finding(check, &(struct finding){FINDING_EXTRA, suspect->target, suspect->id, ack,
+                                                &copy->facts, NULL, NULL});
+        if (!repair_wants(check, FINDING_EXTRA))
+            continue;
+        if (!source_shows_gone(check, suspect, owner))
+            check->tally.unmendable[DOUBT_NOT_SHOWN]++;
+        else if (repair_delete(check, suspect, copy, unknown ? &suspect->record : ack, err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+/* Whether the document is not as it was acked, and not just written again with the same content. */
+static bool differs(const struct check *check, const struct suspect *suspect,
+                    const struct copy *home, json_t *fields)
+{
+    const struct facts *ack = &suspect->first;
+    if (facts_agree(ack, &home->facts))
+        return false;
+    bool comparable = !(ack->flags & FACTS_MENDED) &&
+                      (check->flow->sql || facts_same_place(&suspect->record, ack));
+    enum likeness likeness =
+        comparable ? judge_content(check, suspect, home, fields) : LIKENESS_UNKNOWN;
+    return likeness != LIKENESS_SAME ||
+           (ack->version != FACTS_ANY_VERSION && home->facts.version > ack->version) ||
+           !str_equal(check_routing(check, suspect->target, ack->routing), home->facts.routing);
+}
+
+static bool is_redirected(struct check *check, const struct suspect *suspect)
+{
+    struct ledger_entry ack;
+    struct escrow_err ignored;
+    const struct survey *survey = check->targets[suspect->target];
+    if (judge_find_ack(check, suspect, &ack, &ignored) <= 0 || ack.concrete == ack.index ||
+        survey_find(survey, ledger_name_text(check->ledger, ack.concrete)) >= 0)
+        return false;
+    return check_is_piped(check, suspect->target, str_of(check->flow->pipeline));
+}
+
+static int judge_acked(struct check *check, struct batch *batch, struct suspect *suspect,
+                       struct escrow_err *err)
+{
+    const struct facts *ack = &suspect->first;
+    const struct copy *home = look_home(check, suspect, ack);
+    if (!home && is_redirected(check, suspect)) {
+        check->tally.doubts[DOUBT_REDIRECTED]++;
+        return 0;
+    }
+    enum finding_kind kind = home ? FINDING_DIFFERS : FINDING_MISSING;
+    json_t *fields = json_array();
+    bool wrong = !home || differs(check, suspect, home, fields);
+    if (wrong)
+        report_finding(check, &(struct finding){kind, suspect->target, suspect->id, ack,
+                                                home ? &home->facts : NULL, fields, NULL});
+    json_decref(fields);
+    /* A row that is gone by now, or a record from before the ack, is not this document. */
+    if (!check->flow->sql && suspect->record.lane == ack->lane &&
+        suspect->record.offset < ack->offset)
+        suspect->kept = 0;
+    int strays = judge_strays(check, suspect, ack, home, err);
+    if (strays < 0)
+        return -1;
+    return (wrong && repair_wants(check, kind)) || strays || repair_sends_all(check)
+               ? repair_write(check, batch, suspect, err)
+               : 0;
+}
+
+static int judge(struct check *check, struct batch *batch, struct suspect *suspect,
+                 struct escrow_err *err)
+{
+    const struct facts *first = &suspect->first;
+    struct facts now;
+    int others = ack_of(check, suspect, &now, err);
+    if (others)
+        return others < 0 ? -1 : 0;
+    if (now.flags != first->flags || now.version != first->version || now.seq_no != first->seq_no ||
+        may_be_held(check, suspect)) {
+        check->tally.in_flight++;
+        return 0;
+    }
+    if (is_beyond(check, suspect))
+        return 0;
+    return facts_present(first) ? judge_acked(check, batch, suspect, err)
+                                : judge_unwanted(check, batch, suspect, err);
+}
+
+static void close_own(struct check *check)
+{
+    struct own *own = check->own;
+    if (!own)
+        return;
+    if (check->finished)
+        acks_finish(own->acks, check->clean);
+    acks_free(&own->acks);
+    free(own->seen);
+    free(own);
+}
+
+const struct witness witness_ledger = {find, before, after, judge, NULL, close_own};

@@ -1,0 +1,433 @@
+/* The witness that needs no ledger: the flow's own topic, tables or file, through its filters. */
+#include <sys/stat.h>
+
+#include "base/clock.h"
+#include "base/err.h"
+#include "base/mem.h"
+#include "flow/held.h"
+#include "verify/content.h"
+#include "verify/image.h"
+#include "verify/meter.h"
+
+enum {
+    OVERDUE_MS = 60000, /* an uncommitted record of this age is no longer just in flight */
+    BARRIER_MS = 10000
+};
+
+/* Kafka's, for each lane. */
+struct extent {
+    int64_t read;    /* where the first reading ended */
+    int64_t settled; /* records before this had their outcomes before the suspects were looked up */
+};
+
+struct own {
+    struct extent *extents;
+    uint32_t lane_count;
+    bool delivers;  /* some flow is known to read the topic */
+    bool unsettled; /* the daemon is stuck on what it has read */
+};
+
+struct reading {
+    struct check *check;
+    struct compare compare;
+    bool content;
+    struct escrow_err *err;
+};
+
+/* Without a version that can be worked out again, only the content shows a stale document. */
+static bool needs_content(const struct check *check)
+{
+    const struct conf_flow *flow = check->flow;
+    return check->options->content ||
+           (!flow->kafka && !flow->version_field && conf_flow_keyed(flow));
+}
+
+/* A record that names no document. If the ledger has seen it, it was held or dropped. */
+static int take_nameless(struct reading *reading, const struct facts *facts)
+{
+    struct check *check = reading->check;
+    if (!check->ledger && check_read_ledger(check, reading->err) < 0)
+        return -1;
+    struct progress progress;
+    bool seen = progress_load(check->ledger, check->flow->name,
+                              check->upstream.lanes[facts->lane].name, &progress) &&
+                (check->flow->sql ||
+                 (facts->offset >= progress.seen_from && facts->offset < progress.next));
+    check->tally.unreadable += seen;
+    check->tally.doubts[DOUBT_UNREADABLE] += !seen;
+    return 0;
+}
+
+static int take_change(void *arg, const struct upstream_change *change)
+{
+    struct reading *reading = arg;
+    struct check *check = reading->check;
+    const struct mapped *mapped = change->mapped;
+    if (reading->compare.image)
+        image_note(reading->compare.image, change);
+    if (!mapped->index.ptr || !mapped->id.ptr)
+        return take_nameless(reading, &change->facts);
+    uint32_t target;
+    if (check_target(check, check_index_of(check, mapped), &target, reading->err) < 0)
+        return -1;
+    struct facts facts = change->facts;
+    if (reading->content && mapped->body.ptr) {
+        facts.flags |= FACTS_DIGEST;
+        facts.digest = content_digest(mapped->body, &check->options->ignored);
+        if (mapped->unchanged.ptr || check_is_piped(check, target, mapped->pipeline))
+            facts.flags |= FACTS_DOUBTFUL;
+    }
+    return target == CHECK_NO_TARGET
+               ? 0
+               : compare_want(&reading->compare, target, mapped->id, &facts, reading->err);
+}
+
+static int open_image(struct reading *reading, struct escrow_err *err)
+{
+    const struct conf *conf = reading->check->options->conf;
+    mkdir(conf->ledger.dir, 0700);
+    char *path = check_path(conf, reading->check->flow, reading->content ? "content" : "versions");
+    if (!path)
+        return err_set(err, "--incremental keeps a file in %s, so run it as that folder's owner",
+                       conf->ledger.dir);
+    reading->compare.image = image_open(&reading->compare, path, err);
+    free(path);
+    return reading->compare.image ? image_reuse_source(reading->compare.image, err) : -1;
+}
+
+static int compare_all(struct reading *reading, struct escrow_err *err)
+{
+    struct check *check = reading->check;
+    struct upstream *upstream = &check->upstream;
+    if (upstream_refresh(upstream, err) < 0 || check_own_targets(check, err) < 0 ||
+        (check->options->incremental && open_image(reading, err) < 0))
+        return -1;
+    struct own *own = check->own = mem_zalloc(1, sizeof *own);
+    own->extents = mem_zalloc(upstream->lane_count, sizeof *own->extents);
+    own->lane_count = upstream->lane_count;
+    for (uint32_t i = 0; i < upstream->lane_count; i++) {
+        own->extents[i].read = upstream->lanes[i].high;
+        upstream_plan(upstream, i, upstream->lanes[i].known_offset + 1, INT64_MAX);
+    }
+    if (upstream_read(upstream, "reading the source", take_change, reading, err) ||
+        compare_read_index(&reading->compare, err) < 0)
+        return -1;
+    return compare_finish(&reading->compare, err);
+}
+
+static int find(struct check *check, struct escrow_err *err)
+{
+    struct reading reading = {.check = check, .content = needs_content(check), .err = err};
+    const char *what = reading.content ? "whole documents" : "IDs and versions";
+    if (check->only && check->options->method != VERIFY_METHOD_SCAN)
+        check_method(check, "mget", "%s of %zu listed IDs", what, check->only->count);
+    else if (check->options->incremental)
+        check_method(check, "incremental", "%s that changed since the last such run", what);
+    else
+        check_method(check, "scan", "%s of the whole source and index", what);
+    compare_init(&reading.compare, check);
+    reading.compare.source = reading.content ? "true" : NULL;
+    int result = compare_all(&reading, err);
+    compare_clear(&reading.compare);
+    return result;
+}
+
+/* Gives a running daemon the time to deliver what the table or file holds now. */
+static int let_settle(struct check *check, struct escrow_err *err)
+{
+    const struct verify_options *options = check->options;
+    struct own *own = check->own;
+    if (options->idle || check->after_repair || !ledger_has_writer(&options->conf->ledger))
+        return 0;
+    const struct conf_sql *sql = check->flow->sql;
+    meter_phase("letting changes settle", 0);
+    if (meter_wait(options->settle_ms + (sql && !sql->schedule ? sql->interval_ms : 0), err) < 0)
+        return -1;
+    int passed = replay_barrier(options->conf, check->flow, BARRIER_MS, err);
+    own->unsettled |= passed == 0;
+    return passed < 0 ? -1 : 0;
+}
+
+static int before(struct check *check, struct batch *batch, struct escrow_err *err)
+{
+    (void)batch;
+    struct own *own = check->own;
+    if (!check->flow->kafka)
+        return let_settle(check, err) < 0 ? -1 : check_read_ledger(check, err);
+    if (upstream_refresh(&check->upstream, err) < 0 || check_read_ledger(check, err) < 0)
+        return -1;
+    for (uint32_t i = 0; i < own->lane_count; i++) {
+        const struct upstream_lane *lane = &check->upstream.lanes[i];
+        struct progress progress;
+        bool known = progress_load(check->ledger, check->flow->name, lane->name, &progress);
+        int64_t settled = check->options->idle ? lane->high : lane->committed;
+        own->extents[i].settled =
+            progress.next > settled && progress.next <= lane->high ? progress.next : settled;
+        own->delivers |= known || lane->committed >= 0;
+    }
+    return 0;
+}
+
+static int after(struct check *check, struct batch *batch, struct escrow_err *err)
+{
+    const struct own *own = check->own;
+    struct upstream *upstream = &check->upstream;
+    if (upstream_refresh(upstream, err) < 0)
+        return -1;
+    for (uint32_t i = 0; check->flow->kafka && i < own->lane_count; i++)
+        upstream_plan(upstream, i, own->extents[i].read, INT64_MAX);
+    bool has_extras = false;
+    for (size_t i = 0; i < batch->count; i++) {
+        const struct facts *first = &batch->items[i]->first;
+        has_extras |= !facts_present(first);
+        if (check->flow->kafka && first->flags & FACTS_PLACED)
+            upstream_plan(upstream, first->lane, first->offset, first->offset + 1);
+    }
+    if (trace_read(check, batch, err) < 0)
+        return -1;
+    /* A row may have come and gone between the two readings, and its delete be on its way. */
+    return has_extras && !check->flow->kafka ? let_settle(check, err) : 0;
+}
+
+/* All that is known of one suspect. */
+struct trial {
+    struct check *check;
+    struct batch *batch;
+    struct suspect *suspect;
+    const struct facts *wanted;
+    struct copy *home;
+    struct facts ack; /* this flow's, or FACTS_UNKNOWN; its routing is not kept */
+    int64_t acked_ms;
+    bool acked_by_other;
+    struct escrow_err *err;
+};
+
+static bool is_pending(const struct trial *trial)
+{
+    const struct own *own = trial->check->own;
+    const struct facts *wanted = trial->wanted, *first = &trial->suspect->first;
+    if (trial->check->flow->kafka)
+        return wanted->flags & FACTS_PLACED && wanted->offset >= own->extents[wanted->lane].settled;
+    uint32_t state = FACTS_GONE | FACTS_UNKNOWN | FACTS_FAILED;
+    return (wanted->flags & state) != (first->flags & state) || wanted->version != first->version ||
+           wanted->offset != first->offset ||
+           (first->flags & FACTS_DIGEST && !hash_equal(wanted->digest, first->digest));
+}
+
+static int count_pending(const struct trial *trial)
+{
+    struct check *check = trial->check;
+    const struct own *own = check->own;
+    struct record record = {0};
+    struct mapped mapped;
+    if (trial->suspect->kept &&
+        trace_record(check, trial->batch, trial->suspect, &record, &mapped, trial->err) < 0)
+        return -1;
+    bool behind = check->flow->kafka &&
+                  trial->wanted->offset < own->extents[trial->wanted->lane].read &&
+                  (!own->delivers || record.time_ms < check->began_ms - OVERDUE_MS);
+    check->tally.doubts[DOUBT_BEHIND] += behind;
+    check->tally.in_flight += !behind;
+    return 0;
+}
+
+/* Whether the stored document is the one that the ledger had acknowledged. */
+static bool is_as_acked(const struct trial *trial)
+{
+    return trial->home && facts_agree(&trial->ack, &trial->home->facts);
+}
+
+/* Whether a rule, a pipeline or an operator discarded the wanted change: 1, 0 or -1. */
+static int is_dropped(const struct trial *trial)
+{
+    struct check *check = trial->check;
+    struct ledger_entry drop;
+    int found =
+        ledger_find_drop(check->ledger, judge_key(check, trial->suspect), &drop, trial->err);
+    if (found <= 0 || !judge_is_own(check, &drop) || drop.flags & LEDGER_DELETED)
+        return found < 0 ? -1 : trial->suspect->expected->state == EXPECTED_DROPPED;
+    if (check->flow->sql)
+        return drop.time_ms >= trial->acked_ms;
+    return drop.offset == trial->wanted->offset &&
+           str_is(ledger_name_text(check->ledger, drop.source),
+                  check->upstream.lanes[trial->wanted->lane].name);
+}
+
+static bool is_held(const struct trial *trial)
+{
+    struct check *check = trial->check;
+    struct hash key = judge_key(check, trial->suspect);
+    for (struct ledger_held *held = NULL; (held = ledger_held_next_of(check->ledger, key, held));)
+        if (!(held->flags & HELD_ECHO) &&
+            (check->flow->sql || held->offset == trial->wanted->offset))
+            return true;
+    return false;
+}
+
+/* Reports the wanted change as not in force, unless that is on purpose. 1 if repair should send it.
+ */
+static int convict(struct trial *trial, enum finding_kind kind, json_t *fields)
+{
+    struct check *check = trial->check;
+    const struct suspect *suspect = trial->suspect;
+    int dropped = is_dropped(trial);
+    check->tally.dropped += dropped > 0;
+    if (dropped)
+        return dropped < 0 ? -1 : 0;
+    bool held = is_held(trial);
+    report_finding(check, &(struct finding){kind, suspect->target, suspect->id, trial->wanted,
+                                            trial->home ? &trial->home->facts : NULL, fields,
+                                            held ? "held" : suspect->expected->failure});
+    check->tally.left_held += held && repair_wants(check, kind);
+    return !held && repair_wants(check, kind);
+}
+
+static int judge_stored(struct trial *trial, json_t *fields)
+{
+    struct check *check = trial->check;
+    const struct facts *wanted = trial->wanted, *stored = &trial->home->facts;
+    bool in_place =
+        str_equal(check_routing(check, trial->suspect->target, wanted->routing), stored->routing);
+    bool acked =
+        check->flow->sql ? facts_present(&trial->ack) : facts_same_place(&trial->ack, wanted);
+    bool vouched = acked && is_as_acked(trial);
+    if (vouched && trial->ack.flags & FACTS_MENDED) {
+        check->tally.rule_mended++;
+        return 0;
+    }
+    bool same_version = wanted->version == stored->version;
+    bool content = needs_content(check), failed = wanted->flags & FACTS_FAILED;
+    if (!content && !failed && in_place &&
+        (same_version || wanted->version == FACTS_ANY_VERSION ||
+         (vouched && check->flow->kafka && stored->version >= wanted->version)))
+        return 0;
+    enum likeness likeness = judge_content(check, trial->suspect, trial->home, fields);
+    /* A clock counted from elsewhere, or raised by a repair, does not make a document wrong. */
+    bool wrong_version = (wanted->flags & FACTS_OWN_VERSION && stored->version < wanted->version) ||
+                         (acked && check->flow->kafka && trial->ack.version != FACTS_ANY_VERSION &&
+                          stored->version > trial->ack.version);
+    if (likeness == LIKENESS_UNKNOWN && !same_version && wanted->version != FACTS_ANY_VERSION)
+        wrong_version |=
+            stored->version < wanted->version || !upstream_is_trimmed(&check->upstream);
+    if (likeness == LIKENESS_DIFFERENT || wrong_version || failed || !in_place ||
+        trial->suspect->expected->state == EXPECTED_DROPPED || trial->suspect->expected->failure)
+        return convict(trial, FINDING_DIFFERS, fields);
+    if (likeness == LIKENESS_UNKNOWN || (content && likeness == LIKENESS_SAME_SO_FAR))
+        check->tally.doubts[DOUBT_CONTENT]++;
+    return 0;
+}
+
+static int judge_present(struct trial *trial)
+{
+    struct check *check = trial->check;
+    struct suspect *suspect = trial->suspect;
+    if (suspect->expected->state == EXPECTED_REDIRECTED) {
+        check->tally.doubts[DOUBT_REDIRECTED]++;
+        return 0;
+    }
+    json_t *fields = json_array();
+    int send = trial->home ? judge_stored(trial, fields) : convict(trial, FINDING_MISSING, NULL);
+    json_decref(fields);
+    int strays =
+        send < 0 ? -1 : judge_strays(check, suspect, trial->wanted, trial->home, trial->err);
+    if (strays < 0)
+        return -1;
+    return send || strays || repair_sends_all(check)
+               ? repair_write(check, trial->batch, suspect, trial->err)
+               : 0;
+}
+
+/* Why the source's silence does not show that the document should be gone; or DOUBT_KINDS. */
+static enum doubt doubt_of_silence(const struct trial *trial, enum ownership owner)
+{
+    const struct check *check = trial->check;
+    if (trial->ack.flags & FACTS_GONE)
+        return DOUBT_KINDS;
+    if (owner == OWNED_BY_ANYONE && !facts_present(&trial->ack))
+        return DOUBT_SHARED;
+    if (check->tally.doubts[DOUBT_UNREADABLE])
+        return DOUBT_UNREADABLE;
+    /* A rebuilt topic or a replaced file has lost its earlier records too. */
+    if (upstream_is_trimmed(&check->upstream) || (facts_present(&trial->ack) && !check->flow->sql))
+        return DOUBT_TRIMMED;
+    return DOUBT_KINDS;
+}
+
+static int judge_absent(struct trial *trial)
+{
+    struct check *check = trial->check;
+    struct suspect *suspect = trial->suspect;
+    bool silent = trial->wanted->flags & FACTS_UNKNOWN;
+    if (!suspect->copy_count) {
+        check->tally.unmendable[DOUBT_NO_RECORD] += silent && repair_sends_all(check);
+        return 0;
+    }
+    enum ownership owner = judge_owner(check, suspect);
+    if (trial->acked_by_other || (silent && owner == OWNED_BY_OTHER))
+        return 0;
+    if (check->flow->sql && !check->flow->sql->deletes && facts_present(&trial->ack))
+        return 0;
+    /* Its record is gone, but the ledger remembers it. */
+    if (!check->flow->sql && is_as_acked(trial) && suspect->copy_count == 1 &&
+        (silent ||
+         (trial->ack.lane != trial->wanted->lane && facts_follow(&trial->ack, trial->wanted))))
+        return 0;
+    enum doubt doubt = silent ? doubt_of_silence(trial, owner) : DOUBT_KINDS;
+    if (doubt != DOUBT_KINDS) {
+        check->tally.doubts[doubt]++;
+        return 0;
+    }
+    for (uint32_t i = 0; i < suspect->copy_count; i++) {
+        trial->home = &suspect->copies[i];
+        int send = convict(trial, FINDING_EXTRA, NULL);
+        const struct facts *cause = silent && !check->flow->sql ? &trial->ack : trial->wanted;
+        if (send < 0 || (send && repair_delete(check, suspect, trial->home, cause, trial->err) < 0))
+            return -1;
+    }
+    return 0;
+}
+
+static int judge(struct check *check, struct batch *batch, struct suspect *suspect,
+                 struct escrow_err *err)
+{
+    const struct own *own = check->own;
+    const struct facts *first = &suspect->first;
+    struct trial trial = {check, batch, suspect, &suspect->record, .err = err};
+    /* Retention may have taken the record since an earlier run read it. */
+    if (!suspect->kept && first->flags & FACTS_PLACED &&
+        first->offset < check->upstream.lanes[first->lane].low)
+        trial.wanted = first;
+    if (is_pending(&trial))
+        return count_pending(&trial);
+    if (own->unsettled) {
+        check->tally.doubts[DOUBT_UNSETTLED]++;
+        return 0;
+    }
+    struct ledger_entry ack;
+    int found = judge_find_ack(check, suspect, &ack, err);
+    if (found < 0)
+        return -1;
+    facts_unpack(NULL, &trial.ack);
+    trial.acked_by_other = found && !judge_is_own(check, &ack);
+    if (found && !trial.acked_by_other) {
+        trial.ack = judge_facts_of_ack(check, suspect->target, &ack);
+        trial.acked_ms = ack.time_ms;
+    }
+    trial.home =
+        look_home(check, suspect, trial.wanted->flags & FACTS_UNKNOWN ? &trial.ack : trial.wanted);
+    trial.ack.routing = STR_ABSENT;
+    /* In a shared index the last writer wins. */
+    if (trial.acked_by_other && check->flow->shared_index)
+        return 0;
+    return facts_present(trial.wanted) ? judge_present(&trial) : judge_absent(&trial);
+}
+
+static void close_own(struct check *check)
+{
+    struct own *own = check->own;
+    if (own)
+        free(own->extents);
+    free(own);
+}
+
+const struct witness witness_source = {find, before, after, judge, NULL, close_own};

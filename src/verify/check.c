@@ -1,0 +1,195 @@
+#include "verify/check.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/err.h"
+#include "base/log.h"
+#include "base/mem.h"
+#include "verify/content.h"
+#include "verify/meter.h"
+
+uint32_t check_find_target(const struct check *check, str name)
+{
+    if (check->target_count == 1)
+        return str_is(name, check->targets[0]->name) ? 0 : CHECK_NO_TARGET;
+    return (uint32_t)(uintptr_t)table_get(&check->target_names, hash_of(name, 0)) - 1;
+}
+
+/* A name that a record filled in must never be taken for a pattern. */
+static bool can_be_written(const char *name)
+{
+    return !strpbrk(name, "*,:?\"<>|/\\# ") && !strchr("_-+", *name) && strcmp(name, ".") != 0 &&
+           strcmp(name, "..") != 0;
+}
+
+int check_survey_again(struct check *check, uint32_t number, struct escrow_err *err)
+{
+    struct survey *survey = check->targets[number], before = *survey;
+    if (survey->count || (check->flow && !can_be_written(survey->name)))
+        return 0;
+    int result = survey_take(&check->search, before.name, survey, err);
+    survey_clear(&before);
+    return result;
+}
+
+int check_target(struct check *check, str name, uint32_t *number_out, struct escrow_err *err)
+{
+    *number_out = check_find_target(check, name);
+    if (*number_out != CHECK_NO_TARGET || check->targets_fixed)
+        return 0;
+    *number_out = check->target_count++;
+    check->targets = mem_resize(check->targets, check->target_count, sizeof *check->targets);
+    struct survey *survey = check->targets[*number_out] = mem_zalloc(1, sizeof *survey);
+    table_put(&check->target_names, hash_of(name, 0), (void *)(uintptr_t)check->target_count);
+    survey->name = mem_text(name);
+    return check_survey_again(check, *number_out, err);
+}
+
+str check_index_of(const struct check *check, const struct mapped *mapped)
+{
+    return check->options->index ? str_of(check->options->index) : mapped->index;
+}
+
+static int add_for_topic(struct check *check, const char *topic, bool *fixed,
+                         struct escrow_err *err)
+{
+    struct buf name = {0};
+    uint32_t number;
+    bool known = *topic != '^' && map_index_of(check->upstream.map, str_of(topic), &name);
+    int result = known ? check_target(check, buf_str(&name), &number, err) : 0;
+    *fixed &= known;
+    buf_free(&name);
+    return result;
+}
+
+int check_own_targets(struct check *check, struct escrow_err *err)
+{
+    const struct conf_flow *flow = check->flow;
+    const char *only = check->options->index;
+    if (!only && !strpbrk(flow->index, "{}"))
+        only = flow->index;
+    uint32_t number;
+    bool fixed = only || flow->kafka;
+    int result = only ? check_target(check, str_of(only), &number, err) : 0;
+    for (size_t i = 0; !only && flow->kafka && i < flow->kafka->topics.count && !result; i++)
+        result = add_for_topic(check, flow->kafka->topics.items[i], &fixed, err);
+    for (uint32_t i = 0; !fixed && i < check->upstream.lane_count && !result; i++)
+        if (check->upstream.lanes[i].topic)
+            result = add_for_topic(check, check->upstream.lanes[i].topic, &(bool){false}, err);
+    check->targets_fixed = fixed;
+    return result;
+}
+
+int check_refresh(struct check *check, bool *refreshed_out, struct escrow_err *err)
+{
+    *refreshed_out = true;
+    meter_phase("refreshing", 0);
+    for (uint32_t i = 0; i < check->target_count; i++) {
+        int result = survey_refresh(&check->search, check->targets[i], err);
+        if (result < 0)
+            return -1;
+        *refreshed_out &= result;
+    }
+    return 0;
+}
+
+int check_read_ledger(struct check *check, struct escrow_err *err)
+{
+    if (check->ledger)
+        return ledger_catch_up(check->ledger, err) < 0 ? -1 : 0;
+    check->ledger = ledger_open(&check->options->conf->ledger,
+                                &(struct ledger_options){.mode = LEDGER_READ}, err);
+    return check->ledger ? 0 : -1;
+}
+
+char *check_path(const struct conf *conf, const struct conf_flow *flow, const char *suffix)
+{
+    /* What root made there, the daemon could not replace. */
+    struct stat about;
+    if (stat(conf->ledger.dir, &about) < 0 || about.st_uid != geteuid())
+        return NULL;
+    return mem_printf(CHECK_PATH, conf->ledger.dir, flow->name, suffix);
+}
+
+void check_method(struct check *check, const char *method, const char *why, ...)
+{
+    char text[sizeof(struct escrow_err) + 100];
+    va_list args;
+    va_start(args, why);
+    vsnprintf(text, sizeof text, why, args);
+    va_end(args);
+    check->method = method;
+    meter_clear();
+    log_info("verifying against %s by %s: %s", check->against, method, text);
+}
+
+int check_pack_suspect(struct check *check, struct spool *spool, uint32_t target, str id,
+                       const struct facts *facts, struct escrow_err *err)
+{
+    struct join_entry entry;
+    facts_pack(facts, &check->extra, &entry);
+    check->scratch.len = 0;
+    pack_u32(&check->scratch, target);
+    pack_str(&check->scratch, id);
+    pack_u64(&check->scratch, (uint64_t)entry.version);
+    buf_add(&check->scratch, entry.extra);
+    return spool_add(spool, buf_str(&check->scratch), err);
+}
+
+uint32_t check_unpack_suspect(str bytes, str *id_out, struct facts *facts_out)
+{
+    struct unpack in = {.rest = bytes};
+    uint32_t target = unpack_u32(&in);
+    *id_out = unpack_str(&in);
+    int64_t version = (int64_t)unpack_u64(&in);
+    facts_unpack(&(struct join_entry){.version = version, .extra = in.rest}, facts_out);
+    return target;
+}
+
+int check_suspect(struct check *check, uint32_t target, str id, const struct facts *facts,
+                  struct escrow_err *err)
+{
+    check->suspect_count++;
+    return check_pack_suspect(check, check->suspects, target, id, facts, err);
+}
+
+struct facts check_facts_of_hit(const struct check *check, uint32_t target, const struct hit *hit)
+{
+    struct facts facts = {.version = hit->version, .routing = hit->routing};
+    if (hit->seq_no >= 0) {
+        const struct survey *survey = check->targets[target];
+        facts.flags = FACTS_STAMPED;
+        facts.concrete = hit->index.ptr ? (uint32_t)survey_find(survey, hit->index) : 0;
+        facts.seq_no = hit->seq_no;
+        facts.term = hit->primary_term;
+    }
+    if (check->witness->read_source) {
+        check->witness->read_source(check, hit->source, &facts);
+    } else if (hit->source.ptr) {
+        facts.flags |= FACTS_DIGEST;
+        facts.digest = content_digest(hit->source, &check->options->ignored);
+    }
+    return facts;
+}
+
+str check_routing(const struct check *check, uint32_t target, str routing)
+{
+    return routing.len ? routing : str_of(check->targets[target]->routing);
+}
+
+bool check_is_piped(const struct check *check, uint32_t target, str pipeline)
+{
+    const struct survey *survey = check->targets[target];
+    const struct concrete *last = survey->count ? &survey->concretes[survey->count - 1] : NULL;
+    if (last && last->final_pipeline)
+        return true;
+    return pipeline.len ? !str_is(pipeline, "_none") : last && last->default_pipeline;
+}
+
+const char *check_source_name(const struct conf_flow *flow)
+{
+    return flow->kafka ? "kafka" : flow->sql ? "sql" : "file";
+}

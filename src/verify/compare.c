@@ -1,0 +1,174 @@
+#include "verify/compare.h"
+
+#include "base/err.h"
+#include "verify/image.h"
+#include "verify/meter.h"
+
+void compare_init(struct compare *compare, struct check *check)
+{
+    *compare =
+        (struct compare){.check = check, .join = join_new((size_t)check->options->memory_bytes)};
+}
+
+void compare_clear(struct compare *compare)
+{
+    join_free(&compare->join);
+    image_free(&compare->image);
+    for (size_t i = 0; i < COUNT_OF(compare->sides); i++) {
+        buf_free(&compare->sides[i].key);
+        buf_free(&compare->sides[i].extra);
+    }
+}
+
+static struct join_entry entry_of(struct compare_side *side, uint32_t target, str id,
+                                  const struct facts *facts)
+{
+    side->key.len = 0;
+    pack_u32(&side->key, target);
+    buf_add(&side->key, id);
+    struct join_entry entry = {.key = buf_str(&side->key)};
+    facts_pack(facts, &side->extra, &entry);
+    return entry;
+}
+
+uint32_t compare_split_key(str key, str *id_out)
+{
+    struct unpack in = {.rest = key};
+    uint32_t target = unpack_u32(&in);
+    *id_out = in.rest;
+    return target;
+}
+
+int compare_want(struct compare *compare, uint32_t target, str id, const struct facts *facts,
+                 struct escrow_err *err)
+{
+    if (compare->check->only && !ids_has(compare->check->only, id))
+        return 0;
+    struct join_entry entry = entry_of(&compare->sides[JOIN_LEFT], target, id, facts);
+    return join_add(compare->join, JOIN_LEFT, &entry, err);
+}
+
+int compare_store(struct compare *compare, const struct join_entry *entry, struct escrow_err *err)
+{
+    if (compare->image && image_add(compare->image, JOIN_RIGHT, entry, err) < 0)
+        return -1;
+    return join_add(compare->join, JOIN_RIGHT, entry, err);
+}
+
+static int take_hit(void *arg, const struct hit *hit, size_t tag)
+{
+    struct compare *compare = arg;
+    struct check *check = compare->check;
+    uint32_t target = (uint32_t)(tag >> 16);
+    check->tally.fetched++;
+    if (check->only && !ids_has(check->only, hit->id))
+        return meter_read(compare->err);
+    struct facts facts = check_facts_of_hit(check, target, hit);
+    facts.shard = tag & 0xffff;
+    if (!check->flow)
+        facts.routing = STR_ABSENT;
+    struct join_entry entry = entry_of(&compare->sides[JOIN_RIGHT], target, hit->id, &facts);
+    return compare_store(compare, &entry, compare->err) < 0 ? -1 : meter_read(compare->err);
+}
+
+static int add_shards(struct compare *compare, uint32_t target, struct scroll *scroll,
+                      uint64_t *total, struct escrow_err *err)
+{
+    struct check *check = compare->check;
+    const struct survey *survey = check->targets[target];
+    str query = check->filter.len ? buf_str(&check->filter) : STR("{\"match_all\":{}}");
+    struct page page;
+    if (search_count(&check->search, survey->name, -1, query, NULL, &page, err) < 0)
+        return -1;
+    *total += (uint64_t)page.total;
+    /* An alias's routing may leave some shards out. */
+    for (uint32_t shard = 0; shard < (survey->filtered ? 1 : survey->most_shards); shard++)
+        scroll_add(scroll,
+                   &(struct scroll_part){survey->name, survey->filtered ? -1 : (int)shard, query,
+                                         survey->window, compare_tag(target, shard)});
+    return 0;
+}
+
+static int scan(struct compare *compare, struct escrow_err *err)
+{
+    struct check *check = compare->check;
+    bool refreshed, several = false;
+    if ((compare->image && image_learn_histories(compare->image, err) < 0) ||
+        check_refresh(check, &refreshed, err) < 0)
+        return -1;
+    for (uint32_t i = 0; i < check->target_count; i++)
+        several |= check->targets[i]->count > 1;
+    bool stamps = compare->stamps || compare->image;
+    struct scroll *scroll =
+        scroll_new(&check->search, &(struct scroll_options){stamps, stamps && several,
+                                                            compare->source, take_hit, compare});
+    uint64_t total = 0;
+    int result = 0;
+    for (uint32_t i = 0; i < check->target_count && result >= 0; i++) {
+        result = compare->image ? image_reuse(compare->image, i, refreshed, scroll, err) : 0;
+        if (result == 0 && check->targets[i]->count)
+            result = add_shards(compare, i, scroll, &total, err);
+    }
+    meter_phase("reading the index", total);
+    compare->err = err;
+    if (result >= 0)
+        result = scroll_run(scroll, err);
+    scroll_free(&scroll);
+    return result;
+}
+
+int compare_read_index(struct compare *compare, struct escrow_err *err)
+{
+    const struct check *check = compare->check;
+    if (!check->only || check->options->method == VERIFY_METHOD_SCAN)
+        return scan(compare, err);
+    /* Nothing agrees with these, so each is looked up as a suspect. */
+    struct facts unseen = {.flags = FACTS_UNKNOWN};
+    for (uint32_t target = 0; target < check->target_count; target++)
+        for (size_t i = 0; i < check->only->count; i++) {
+            struct join_entry entry =
+                entry_of(&compare->sides[JOIN_RIGHT], target, check->only->items[i], &unseen);
+            if (join_add(compare->join, JOIN_RIGHT, &entry, err) < 0)
+                return -1;
+        }
+    return 0;
+}
+
+static int take_pair(void *arg, const struct join_entry *left, const struct join_entry *right,
+                     bool again)
+{
+    struct compare *compare = arg;
+    struct check *check = compare->check;
+    if (meter_step(compare->err) < 0)
+        return -1;
+    if (left && !again) {
+        check->tally.checked++;
+        if (compare->image && image_add(compare->image, JOIN_LEFT, left, compare->err) < 0)
+            return -1;
+    }
+    if (left && right && !again && left->version == right->version && !left->extra.len &&
+        !right->extra.len)
+        return 0;
+    struct facts wanted, stored;
+    facts_unpack(left, &wanted);
+    facts_unpack(right, &stored);
+    str id;
+    uint32_t target = compare_split_key(left ? left->key : right->key, &id);
+    if (!right && !facts_present(&wanted) && !(wanted.flags & FACTS_FAILED))
+        return 0;
+    if (!again && facts_agree(&wanted, &stored) &&
+        str_equal(check->flow ? check_routing(check, target, wanted.routing) : STR_ABSENT,
+                  stored.routing))
+        return 0;
+    return check_suspect(check, target, id, &wanted, compare->err);
+}
+
+int compare_finish(struct compare *compare, struct escrow_err *err)
+{
+    compare->err = err;
+    meter_phase("comparing", join_count(compare->join, JOIN_RIGHT));
+    struct join_visitor visitor = {take_pair, compare->check->flow ? facts_replace : NULL, compare};
+    if (join_run(compare->join, &visitor, err))
+        return -1;
+    return compare->image ? image_keep(compare->image, err) : 0;
+}

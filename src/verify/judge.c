@@ -1,0 +1,147 @@
+/* What the two witnesses of a flow, its ledger and its source, share. */
+#include <strings.h>
+
+#include "base/mem.h"
+#include "flow/template.h"
+#include "verify/check.h"
+#include "verify/content.h"
+
+enum likeness judge_content(const struct check *check, const struct suspect *suspect,
+                            const struct copy *copy, json_t *fields)
+{
+    const struct expected *expected = suspect->expected;
+    bool partial = expected->state == EXPECTED_PARTIAL;
+    if ((expected->state != EXPECTED_WHOLE && !partial) || !copy->source ||
+        !check->targets[suspect->target]->concretes[copy->facts.concrete].whole_source)
+        return LIKENESS_UNKNOWN;
+    struct buf filled = {0};
+    if (partial)
+        content_merge(buf_str(&expected->body), buf_str(&expected->unchanged), str_of(copy->source),
+                      &filled);
+    bool differs = content_differs(buf_str(partial ? &filled : &expected->body),
+                                   str_of(copy->source), &check->options->ignored, fields);
+    buf_free(&filled);
+    return differs ? LIKENESS_DIFFERENT : partial ? LIKENESS_SAME_SO_FAR : LIKENESS_SAME;
+}
+
+/* Whether the template can give the name, as far as its first place shows. */
+static bool may_write(const struct conf_flow *flow, const char *name)
+{
+    size_t fixed = strcspn(flow->index, "{");
+    if (!flow->index[fixed])
+        return strcmp(flow->index, name) == 0;
+    if (strcmp(flow->index, "{topic}") != 0 || !flow->kafka)
+        return strncmp(flow->index, name, fixed) == 0;
+    for (size_t i = 0; i < flow->kafka->topics.count; i++)
+        if (*flow->kafka->topics.items[i] == '^' ||
+            strcasecmp(flow->kafka->topics.items[i], name) == 0)
+            return true;
+    return false;
+}
+
+static enum ownership owner_by_prefix(const struct check *check, str id)
+{
+    struct escrow_err ignored;
+    struct template *template = template_new(check->flow->id_prefix, &ignored);
+    enum ownership owner = OWNED_BY_ANYONE;
+    struct buf scratch = {0};
+    for (uint32_t i = 0; template && !(template_uses(template) & ~(unsigned)TEMPLATE_TOPIC) &&
+                         i < check->upstream.lane_count && owner != OWNED_BY_FLOW;
+         i++) {
+        const struct upstream_lane *lane = &check->upstream.lanes[i];
+        struct record record = {.topic = str_of(lane->topic ? lane->topic : lane->name)};
+        str prefix;
+        if (template_fill(template, &record, NULL, &scratch, &prefix, &ignored) == 0 && prefix.len)
+            owner = str_starts(id, prefix) ? OWNED_BY_FLOW : OWNED_BY_OTHER;
+    }
+    buf_free(&scratch);
+    template_free(&template);
+    return owner;
+}
+
+enum ownership judge_owner(const struct check *check, const struct suspect *suspect)
+{
+    const struct conf *conf = check->options->conf;
+    enum ownership owner =
+        check->flow->id_prefix ? owner_by_prefix(check, suspect->id) : OWNED_BY_FLOW;
+    if (owner != OWNED_BY_FLOW)
+        return owner;
+    bool shared = check->flow->shared_index;
+    /* Another flow's prefix may be longer than this one's, or absent. */
+    for (const struct conf_flow *flow = conf->flows; flow < conf->flows + conf->flow_count;
+         flow++) {
+        if (flow == check->flow || !may_write(flow, check->targets[suspect->target]->name))
+            continue;
+        str fixed = {flow->id_prefix, flow->id_prefix ? strcspn(flow->id_prefix, "{") : 0};
+        bool apart = check->flow->id_prefix && flow->id_prefix &&
+                     strcmp(flow->id_prefix, check->flow->id_prefix) == 0;
+        shared |= !apart && str_starts(suspect->id, fixed);
+    }
+    return shared ? OWNED_BY_ANYONE : OWNED_BY_FLOW;
+}
+
+struct hash judge_key(const struct check *check, const struct suspect *suspect)
+{
+    str index = str_of(check->targets[suspect->target]->name);
+    return ledger_key(ledger_name_find(check->ledger, index), suspect->id);
+}
+
+int judge_find_ack(struct check *check, const struct suspect *suspect, struct ledger_entry *ack_out,
+                   struct escrow_err *err)
+{
+    return ledger_find_ack(check->ledger, judge_key(check, suspect), ack_out, err);
+}
+
+bool judge_is_own(const struct check *check, const struct ledger_entry *entry)
+{
+    return str_is(ledger_name_text(check->ledger, entry->flow), check->flow->name);
+}
+
+struct facts judge_facts_of_ack(struct check *check, uint32_t target,
+                                const struct ledger_entry *ack)
+{
+    bool keyed = conf_flow_keyed(check->flow);
+    int concrete =
+        survey_find(check->targets[target], ledger_name_text(check->ledger, ack->concrete));
+    struct facts facts = {
+        .flags = FACTS_PLACED | (ack->flags & LEDGER_DELETED ? FACTS_GONE : 0) |
+                 (ack->flags & LEDGER_MENDED ? FACTS_MENDED : 0) |
+                 (check->flow->version_field ? FACTS_OWN_VERSION : 0),
+        .lane = upstream_lane(&check->upstream, ledger_name_text(check->ledger, ack->source)),
+        .version = keyed ? ack->version : FACTS_ANY_VERSION,
+        .offset = ack->offset,
+        .clock = check->flow->version_field ? 0 : ack->version,
+        .routing = ack->routing,
+    };
+    /* After an alias has moved, only the version can be compared. */
+    if (concrete >= 0 && ack->seq_no >= 0) {
+        facts.flags |= FACTS_STAMPED;
+        facts.concrete = (uint32_t)concrete;
+        facts.seq_no = ack->seq_no;
+        facts.term = ack->primary_term;
+    }
+    return facts;
+}
+
+int judge_strays(struct check *check, struct suspect *suspect, const struct facts *wanted,
+                 const struct copy *home, struct escrow_err *err)
+{
+    int count = 0;
+    for (uint32_t i = 0; i < suspect->copy_count; i++) {
+        const struct copy *copy = &suspect->copies[i];
+        if (copy == home)
+            continue;
+        report_finding(check, &(struct finding){FINDING_EXTRA, suspect->target, suspect->id, NULL,
+                                                &copy->facts, NULL, "a copy in the wrong place"});
+        if (!repair_wants(check, FINDING_EXTRA))
+            continue;
+        /* The delete takes the place of the ID's ack, so it needs a write to follow it. */
+        if (!suspect->kept)
+            check->tally.unmendable[DOUBT_NO_RECORD]++;
+        else if (repair_delete(check, suspect, copy, wanted, err) < 0)
+            return -1;
+        else
+            count++;
+    }
+    return count;
+}

@@ -1,0 +1,122 @@
+/*
+ * Finding the suspects' newest records in the source. They are kept in the batch's spool; one that
+ * lacks unchanged columns points back to the record before it.
+ */
+#include "base/err.h"
+#include "base/mem.h"
+#include "verify/check.h"
+#include "verify/content.h"
+
+struct trace {
+    struct check *check;
+    struct batch *batch;
+    struct escrow_err *err;
+};
+
+static int keep(void *arg, const struct upstream_change *change)
+{
+    struct trace *trace = arg;
+    struct check *check = trace->check;
+    const struct mapped *mapped = change->mapped;
+    if (!mapped->index.ptr || !mapped->id.ptr)
+        return 0;
+    uint32_t target = check_find_target(check, check_index_of(check, mapped));
+    struct suspect *suspect = recheck_find(trace->batch, target, mapped->id);
+    if (!suspect || (suspect->kept && !facts_follow(&change->facts, &suspect->record)))
+        return 0;
+    struct facts facts = change->facts;
+    /* A change that failed never landed, so later ones build on the one before it. */
+    uint64_t base = suspect->record.flags & FACTS_FAILED ? suspect->base : suspect->kept;
+    suspect->base = facts.flags & (FACTS_PARTIAL | FACTS_FAILED) ? base : 0;
+    /* The same record, whose clock was counted from further back the first time. */
+    if (facts_same_place(&facts, &suspect->first) && suspect->first.clock > facts.clock) {
+        facts.version = facts.version == facts.clock ? suspect->first.clock : facts.version;
+        facts.clock = suspect->first.clock;
+    }
+    if (suspect->first.flags & FACTS_DIGEST && !check->flow->kafka && mapped->body.ptr) {
+        facts.flags |= FACTS_DIGEST;
+        facts.digest = content_digest(mapped->body, &check->options->ignored);
+    }
+    recheck_set(&suspect->record, &facts);
+    suspect->kept = spool_end(trace->batch->records) + 1;
+    check->scratch.len = 0;
+    pack_u64(&check->scratch, suspect->base);
+    pack_u32(&check->scratch, change->which);
+    record_pack(&check->scratch, change->record);
+    return spool_add(trace->batch->records, buf_str(&check->scratch), trace->err);
+}
+
+int trace_read(struct check *check, struct batch *batch, struct escrow_err *err)
+{
+    struct trace trace = {check, batch, err};
+    if (upstream_read(&check->upstream, "reading the source again", keep, &trace, err))
+        return -1;
+    /* Unchanged columns lie in earlier records, which the plan may have passed over. */
+    bool needs_all = false;
+    for (size_t i = 0; i < batch->count; i++)
+        needs_all |= batch->items[i]->record.flags & FACTS_PARTIAL;
+    if (!needs_all || !check->flow->kafka)
+        return 0;
+    for (size_t i = 0; i < batch->count; i++) {
+        batch->items[i]->kept = batch->items[i]->base = 0;
+        recheck_set(&batch->items[i]->record, &(struct facts){.flags = FACTS_UNKNOWN});
+    }
+    upstream_plan_all(&check->upstream);
+    return upstream_read(&check->upstream, "reading the source again", keep, &trace, err) ? -1 : 0;
+}
+
+/* Maps the record at *place, and moves that to the one before it, or to 0. */
+static int map_kept(struct check *check, struct batch *batch, uint64_t *place,
+                    struct record *record_out, struct mapped *mapped_out, struct escrow_err *err)
+{
+    struct unpack in = {0};
+    if (spool_next(batch->records, &(uint64_t){*place - 1}, &in.rest, err) <= 0)
+        return -1;
+    *place = unpack_u64(&in);
+    uint32_t which = unpack_u32(&in);
+    record_unpack(&in, record_out);
+    return upstream_map(&check->upstream, record_out, which, mapped_out, err);
+}
+
+int trace_record(struct check *check, struct batch *batch, const struct suspect *suspect,
+                 struct record *record_out, struct mapped *mapped_out, struct escrow_err *err)
+{
+    return map_kept(check, batch, &(uint64_t){suspect->kept}, record_out, mapped_out, err);
+}
+
+int trace_expect(struct check *check, struct batch *batch, const struct suspect *suspect,
+                 struct expected *expected, struct escrow_err *err)
+{
+    struct record record;
+    struct mapped mapped;
+    uint64_t place = suspect->kept;
+    if (map_kept(check, batch, &place, &record, &mapped, err) < 0)
+        return -1;
+    if (mapped.verdict == CHAIN_FAIL)
+        expected->failure = mem_text(str_of(mapped.failure->reason));
+    if (mapped.verdict != CHAIN_KEEP || mapped.is_delete)
+        return 0;
+    expected->pipeline = mapped.pipeline.len ? mem_text(mapped.pipeline) : NULL;
+    buf_add(&expected->body, mapped.body);
+    buf_add(&expected->unchanged, mapped.unchanged);
+    while (mapped.unchanged.ptr && place) {
+        if (map_kept(check, batch, &place, &record, &mapped, err) < 0)
+            return -1;
+        struct buf merged = {0};
+        content_merge(buf_str(&expected->body), buf_str(&expected->unchanged),
+                      mapped.body.ptr ? mapped.body : STR("{}"), &merged);
+        buf_free(&expected->body);
+        expected->body = merged;
+    }
+    expected->state = mapped.unchanged.ptr ? EXPECTED_PARTIAL : EXPECTED_WHOLE;
+    return 0;
+}
+
+void trace_forget(struct expected *expected)
+{
+    buf_free(&expected->body);
+    buf_free(&expected->unchanged);
+    free(expected->pipeline);
+    free(expected->failure);
+    *expected = (struct expected){0};
+}

@@ -1,0 +1,73 @@
+/*
+ * A flow's source, read again from the side, through its decoder and filters: a topic, a file or
+ * tables. Blocks; one thread.
+ */
+#ifndef VERIFY_UPSTREAM_H
+#define VERIFY_UPSTREAM_H
+
+#include "flow/map.h"
+#include "flow/progress.h"
+#include "verify/facts.h"
+
+struct reader_partition;
+
+struct upstream_lane {
+    char *name;
+    const char *topic; /* NULL until the source is seen to have this lane */
+    /* Kafka only. `committed` is -1 when the group has none. */
+    struct reader_partition *partition;
+    int64_t low, high, committed;
+    /* A record whose clock is known, from which later ones are counted; offset -1 for none. */
+    int64_t known_offset, known_clock;
+    struct progress_range *plan;
+    size_t plan_count, plan_cap;
+};
+
+struct upstream {
+    const struct conf *conf;
+    const struct conf_flow *flow;
+    struct map *map;
+    struct upstream_lane *lanes;
+    uint32_t lane_count;
+    struct table by_name;
+    struct reader *reader;
+    struct current *current;
+};
+
+/* One change of one record; valid during the visit. */
+struct upstream_change {
+    const struct record *record;
+    const struct mapped *mapped;
+    uint32_t which;     /* of the record's changes */
+    struct facts facts; /* without a digest */
+};
+
+typedef int upstream_visit(void *arg, const struct upstream_change *change);
+
+/* Opens the plugins, and connects to nothing. Close it even after a failure. */
+int upstream_open(struct upstream *upstream, const struct conf *conf, const struct conf_flow *flow,
+                  struct escrow_err *err);
+void upstream_close(struct upstream *upstream);
+/* The lane's number. A new name adds a lane, which moves `lanes`. */
+uint32_t upstream_lane(struct upstream *upstream, str name);
+/* Connects if need be, and asks for each lane's extent and commit. */
+int upstream_refresh(struct upstream *upstream, struct escrow_err *err);
+/* Whether the records can be read a second time; a pipe's cannot. */
+bool upstream_repeats(const struct conf_flow *flow);
+/* Whether retention has removed records. */
+bool upstream_is_trimmed(const struct upstream *upstream);
+
+/* Adds to what the next read visits. Only Kafka can seek; the others are always read whole. */
+void upstream_plan(struct upstream *upstream, uint32_t lane, int64_t from, int64_t to);
+void upstream_plan_all(struct upstream *upstream);
+/* Visits at least what was planned and is retained, each lane in order, and empties the plan. */
+int upstream_read(struct upstream *upstream, const char *label, upstream_visit *visit, void *arg,
+                  struct escrow_err *err);
+/* Maps a record again, and gives one of its changes. Valid until the next call or read. */
+int upstream_map(struct upstream *upstream, const struct record *record, uint32_t which,
+                 struct mapped *mapped_out, struct escrow_err *err);
+/* Appends "topic/0@17". */
+void upstream_add_position(const struct upstream *upstream, const struct facts *facts,
+                           struct buf *out);
+
+#endif
