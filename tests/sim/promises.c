@@ -82,9 +82,10 @@ static int visit_ack(void *arg, const struct ledger_entry *ack)
                 event->is_delete == !!(ack->flags & LEDGER_DELETED),
             "%.*s is acked, and the cluster never confirmed it", STR_ARG(ack->id));
     /* With a version field, deletes in a row are one and the same, whatever their offsets were. */
-    while (world->kind == BY_FIELD && world->rereads && event->is_delete && event->next &&
-           event->next->is_delete)
-        event = event->next;
+    bool deletes_merge = world->kind == BY_FIELD && world->rereads && event->is_delete;
+    for (struct event *next = event->next;
+         deletes_merge && next && (next->is_delete || next->flaw == NOT_JSON); next = next->next)
+        event = next->is_delete ? next : event;
     for (; event; event = event->previous)
         note_outcome(event, host);
     return 0;
