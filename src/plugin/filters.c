@@ -32,8 +32,12 @@ static int find_pipeline(struct buf *file, str *body_out, struct escrow_err *err
     str name;
     scan_init(&scan, str_without_bom(buf_str(file)));
     scan_value(&scan);
-    if (scan_end(&scan, err) < 0)
-        return -1;
+    if (scan_end(&scan, err) < 0) {
+        size_t line = 1;
+        for (const char *at = scan.start; at < scan.at; at++)
+            line += *at == '\n';
+        return err_wrap(err, "line %zu", line);
+    }
     remove_white_space(file);
     *body_out = str_without_bom(buf_str(file));
     if (span_kind(span_member(*body_out, STR("processors"))) == ESCROW_ARRAY)

@@ -188,7 +188,7 @@ def test_what_cannot_run_here_is_refused_by_name(escrow, processor, named):
 
 
 @pytest.mark.parametrize("text, message", [
-    ('{"processors": [}', "invalid JSON at byte 17"),
+    ('{"processors":\n[}', "line 2: invalid JSON at byte 17"),
     ('{"a": {"processors": []}, "b": {"processors": []}}', "exactly one ingest pipeline"),
     ("", "ends early"),
 ])
