@@ -130,17 +130,6 @@ int doc_load(struct doc *doc, str text, struct escrow_err *err)
     return -1;
 }
 
-/* Names are short, and most differ at once: a call to memcmp() would cost more than it saves. */
-LEX_INLINE bool same_name(str a, str b)
-{
-    if (a.len != b.len)
-        return false;
-    for (size_t i = 0; i < a.len; i++)
-        if (a.ptr[i] != b.ptr[i])
-            return false;
-    return true;
-}
-
 /* The first member of that name from `from` on, or NULL. */
 LEX_INLINE struct member *find(struct doc *doc, size_t from, str name)
 {
@@ -148,7 +137,7 @@ LEX_INLINE struct member *find(struct doc *doc, size_t from, str name)
         index_rest(doc);
     for (size_t i = from; i < doc->count; i++) {
         str raw = {doc->text.ptr + doc->members[i].name, doc->members[i].name_len};
-        if (doc->unusual_names ? span_name_is(raw, name) : same_name(raw, name))
+        if (doc->unusual_names ? span_name_is(raw, name) : str_equal(raw, name))
             return &doc->members[i];
     }
     return NULL;
