@@ -223,6 +223,14 @@ def test_an_answer_that_never_comes_times_out(kafka, elastic, escrow):
     assert escrow.counts() == {"read": 1, "acked": 1}
 
 
+def test_a_mapping_update_that_timed_out_is_retried(kafka, elastic, escrow):
+    elastic.answer_once("a", status=500, type="mapper_exception",
+                        reason="timed out while waiting for a dynamic mapping update")
+    kafka.produce("a")
+    escrow.run_once()
+    assert escrow.counts() == {"read": 1, "acked": 1}
+
+
 @pytest.mark.parametrize("status", [500, 502, 503, 504])
 def test_a_server_error_is_retried(kafka, elastic, escrow, status):
     elastic.intercept(lambda request, forward: Response(status, b"<html>Sorry</html>"), times=2)
