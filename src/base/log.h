@@ -2,6 +2,7 @@
 #ifndef BASE_LOG_H
 #define BASE_LOG_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 enum log_level {
@@ -14,10 +15,18 @@ enum log_level {
 /* Lets one line through every ten seconds and counts the rest. Zero it; one thread's own. */
 struct log_limit {
     int64_t next_ms;
-    uint64_t skipped;
 };
 
+/* These two are called before any thread starts. The format is "text" or "json". */
 void log_set_level(enum log_level lowest);
+void log_set_format(const char *format);
+/*
+ * Tells the counts that no later line has carried, since the trouble ended: those that are overdue,
+ * or at the end of a run, `all`.
+ */
+void log_summarise(bool all);
+/* The reason why the process ends, at any level. As text it has no time: "escrow: why". */
+void log_last_words(const char *why);
 /* `limit` may be NULL. */
 __attribute__((format(printf, 3, 4))) void log_line(enum log_level level, struct log_limit *limit,
                                                     const char *format, ...);

@@ -1,0 +1,1 @@
+libescrow_a_SOURCES += src/base/listener.c src/base/listener.h
