@@ -39,14 +39,14 @@ struct follow {
     bool polling, sweeping;
     struct walk poll;
     int64_t poll_ms, sweep_ms; /* the earliest for the next of each */
-    int64_t poll_took_ms;
+    int64_t poll_took_ms, last_sweep_took_ms;
 
     enum pass_stage stage;
     bool loading; /* the pass is the first load, which polls wait for */
     struct walk pass;
     uint64_t unseen_at, kept;
     int64_t reconcile_ms, unsettled_ms; /* the earliest for the next pass, and while unsettled */
-    int64_t pass_took_ms;
+    int64_t pass_took_ms, last_pass_took_ms;
     struct escrow_err finding, complaint; /* of this pass, and of the last */
 };
 
@@ -62,6 +62,7 @@ struct follow *follow_new(const struct follow_options *options, struct escrow_er
     follow->table = &options->plan->tables[options->table];
     follow->path = mem_text(str_of(options->path));
     follow->once = options->once;
+    follow->last_sweep_took_ms = follow->last_pass_took_ms = CLOCK_NEVER;
     follow->confirmed = cursor.sequence;
     follow->outbox = (struct outbox){.handoff = options->handoff, .table = options->table};
     buf_add(&follow->stored, options->cursor);
@@ -104,6 +105,14 @@ const char *follow_complaint(const struct follow *follow)
 static int64_t working_ms(const struct follow *follow)
 {
     return clock_now_ms() - follow->outbox.waited_ms;
+}
+
+/* The shorter of this time and the last, so that one wait for a lock causes no long rest. */
+static int64_t usual_ms(int64_t took_ms, int64_t *last_ms)
+{
+    int64_t shorter_ms = clock_earlier(took_ms, *last_ms);
+    *last_ms = took_ms;
+    return shorter_ms;
 }
 
 static int flush(struct follow *follow, int64_t until_ms)
@@ -186,7 +195,8 @@ static int end_poll(struct follow *follow)
     if (follow->sweeping && horizon->marks.final)
         marks_assign(&horizon->floor, horizon->marks.final);
     if (follow->sweeping)
-        follow->sweep_ms = clock_now_ms() + SWEEP_REST * follow->poll_took_ms;
+        follow->sweep_ms = clock_now_ms() +
+                           SWEEP_REST * usual_ms(follow->poll_took_ms, &follow->last_sweep_took_ms);
     follow->polling = false;
     return 0;
 }
@@ -219,12 +229,13 @@ static void start_pass(struct follow *follow)
 
 static void end_pass(struct follow *follow)
 {
-    int64_t now_ms = clock_now_ms(), rest_ms = RECONCILE_REST * follow->pass_took_ms;
+    int64_t took_ms = usual_ms(follow->pass_took_ms, &follow->last_pass_took_ms);
+    int64_t now_ms = clock_now_ms(), rest_ms = RECONCILE_REST * took_ms;
     if (rest_ms < LEAST_RECONCILE_MS)
         rest_ms = LEAST_RECONCILE_MS;
     follow->reconcile_ms =
         now_ms + (follow->plan->reconcile_ms ? follow->plan->reconcile_ms : rest_ms);
-    follow->unsettled_ms = now_ms + SWEEP_REST * follow->pass_took_ms;
+    follow->unsettled_ms = now_ms + SWEEP_REST * took_ms;
     follow->horizon.settled |= follow->horizon.settling;
     follow->complaint = follow->finding;
     follow->stage = PASS_NONE;

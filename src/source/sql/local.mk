@@ -22,3 +22,23 @@ libescrow_a_SOURCES += \
 	src/source/sql/value.c src/source/sql/value.h \
 	src/source/sql/zone.c src/source/sql/zone.h \
 	src/flow/provision.c src/flow/provision.h
+
+check_PROGRAMS += tests/unit/test_sql_parts
+tests_unit_test_sql_parts_SOURCES = tests/unit/test_sql_parts.c
+tests_unit_test_sql_parts_LDADD = $(UNIT_LIBS)
+
+check_PROGRAMS += tests/unit/test_sql_sent
+tests_unit_test_sql_sent_SOURCES = tests/unit/test_sql_sent.c
+tests_unit_test_sql_sent_LDADD = $(UNIT_LIBS)
+
+check_PROGRAMS += tests/unit/test_sql_server
+tests_unit_test_sql_server_SOURCES = tests/unit/test_sql_server.c
+tests_unit_test_sql_server_LDADD = $(UNIT_LIBS)
+
+FUZZERS += tests/fuzz/fuzz_sql
+tests_fuzz_fuzz_sql_SOURCES = tests/fuzz/fuzz_sql.c
+tests_fuzz_fuzz_sql_LDFLAGS = $(AM_LDFLAGS) -fsanitize=fuzzer
+
+FUZZERS += tests/fuzz/fuzz_sql_journal
+tests_fuzz_fuzz_sql_journal_SOURCES = tests/fuzz/fuzz_sql_journal.c
+tests_fuzz_fuzz_sql_journal_LDFLAGS = $(AM_LDFLAGS) -fsanitize=fuzzer
