@@ -56,10 +56,11 @@ def idle_poll(bench: Bench, postgres: Any, rows: int) -> list[object]:
     """The database's own count of the work that polls cause, once the table has gone quiet."""
     def work() -> tuple[int, int, int]:
         time.sleep(IDLE_S)
-        return postgres.execute("""
+        scans, read, blocks = postgres.execute("""
             SELECT seq_scan + idx_scan, seq_tup_read + idx_tup_fetch,
                    heap_blks_read + heap_blks_hit + idx_blks_read + idx_blks_hit
             FROM pg_stat_user_tables JOIN pg_statio_user_tables USING (relid)""")[0]
+        return scans, read, blocks
 
     escrow = follower(bench, postgres, interval=1 / POLLS_A_SECOND, overlap=0, reconcile="1h")
     escrow.start()

@@ -1,6 +1,7 @@
 /* The first byte picks a parser of the sql source, and the rest is its input. */
 #include <assert.h>
 
+#include "base/base64.h"
 #include "base/mem.h"
 #include "source/sql/cron.h"
 #include "source/sql/statement.h"
@@ -60,8 +61,8 @@ static void try_value(enum rows_type type, str raw)
     scan_value(&scan);
     assert(raw.len >= SCAN_MAX_DEPTH || !span_is_utf8(raw) || scan_end(&scan, &err) == 0);
     json.len = scratch.len = 0;
-    value_add_base64(raw, &json);
-    value_add_bytes(buf_str(&json), &scratch);
+    base64_encode(raw, &json);
+    base64_decode(buf_str(&json), &scratch);
     assert(str_equal(buf_str(&scratch), raw));
     buf_free(&scratch);
     buf_free(&json);

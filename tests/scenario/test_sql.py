@@ -305,6 +305,34 @@ def test_a_numeric_cursor_is_followed_even_after_it_starts_over(items, elastic, 
 
 
 @on_postgres
+def test_a_local_timestamp_is_followed_after_the_clock_goes_back(items, elastic, escrow):
+    def add_at_local_time(id, zone):
+        items.add(id, at=f"date_trunc('second', now() AT TIME ZONE '{zone}')")
+        return items.execute("SELECT at FROM items WHERE id = %s", id)[0][0].isoformat()
+
+    items.execute("ALTER TABLE items ALTER at TYPE timestamp")
+    items.sql.update(timezone="Etc/GMT-2", overlap="0ms", reconcile="1h")
+    escrow.start()
+    items.wait_for_floor(add_at_local_time(1, "Etc/GMT-2"))
+    escrow.stop()
+    items.sql["timezone"] = "Etc/GMT-1"
+    escrow.start()
+    items.wait_for_floor(add_at_local_time(2, "Etc/GMT-1"))
+    elastic.wait_for("2")
+
+
+@on_postgres
+def test_documents_follow_a_change_of_the_keys_type(items, elastic, escrow):
+    items.execute("ALTER TABLE items ALTER id TYPE text")
+    items.add(1, 2, "'three'")
+    escrow.run_once()
+    items.execute("DELETE FROM items WHERE id <> '1'; "
+                  "ALTER TABLE items ALTER id TYPE int USING id::int")
+    escrow.run_once()
+    assert elastic.ids() == ["1"]
+
+
+@on_postgres
 def test_several_tables_and_one_that_is_broken_stops_no_other(items, elastic, escrow):
     items.execute('CREATE SCHEMA s; CREATE TABLE s."Odd ""One""" ("Key" int PRIMARY KEY)')
     items.execute('INSERT INTO s."Odd ""One""" VALUES (1)')

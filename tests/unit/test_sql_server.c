@@ -12,12 +12,12 @@
 #include <pthread.h>
 #include <unistd.h>
 
+#include "base/base64.h"
 #include "base/clock.h"
 #include "base/err.h"
 #include "base/mem.h"
 #include "source/sql/driver.h"
 #include "source/sql/follow.h"
-#include "source/sql/value.h"
 
 enum {
     IDS = 8
@@ -59,7 +59,7 @@ static int64_t number_of(struct rows_param param)
     struct buf bytes = {0};
     int64_t number = 0;
     if (param.type == ROWS_BINARY)
-        value_add_bytes(param.text, &bytes);
+        base64_decode(param.text, &bytes);
     else
         number = param.text.ptr[0] - '0';
     for (size_t i = 0; i < bytes.len; i++)
@@ -150,7 +150,7 @@ static int next(struct rows *rows, struct escrow_err *err)
         uint64_t bytes = htobe64((uint64_t)value);
         text->len = 0;
         if (rows->columns[i].type == ROWS_BINARY)
-            value_add_base64((str){(const char *)&bytes, sizeof bytes}, text);
+            base64_encode((str){(const char *)&bytes, sizeof bytes}, text);
         else
             buf_add_int(text, value);
         rows->cells[i].text = buf_str(text);

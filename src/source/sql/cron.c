@@ -53,7 +53,8 @@ static uint64_t read_field(const struct field *field, char *at)
         }
         if (*at == '/')
             step = strtol(at + 1, &at, 10);
-        if (from < field->least || to > field->most || from > to || step < 1 || step > 60)
+        if (from < 0 || from < field->least || to > field->most || from > to || step < 1 ||
+            step > 60)
             return 0;
         for (; from <= to; from += step)
             allowed |= UINT64_C(1) << from;

@@ -15,7 +15,7 @@ typedef int current_visit(void *arg, const struct record *record);
 
 /* Connects, and checks every table's columns. */
 struct current *current_open(const struct conf_flow *flow, struct escrow_err *err);
-void current_close(struct current **current);
+void current_close(struct current **handle);
 /* Makes the call under way, and every later one, fail soon. Any thread, but no signal handler. */
 void current_cancel(struct current *current);
 size_t current_tables(const struct current *current);

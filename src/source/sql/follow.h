@@ -25,7 +25,7 @@ struct follow_options {
 
 /* Does no I/O, so any thread may call it. */
 struct follow *follow_new(const struct follow_options *options, struct escrow_err *err);
-void follow_free(struct follow **follow);
+void follow_free(struct follow **handle);
 /* Tells it the cursor that the ledger now has. Any thread. */
 void follow_confirm(struct follow *follow, str cursor);
 /* When follow_step() next has work, on clock_now_ms(); CLOCK_NEVER once it has ended. */

@@ -176,9 +176,11 @@ int horizon_check_tracking(struct horizon *horizon, struct relation *relation,
     const char *least;
     if (relation_value(relation, &least, err) < 0)
         return -1;
+    if (!least)
+        return err_set(err, "cannot read its changes; ENABLE CHANGE_TRACKING on the table, and "
+                            "grant VIEW CHANGE TRACKING");
     long long floor = strtoll(horizon->floor, NULL, 10);
-    if (!least || floor < strtoll(least, NULL, 10) ||
-        floor > strtoll(horizon->marks.final, NULL, 10))
+    if (floor < strtoll(least, NULL, 10) || floor > strtoll(horizon->marks.final, NULL, 10))
         horizon_clear(horizon);
     return 0;
 }

@@ -29,7 +29,7 @@ typedef void journal_visit(void *arg, const struct journal_entry *entry, uint64_
 
 /* Creates the file and its folder when they are absent, and cuts a torn end. */
 struct journal *journal_open(const char *path, struct escrow_err *err);
-void journal_close(struct journal **journal);
+void journal_close(struct journal **handle);
 /* The last written block's; 0 when there is none. */
 uint64_t journal_sequence(const struct journal *journal);
 /* Visits the entries of the blocks, so far, whose sequence is at least `least`. */

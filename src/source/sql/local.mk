@@ -42,3 +42,5 @@ tests_fuzz_fuzz_sql_LDFLAGS = $(AM_LDFLAGS) -fsanitize=fuzzer
 FUZZERS += tests/fuzz/fuzz_sql_journal
 tests_fuzz_fuzz_sql_journal_SOURCES = tests/fuzz/fuzz_sql_journal.c
 tests_fuzz_fuzz_sql_journal_LDFLAGS = $(AM_LDFLAGS) -fsanitize=fuzzer
+
+EXTRA_DIST += tests/fuzz/corpus/sql

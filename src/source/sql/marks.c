@@ -72,6 +72,7 @@ void marks_ripen(struct marks *marks, const char *open, int64_t now_ms, int64_t 
         marks->waiting = marks->young[0].value;
         memmove(marks->young, marks->young + 1, --marks->count * sizeof *marks->young);
     }
-    marks_assign(&marks->waiting_for, open);
+    free(marks->waiting_for);
+    marks->waiting_for = mem_text(str_of(open));
     end_wait(marks, open);
 }

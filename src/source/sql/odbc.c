@@ -5,6 +5,7 @@
 #include <sqlext.h>
 #include <strings.h>
 
+#include "base/base64.h"
 #include "base/clock.h"
 #include "base/err.h"
 #include "base/mem.h"
@@ -120,7 +121,7 @@ static bool bind_param(struct rows *rows, size_t at, const struct rows_param *pa
     bool binary = param->type == ROWS_BINARY;
     bool is_time = param->type == ROWS_TIMESTAMP || param->type == ROWS_INSTANT;
     if (binary)
-        value_add_bytes(param->text, &bound->bytes);
+        base64_decode(param->text, &bound->bytes);
     else if (param->type == ROWS_BOOL)
         buf_add_char(&bound->bytes, str_is(param->text, "true") ? '1' : '0');
     else
@@ -333,7 +334,7 @@ static int read_cell(struct rows *rows, size_t at, struct escrow_err *err)
     }
     if (binary) {
         cell->scratch.len = 0;
-        value_add_base64(buf_str(&cell->raw), &cell->scratch);
+        base64_encode(buf_str(&cell->raw), &cell->scratch);
     }
     cell->text =
         binary ? buf_str(&cell->scratch) : value_text(type, buf_str(&cell->raw), &cell->scratch);

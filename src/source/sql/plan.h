@@ -34,7 +34,7 @@ struct plan {
 };
 
 struct plan *plan_open(const struct conf_flow *flow, struct escrow_err *err);
-void plan_close(struct plan **plan);
+void plan_close(struct plan **handle);
 /* When the next poll is due, on clock_now_ms(), if the last one began at `last_ms`. */
 int64_t plan_next_poll_ms(const struct plan *plan, int64_t last_ms);
 

@@ -6,6 +6,7 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
+#include "base/base64.h"
 #include "base/clock.h"
 #include "base/err.h"
 #include "base/mem.h"
@@ -242,7 +243,7 @@ static bool send_query(PGconn *conn, const char *sql, const struct rows_param *p
     int *binary = mem_zalloc(count + 1, sizeof *binary);
     for (size_t i = 0; i < count; i++) {
         if ((binary[i] = params[i].type == ROWS_BINARY))
-            value_add_bytes(params[i].text, &bytes[i]);
+            base64_decode(params[i].text, &bytes[i]);
         else
             buf_add(&bytes[i], params[i].text);
         values[i] = params[i].text.ptr ? buf_text(&bytes[i]) : NULL;

@@ -53,7 +53,7 @@ struct rows_param {
 
 /* Checks and copies the options. Connects to nothing yet. */
 struct rows *rows_open(const struct rows_options *options, struct escrow_err *err);
-void rows_close(struct rows **rows);
+void rows_close(struct rows **handle);
 /* Connects, unless it is connected. rows_query() does so too. */
 int rows_connect(struct rows *rows, struct escrow_err *err);
 /* After a failure: true when the server was not reached or stopped answering, so a retry may do. */

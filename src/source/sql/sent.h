@@ -25,7 +25,7 @@ enum sent_state {
 /* `confirmed` is the last sequence in the ledger's cursor, or 0. Later rows are put in doubt. */
 struct sent *sent_open(const char *path, uint64_t confirmed, struct escrow_err *err);
 /* Writes nothing, so it also stands for a crash. */
-void sent_close(struct sent **sent);
+void sent_close(struct sent **handle);
 /* Whether the file lacked rows that the ledger had confirmed. Then all are in doubt. */
 bool sent_was_cut(const struct sent *sent);
 /* The IDs with any state but SENT_NOTHING. */
@@ -52,6 +52,6 @@ uint64_t sent_next_unseen(struct sent *sent, uint64_t *at, str *id_out);
  * Rewrites the file, if it is mostly dead entries, all of it is `confirmed` and no pass is under
  * way. After a failure, close it and open it again.
  */
-int sent_compact(struct sent **sent, uint64_t confirmed, struct escrow_err *err);
+int sent_compact(struct sent **handle, uint64_t confirmed, struct escrow_err *err);
 
 #endif

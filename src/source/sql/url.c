@@ -347,7 +347,8 @@ int url_parse(const struct rows_options *options, struct url *url_out, struct es
 {
     *url_out = (struct url){0};
     struct parser parser = {.url = url_out};
-    int result = parse(&parser, trimmed(str_without_bom(str_of(options->url))), err);
+    int result =
+        parse(&parser, trimmed(str_without_bom((str){options->url, strlen(options->url)})), err);
     url_out->odbc = parser.family != FAMILY_POSTGRES;
     if (options->user)
         set(&parser, words[parser.family].user, options->user);

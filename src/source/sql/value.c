@@ -1,10 +1,8 @@
 #include "source/sql/value.h"
 
+#include "base/base64.h"
 #include "base/clock.h"
 #include "json/span.h"
-
-static const char base64_digits[] =
-    "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
 
 enum {
     SECONDS_END = sizeof "2027-01-02T03:04:05" - 1
@@ -23,34 +21,6 @@ static size_t digits_at(str text, size_t at)
     return end - at;
 }
 
-void value_add_base64(str bytes, struct buf *out)
-{
-    const unsigned char *in = (const unsigned char *)bytes.ptr;
-    char *to = buf_reserve(out, bytes.len / 3 * 4 + 4);
-    for (size_t at = 0; at < bytes.len; at += 3) {
-        size_t left = bytes.len - at;
-        uint32_t group = (uint32_t)in[at] << 16 | (left > 1 ? (uint32_t)in[at + 1] << 8 : 0) |
-                         (left > 2 ? in[at + 2] : 0);
-        for (size_t i = 0; i < 4; i++)
-            *to++ = (char)(i <= left ? base64_digits[group >> (18 - 6 * i) & 63] : '=');
-    }
-    out->len = (size_t)(to - out->ptr);
-}
-
-void value_add_bytes(str base64, struct buf *out)
-{
-    uint32_t group = 0;
-    int bits = 0;
-    for (size_t i = 0; i < base64.len; i++) {
-        const char *digit = memchr(base64_digits, base64.ptr[i], 64);
-        if (!digit)
-            continue;
-        group = (group << 6 | (uint32_t)(digit - base64_digits)) & 0xFFFF;
-        if ((bits += 6) >= 8)
-            buf_add_char(out, (char)(group >> (bits -= 8)));
-    }
-}
-
 static int nibble(char c)
 {
     return (c & 0xF) + (c > '9' ? 9 : 0);
@@ -63,7 +33,7 @@ static str binary_text(str raw, struct buf *out)
         size_t count = 0;
         for (; count < sizeof bytes && at + 1 < raw.len; at += 2)
             bytes[count++] = (char)(nibble(raw.ptr[at]) << 4 | nibble(raw.ptr[at + 1]));
-        value_add_base64((str){bytes, count}, out);
+        base64_encode((str){bytes, count}, out);
     }
     return buf_str(out);
 }
@@ -139,7 +109,8 @@ str value_text(enum rows_type type, str raw, struct buf *scratch)
     case ROWS_FLOAT:
         return number_text(raw, scratch);
     case ROWS_BOOL:
-        return raw.len && memchr("t1\1", raw.ptr[0], 3) ? STR("true") : STR("false");
+        return raw.len && (*raw.ptr == 't' || *raw.ptr == '1' || *raw.ptr == 1) ? STR("true")
+                                                                                : STR("false");
     case ROWS_TIMESTAMP:
     case ROWS_INSTANT:
         return time_text(type, raw, scratch);

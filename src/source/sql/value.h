@@ -1,4 +1,4 @@
-/* From the ways in which servers write values to the texts of rows.h, and back. */
+/* From the ways in which servers write values to the texts of rows.h. */
 #ifndef SOURCE_SQL_VALUE_H
 #define SOURCE_SQL_VALUE_H
 
@@ -11,8 +11,5 @@
 str value_text(enum rows_type type, str raw, struct buf *scratch);
 /* Appends a PostgreSQL array literal as JSON; one that is malformed, as a string. */
 void value_add_array(enum rows_type element, str raw, struct buf *out);
-void value_add_base64(str bytes, struct buf *out);
-/* Appends the bytes, passing over what is not base64. */
-void value_add_bytes(str base64, struct buf *out);
 
 #endif
