@@ -73,9 +73,10 @@ int ids_parse(struct ids *ids, struct escrow_err *err)
     for (size_t at = len - str_without_bom(buf_str(&ids->text)).len, end; at < len; line++) {
         for (end = at; end < len && text[end] != '\n' && text[end] != '\r';)
             end++;
-        if (memchr(text + at, '\0', end - at) || !span_is_utf8((str){text + at, end - at}))
-            return err_set(err, "line %zu is not UTF-8 text; save the file as UTF-8", line);
+        bool has_nul = memchr(text + at, '\0', end - at);
         str id = id_of(text + at, end - at);
+        if (has_nul || !span_is_utf8(id))
+            return err_set(err, "line %zu is not UTF-8 text; save the file as UTF-8", line);
         if (id.len > MAP_MAX_ID_BYTES)
             return err_set(err, "line %zu has %zu bytes and an ID at most %d; give one ID a line",
                            line, id.len, MAP_MAX_ID_BYTES);

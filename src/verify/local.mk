@@ -35,3 +35,14 @@ libescrow_a_SOURCES += \
 	src/verify/verify.c src/verify/verify.h
 
 escrow_SOURCES += src/cli/verify.h
+
+check_PROGRAMS += tests/unit/test_verify
+tests_unit_test_verify_SOURCES = tests/unit/test_verify.c
+tests_unit_test_verify_LDADD = $(UNIT_LIBS)
+
+FUZZERS += tests/fuzz/fuzz_verify
+tests_fuzz_fuzz_verify_SOURCES = tests/fuzz/fuzz_verify.c
+tests_fuzz_fuzz_verify_LDFLAGS = $(AM_LDFLAGS) -fsanitize=fuzzer
+
+EXTRA_PROGRAMS += bench/pairs
+bench_pairs_SOURCES = bench/pairs.c

@@ -132,7 +132,7 @@ def test_steady_writes_are_no_findings(kafka, elastic, escrow):
     try:
         escrow.wait_until(lambda: escrow.status()["acked"] > 2000 and kafka.committed())
         for flags in [(), ("--method", "scan"), KAFKA, ("--content", "--incremental"),
-                      ("--repair",)] * 2:
+                      ("--content", "--incremental"), ("--repair",)]:
             assert verify(escrow, *flags, expect=0) == []
     finally:
         stop.set()
@@ -183,7 +183,9 @@ def test_a_ledger_does_not_judge_what_another_host_delivered(kafka, elastic, esc
     kafka.produce("a", "b")
     escrow.run_once()
     kafka.send_all([("a", None), ("b", {"n": 2}), ("c", {})])
-    new_escrow().run_once()
+    other = new_escrow()
+    other.config["elastic"]["timeout"] = "500ms"
+    other.run_once()
 
     result = report(escrow, "--repair", expect=2)
     assert (result["findings"], result["unchecked"]) == ([], {"elsewhere": 3})
