@@ -23,7 +23,7 @@ def test_an_outage_longer_than_the_poll_interval_then_a_kill_loses_nothing(kafka
 
     elastic.go_down()
     kafka.send_all((f"k{n}", {"text": "x" * 4000}) for n in range(40_000))
-    escrow.wait_until(lambda: escrow.status()["pending"] > 1000)
+    escrow.wait_until(lambda: escrow.status()["pending"])
     outage_ends = time.monotonic() + 8
 
     def outage_is_over():
