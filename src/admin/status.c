@@ -10,6 +10,7 @@ struct tally {
 };
 
 struct lanes {
+    const struct flow *running; /* or NULL */
     json_t *list;
     int64_t lag, lost;
 };
@@ -34,25 +35,30 @@ static void set_counts(json_t *object, const struct totals *totals)
 static void add_lane(void *arg, str name, const struct progress *progress)
 {
     struct lanes *lanes = arg;
-    int64_t lag = progress->high > progress->read ? progress->high - progress->read : 0;
+    bool elsewhere = lanes->running && progress->group_hash && !flow_has_lane(lanes->running, name);
+    int64_t lag =
+        !elsewhere && progress->high > progress->read ? progress->high - progress->read : 0;
     json_t *gaps = json_array();
     for (size_t i = 0; i < progress->gap_count; i++)
         json_array_append_new(gaps,
                               json_pack("{s:I, s:I}", "first", (json_int_t)progress->gaps[i].from,
                                         "last", (json_int_t)progress->gaps[i].to - 1));
-    json_array_append_new(lanes->list, json_pack("{s:o, s:I, s:I, s:I, s:I, s:o}", "name",
-                                                 failure_json_text(name), "next",
-                                                 (json_int_t)progress->next, "lag", (json_int_t)lag,
-                                                 "seen_from", (json_int_t)progress->seen_from,
-                                                 "lost", (json_int_t)progress->lost, "gaps", gaps));
+    json_array_append_new(lanes->list,
+                          json_pack("{s:o, s:b, s:b, s:I, s:I, s:I, s:I, s:I, s:o}", "name",
+                                    failure_json_text(name), "elsewhere", elsewhere, "seen_whole",
+                                    progress->seen_from <= progress->low, "inherited",
+                                    (json_int_t)ranges_size(&progress->inherited.offsets), "next",
+                                    (json_int_t)progress->next, "lag", (json_int_t)lag, "seen_from",
+                                    (json_int_t)progress->seen_from, "lost",
+                                    (json_int_t)progress->lost, "gaps", gaps));
     lanes->lag += lag;
     lanes->lost += progress->lost;
 }
 
-static json_t *add_flow(struct tally *tally, const char *name, const char *state,
-                        const struct totals *totals)
+static json_t *add_flow(struct tally *tally, const char *name, const struct flow *running,
+                        const char *state, const struct totals *totals)
 {
-    struct lanes lanes = {.list = json_array()};
+    struct lanes lanes = {.running = running, .list = json_array()};
     json_t *flow = json_pack("{s:s, s:s}", "name", name, "state", state);
     progress_each(tally->ledger, name, add_lane, &lanes);
     set_counts(flow, totals);
@@ -78,7 +84,8 @@ static void add_running_flow(struct tally *tally, const struct engine *engine, c
     struct flow_stats stats;
     const char *trouble;
     flow_stats(running, &stats);
-    json_t *flow = add_flow(tally, name, engine_flow_state(engine, name, &trouble), &stats.totals);
+    json_t *flow =
+        add_flow(tally, name, running, engine_flow_state(engine, name, &trouble), &stats.totals);
     json_t *failures = json_object();
     for (int class = 0; class < FAILURE_CLASS_COUNT; class ++)
         if (stats.failures[class])
@@ -86,6 +93,7 @@ static void add_running_flow(struct tally *tally, const struct engine *engine, c
                        (int64_t)stats.failures[class]);
     if (*trouble)
         json_object_set_new(flow, "trouble", failure_json_text(str_of(trouble)));
+    set_number(flow, "partitions_elsewhere", (int64_t)engine_lanes_elsewhere(engine, name));
     json_object_set_new(flow, "failures", failures);
     json_object_set_new(flow, "filters", flow_filter_counters(running));
 }
@@ -97,7 +105,7 @@ static void add_if_forgotten(void *arg, str name, const struct totals *totals)
     struct escrow_err ignored;
     char *text = mem_text(name);
     if (totals->held && !conf_flow_named(tally->conf, text, &ignored))
-        add_flow(tally, text, "not in the config", totals);
+        add_flow(tally, text, NULL, "not in the config", totals);
     free(text);
 }
 
@@ -111,7 +119,7 @@ json_t *report_status(const struct conf *conf, struct ledger *ledger, const stru
             add_running_flow(&tally, engine, name);
         } else {
             totals_load(ledger, name, &totals);
-            add_flow(&tally, name, "stopped", &totals);
+            add_flow(&tally, name, NULL, "stopped", &totals);
         }
     }
     totals_each(ledger, add_if_forgotten, &tally);

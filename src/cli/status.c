@@ -29,8 +29,11 @@ static void print_notes(const json_t *flow)
         cli_print_text(str_of(text_at(flow, "trouble")));
         putchar('\n');
     }
+    long long partial = 0, inherited = 0;
     json_array_foreach(json_object_get(flow, "sources"), i, lane)
     {
+        partial += json_is_false(json_object_get(lane, "seen_whole"));
+        inherited += number_at(lane, "inherited");
         json_array_foreach(json_object_get(lane, "gaps"), j, gap)
         {
             printf("%s: gap: retention removed offsets %lld to %lld of ", text_at(flow, "name"),
@@ -39,6 +42,17 @@ static void print_notes(const json_t *flow)
             puts(" unread");
         }
     }
+    if (number_at(flow, "partitions_elsewhere"))
+        printf("%s: other hosts read %lld partitions; their acks and held changes are in their "
+               "ledgers\n",
+               text_at(flow, "name"), number_at(flow, "partitions_elsewhere"));
+    if (partial)
+        printf("%s: this ledger has not seen the earlier records of %lld partitions; `verify "
+               "--against kafka` covers those too\n",
+               text_at(flow, "name"), partial);
+    if (inherited)
+        printf("%s: up to %lld changes that another host held are yet to be taken over\n",
+               text_at(flow, "name"), inherited);
 }
 
 static void print_table(const json_t *flows)

@@ -11,6 +11,7 @@
  *   outcome.c  the only place where a change ends
  *   retry.c    held changes that try again by themselves
  *   job.c      replays
+ *   handover.c held changes that travel with their partition
  */
 #ifndef FLOW_CORE_H
 #define FLOW_CORE_H
@@ -122,9 +123,10 @@ struct lane {
     int64_t taken;            /* as `next`, with the records that wait in the inbox */
     struct change *first, *last;
     /* Below `progress.read` at the start, only these ranges lack outcomes. */
-    struct progress_range *unsettled;
+    struct range *unsettled;
     size_t unsettled_count, unsettled_at;
     int64_t settled_below;
+    struct source_held held; /* this ledger's */
     struct buf cursor;
     struct lane_mark *marks, **marks_end;
     bool dirty, checks_first;
@@ -180,6 +182,8 @@ struct flow {
     struct heap retries; /* of held changes that are not gated */
     int64_t retries_due_ms;
     uint64_t echoes;
+    bool held_is_stale; /* the lanes may list held changes that are gone */
+    int64_t recount_due_ms;
 
     struct totals totals;
     bool totals_dirty;
@@ -256,6 +260,8 @@ __attribute__((format(printf, 2, 3))) void flow_complain(struct flow *flow, cons
 
 /* lane.c */
 void lane_set_up_sink(struct flow *flow);
+/* The open lane with that name, or NULL. */
+struct lane *lane_named(const struct flow *flow, uint32_t source);
 void lane_track(struct lane *lane, struct change *change);
 void lane_untrack(struct lane *lane, struct change *change);
 void lane_save(struct lane *lane);
@@ -345,6 +351,14 @@ void retry_load(struct flow *flow);
 void retry_feed(struct flow *flow);
 void retry_note_target(struct flow *flow, struct target *target, bool blocked);
 bool retry_is_owed(const struct flow *flow);
+
+/* handover.c */
+/* `commit` is the group's, or NULL when its offsets no longer mean what they did. */
+void handover_open(struct lane *lane, const struct source_commit *commit, bool ours);
+void handover_note_held(struct flow *flow, const struct ledger_held *held);
+void handover_recount(struct flow *flow);
+/* Fills in a commit's held changes. */
+void handover_list(const struct lane *lane, struct source_commit *commit);
 
 /* job.c */
 enum job_outcome {

@@ -8,6 +8,7 @@
 #include "base/log.h"
 #include "base/mem.h"
 #include "flow/errand.h"
+#include "flow/heir.h"
 #include "flow/provision.h"
 
 enum {
@@ -31,6 +32,8 @@ struct runner {
     struct source_context context;
     struct source *source;
     struct errand *provision; /* until the index and pipeline exist; nothing is read or sent */
+    struct heir *heir;
+    bool inheriting;
     enum runner_state state;
     enum source_state source_state;
     struct escrow_err trouble; /* the source's, or why the flow failed */
@@ -89,6 +92,8 @@ static int open_runner(struct engine *engine, const struct conf_flow *conf, stru
         runner->provision = errand_start(provision, &runner->context);
     if (!options.has_source)
         return 0;
+    if (conf->kafka)
+        runner->heir = heir_new(engine->conf, conf);
     runner->source = source_open(&runner->context, err);
     return runner->source ? 0 : err_wrap(err, "flow %s", conf->name);
 }
@@ -161,6 +166,7 @@ int engine_close(struct engine **engine_inout, struct escrow_err *err)
         engine->ledger && !engine->broken && ledger_sync(engine->ledger, err) != LEDGER_OK ? -1 : 0;
     for (size_t i = 0; i < engine->runner_count; i++) {
         errand_free(&engine->runners[i].provision);
+        heir_free(&engine->runners[i].heir);
         if (engine->runners[i].source)
             engine->runners[i].source->close(engine->runners[i].source);
         flow_close(&engine->runners[i].flow);
@@ -195,7 +201,7 @@ static void judge_once(struct engine *engine, struct runner *runner, const struc
 {
     bool unreachable = runner->source_state == SOURCE_UNREACHABLE;
     if (runner->source_state == SOURCE_ENDED && !stats->changes && !stats->owes_retries &&
-        !engine->full) {
+        !runner->inheriting && !engine->full) {
         runner->state = RUNNER_ENDED;
     } else if (stats->moves != runner->moves ||
                (!stats->changes && !unreachable && !engine->full)) {
@@ -250,8 +256,18 @@ static enum source_state poll_source(struct engine *engine, struct runner *runne
                : state == ERRAND_AGAIN ? SOURCE_UNREACHABLE
                                        : SOURCE_IDLE;
     errand_free(&runner->provision);
-    return runner->source ? runner->source->poll(runner->source, engine->now_ms, &runner->trouble)
-                          : SOURCE_IDLE;
+    if (!runner->source)
+        return SOURCE_IDLE;
+    enum source_state source_state =
+        runner->source->poll(runner->source, engine->now_ms, &runner->trouble);
+    struct escrow_err err;
+    int inheriting =
+        runner->heir && !engine->stopped_ms ? heir_step(runner->heir, runner->flow, &err) : 0;
+    runner->inheriting = inheriting;
+    if (inheriting >= 0 || (source_state != SOURCE_IDLE && source_state != SOURCE_ENDED))
+        return source_state;
+    runner->trouble = err;
+    return SOURCE_UNREACHABLE;
 }
 
 /* Gives the time of its next turn. */
@@ -386,6 +402,12 @@ struct flow *engine_flow(const struct engine *engine, const char *name)
 {
     const struct runner *runner = runner_named(engine, name);
     return runner ? runner->flow : NULL;
+}
+
+size_t engine_lanes_elsewhere(const struct engine *engine, const char *name)
+{
+    const struct runner *runner = runner_named(engine, name);
+    return runner->source ? runner->source->lanes_elsewhere : 0;
 }
 
 const char *engine_flow_state(const struct engine *engine, const char *name,

@@ -49,6 +49,8 @@ struct ledger *engine_ledger(const struct engine *engine);
 struct rules *engine_rules(const struct engine *engine);
 /* NULL when there is no such flow. */
 struct flow *engine_flow(const struct engine *engine, const char *name);
+/* The partitions of a flow that other hosts read. */
+size_t engine_lanes_elsewhere(const struct engine *engine, const char *name);
 /* "running", "paused", "ended" or "failed", and why, or "". */
 const char *engine_flow_state(const struct engine *engine, const char *name,
                               const char **trouble_out);

@@ -170,6 +170,7 @@ static int64_t oldest_pending_ms(const struct flow *flow)
 
 void flow_save(struct flow *flow)
 {
+    handover_recount(flow);
     for (struct lane *lane = flow->lanes; lane; lane = lane->next_lane)
         lane_save(lane);
     if (!flow->totals_dirty)
@@ -240,6 +241,11 @@ void flow_stats(const struct flow *flow, struct flow_stats *stats_out)
 json_t *flow_filter_counters(const struct flow *flow)
 {
     return chain_counters(map_chain(flow->map));
+}
+
+bool flow_has_lane(const struct flow *flow, str name)
+{
+    return lane_named(flow, ledger_name_find(flow->ledger, name));
 }
 
 bool flow_find_pending(const struct flow *flow, struct hash key, struct flow_pending *pending_out)

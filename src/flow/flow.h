@@ -66,6 +66,24 @@ void flow_stats(const struct flow *flow, struct flow_stats *stats_out);
 /* An array of each filter's counters. */
 json_t *flow_filter_counters(const struct flow *flow);
 
+/* Whether this host reads that lane now. */
+bool flow_has_lane(const struct flow *flow, str name);
+
+/* A partition whose held changes are older than what this ledger has seen of it. See heir.h. */
+struct flow_bequest {
+    const char *lane;
+    uint32_t source;
+    uint64_t owner;
+    int64_t seen_from;
+    struct source_held inherited;
+};
+
+size_t flow_bequests(const struct flow *flow, struct flow_bequest *bequests_out, size_t room);
+/* Whether no other host has had the partition since. */
+bool flow_keeps(const struct flow *flow, const struct flow_bequest *bequest);
+/* What was inherited has been replayed, and this ledger's own held changes are checked. */
+void flow_vouch(struct flow *flow, const struct flow_bequest *bequest);
+
 struct flow_pending {
     int64_t version, offset;
     uint32_t source, attempts;

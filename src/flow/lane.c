@@ -32,6 +32,14 @@ static void restore_version(struct lane *lane, struct change *change)
         follow(lane, change, stamp_of_held(held));
 }
 
+struct lane *lane_named(const struct flow *flow, uint32_t source)
+{
+    struct lane *lane = flow->lanes;
+    while (lane && lane->source != source)
+        lane = lane->next_lane;
+    return lane;
+}
+
 void lane_track(struct lane *lane, struct change *change)
 {
     if (change->record.offset < lane->settled_below && !lane->flow->own_versions)
@@ -77,7 +85,7 @@ static void resume(struct lane *lane, str pending)
 {
     start_at(lane, lane->progress.next, lane->progress.clock);
     lane->settled_below = lane->progress.read;
-    lane->unsettled_count = pending.len / sizeof(struct progress_range);
+    lane->unsettled_count = pending.len / sizeof(struct range);
     lane->unsettled = mem_zalloc(lane->unsettled_count, sizeof *lane->unsettled);
     struct unpack in = {.rest = pending};
     for (size_t i = 0; i < lane->unsettled_count; i++) {
@@ -115,7 +123,7 @@ static void note_gap(struct lane *lane, int64_t from, int64_t to)
               flow_name(lane), from, to - 1, lane->name);
     if (progress->gap_count == PROGRESS_MAX_GAPS)
         memmove(progress->gaps, progress->gaps + 1, --progress->gap_count * sizeof *progress->gaps);
-    progress->gaps[progress->gap_count++] = (struct progress_range){from, to};
+    progress->gaps[progress->gap_count++] = (struct range){from, to};
     progress->lost += to - from;
     progress->seen_from = to;
     lane->flow->lost += (uint64_t)(to - from);
@@ -141,7 +149,7 @@ static void take_over(struct lane *lane, const struct source_start *start, bool 
         lane->settled_below = progress->read;
         lane->unsettled_count = 1;
         lane->unsettled = mem_alloc(sizeof *lane->unsettled);
-        *lane->unsettled = (struct progress_range){offset, progress->read};
+        *lane->unsettled = (struct range){offset, progress->read};
     } else if (commit.clock < 0 && progress->read_clock + offset - progress->read > lane->clock) {
         lane->clock = progress->read_clock + offset - progress->read;
     }
@@ -190,7 +198,9 @@ static void open_shared(struct lane *lane, const struct source_start *start, boo
      * What the ledger adds to the commit, its outcomes or a gap, may not be durable yet. A lane
      * that starts anywhere else may be claimed at once.
      */
-    lane->durable = (struct source_commit){lane->next, lane->clock, progress->owner};
+    handover_open(lane, rebuilt ? NULL : &commit, ours && !rebuilt);
+lane->durable = (struct source_commit){.offset = lane->next, .clock = lane->clock, .owner = progress->owner};
+handover_list(lane, &lane->durable);
     if (!rebuilt && commit.offset >= 0 && lane->next > commit.offset)
         lane->durable = commit;
 }
@@ -222,7 +232,7 @@ static struct lane *sink_open(void *arg, const struct source_start *start, int64
     else
         rebuild(lane, 0, flow->now_ms << 20);
     if (start->kind != SOURCE_SHARED)
-        lane->durable = (struct source_commit){lane->next, lane->clock, 0};
+        lane->durable = (struct source_commit){.offset = lane->next, .clock = lane->clock};
     lane->syncing = lane->saved = lane->durable;
     lane->dirty = true;
     *offset_out = lane->taken = lane->next;
@@ -373,7 +383,7 @@ static void pack_range(struct buf *out, int64_t from, int64_t to)
 
 static void pack_pending(const struct lane *lane, struct buf *out)
 {
-    struct progress_range range = {0, 0};
+    struct range range = {0, 0};
     for (const struct change *change = lane->first; change; change = change->after) {
         if (change->record.offset > range.to) {
             pack_range(out, range.from, range.to);
@@ -420,7 +430,8 @@ void lane_save(struct lane *lane)
     progress_store(flow->ledger, flow_name(lane), lane->name, progress);
 
     sink_committable(lane);
-    lane->saved = (struct source_commit){progress->next, progress->clock, progress->owner};
+    lane->saved = (struct source_commit){.offset = progress->next, .clock = progress->clock, .owner = progress->owner};
+handover_list(lane, &lane->saved);
     lane->saved_frame = ledger_written(flow->ledger);
     sink_committable(lane);
 }

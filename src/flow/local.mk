@@ -7,6 +7,8 @@ libescrow_a_SOURCES += \
 	src/flow/engine.c src/flow/engine.h \
 	src/flow/errand.c src/flow/errand.h \
 	src/flow/flow.c src/flow/flow.h \
+	src/flow/handover.c \
+	src/flow/heir.c src/flow/heir.h \
 	src/flow/held.c src/flow/held.h \
 	src/flow/intake.c \
 	src/flow/job.c src/flow/job.h \

@@ -55,9 +55,7 @@ static int visit(void *arg, const struct reader_partition *partition, const stru
     size_t count = map_record_waiting(search->map, record, search->conf->elastic.give_up_ms, mapped,
                                       search->err);
     for (size_t i = 0; i < count; i++) {
-        /* Only a whole document or a delete makes an earlier change needless. */
-        if (!mapped[i].id.ptr ||
-            (!mapped[i].is_delete && (mapped[i].verdict != CHAIN_KEEP || mapped[i].unchanged.ptr)))
+        if (!lookahead_settles(&mapped[i]))
             continue;
         struct hash key =
             ledger_key(ledger_name_find(search->ledger, mapped[i].index), mapped[i].id);

@@ -5,6 +5,7 @@
 #ifndef FLOW_LOOKAHEAD_H
 #define FLOW_LOOKAHEAD_H
 
+#include "flow/map.h"
 #include "ledger/ledger.h"
 
 enum lookahead_verdict {
@@ -12,6 +13,13 @@ enum lookahead_verdict {
     LOOKAHEAD_SUPERSEDED,
     LOOKAHEAD_UNKNOWN, /* retention has removed records that nobody here has seen */
 };
+
+/* Only a whole document or a delete makes an earlier change of its ID needless. */
+static inline bool lookahead_settles(const struct mapped *mapped)
+{
+    return mapped->id.ptr &&
+           (mapped->is_delete || (mapped->verdict == CHAIN_KEEP && !mapped->unchanged.ptr));
+}
 
 /* One verdict for each held change, all of `flow`. Blocks. */
 int lookahead_judge(const struct conf *conf, const struct conf_flow *flow, struct ledger *ledger,

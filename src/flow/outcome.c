@@ -9,6 +9,7 @@ static void release(struct flow *flow, struct ledger_held *held)
         flow->echoes--;
     else
         flow->totals.held--;
+    flow->held_is_stale |= !(held->flags & HELD_ECHO);
     ledger_release(flow->ledger, held);
 }
 
@@ -253,6 +254,7 @@ void outcome_hold(struct flow *flow, struct change *change, const struct failure
     struct ledger_held *stored = store_held(flow, change, held, payload);
     free(error_text);
     json_decref(error);
+    handover_note_held(flow, stored);
     if (retry_ms)
         retry_schedule(flow, stored, retry_ms);
     if (!held.number) {

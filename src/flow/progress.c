@@ -10,8 +10,8 @@
     X(next)                                                                                        \
     X(clock)                                                                                       \
     X(read)                                                                                        \
-    X(read_clock) X(seen_from) X(low) X(high) X(base) X(first_offset) X(first_hash) X(group_hash)  \
-        X(owner) X(lost)
+    X(read_clock)                                                                                  \
+    X(seen_from) X(low) X(high) X(base) X(first_offset) X(first_hash) X(group_hash) X(owner) X(lost)
 #define TOTALS_NUMBERS(X)                                                                          \
     X(acked)                                                                                       \
     X(superseded) X(dropped) X(held) X(pending) X(oldest_pending_ms) X(unsafe_until_ms) X(running)
@@ -24,18 +24,38 @@ static char *lane_state(const char *flow, const char *lane)
     return mem_printf("lane/%s/%s", flow, lane);
 }
 
+static size_t unpack_ranges(str bytes, struct range *items, size_t room)
+{
+    struct unpack in = {.rest = bytes};
+    size_t count = 0;
+    for (; in.rest.len && count < room; count++) {
+        items[count].from = (int64_t)unpack_u64(&in);
+        items[count].to = (int64_t)unpack_u64(&in);
+    }
+    return count;
+}
+
+static void pack_ranges(struct buf *out, const struct range *items, size_t count)
+{
+    pack_u32(out, (uint32_t)(count * 2 * sizeof(uint64_t)));
+    for (size_t i = 0; i < count; i++) {
+        pack_u64(out, (uint64_t)items[i].from);
+        pack_u64(out, (uint64_t)items[i].to);
+    }
+}
+
 static void unpack_progress(str value, struct progress *out)
 {
     struct unpack in = {.rest = value};
     *out = (struct progress){0};
     PROGRESS_NUMBERS(UNPACK)
-    for (struct unpack gaps = {.rest = unpack_str(&in)};
-         gaps.rest.len && out->gap_count < PROGRESS_MAX_GAPS; out->gap_count++) {
-        out->gaps[out->gap_count].from = (int64_t)unpack_u64(&gaps);
-        out->gaps[out->gap_count].to = (int64_t)unpack_u64(&gaps);
-    }
+    out->gap_count = unpack_ranges(unpack_str(&in), out->gaps, PROGRESS_MAX_GAPS);
     out->pending = unpack_str(&in);
     out->cursor = unpack_str(&in);
+    out->inherited.offsets.count =
+        unpack_ranges(unpack_str(&in), out->inherited.offsets.items, RANGES_MAX);
+    UNPACK(inherited.clock)
+    UNPACK(vouched)
 }
 
 bool progress_load(struct ledger *ledger, const char *flow, const char *lane,
@@ -60,13 +80,12 @@ void progress_store(struct ledger *ledger, const char *flow, const char *lane,
 {
     struct buf value = {0};
     PROGRESS_NUMBERS(PACK)
-    pack_u32(&value, (uint32_t)(from->gap_count * 2 * sizeof(uint64_t)));
-    for (size_t i = 0; i < from->gap_count; i++) {
-        PACK(gaps[i].from)
-        PACK(gaps[i].to)
-    }
+    pack_ranges(&value, from->gaps, from->gap_count);
     pack_str(&value, from->pending);
     pack_str(&value, from->cursor);
+    pack_ranges(&value, from->inherited.offsets.items, from->inherited.offsets.count);
+    PACK(inherited.clock)
+    PACK(vouched)
     store(ledger, lane_state(flow, lane), &value);
 }
 

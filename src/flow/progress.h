@@ -4,14 +4,10 @@
 
 #include "base/buf.h"
 #include "ledger/ledger.h"
+#include "source/source.h"
 
 enum {
     PROGRESS_MAX_GAPS = 16
-};
-
-/* Offsets from `from` up to, and without, `to`. */
-struct progress_range {
-    int64_t from, to;
 };
 
 /* One lane. Every record in [seen_from, next) was seen by this ledger, and has an outcome in it. */
@@ -25,9 +21,11 @@ struct progress {
     uint64_t first_hash, group_hash, owner;
     int64_t lost;     /* offsets that retention removed unread */
     size_t gap_count; /* the latest of those */
-    struct progress_range gaps[PROGRESS_MAX_GAPS];
-    str pending; /* packed ranges in [next, read) that have no outcome */
-    str cursor;  /* the source's own */
+    struct range gaps[PROGRESS_MAX_GAPS];
+    str pending;                  /* packed ranges in [next, read) that have no outcome */
+    str cursor;                   /* the source's own */
+    struct source_held inherited; /* the last owner's held changes, until they are replayed */
+    bool vouched; /* no held change below `seen_from` has a later one that this ledger missed */
 };
 
 /* The strings point into the ledger. False, with a zeroed result, for a lane that it does not know.

@@ -52,10 +52,8 @@ static int has_seen_since(const struct flow *flow, const struct ledger_held *hel
 {
     if (!flow->options.flow->kafka || !flow->keyed || held->flags & HELD_ECHO)
         return 1;
-    for (const struct lane *lane = flow->lanes; lane; lane = lane->next_lane)
-        if (lane->source == held->source)
-            return held->offset >= lane->progress.seen_from ? 1 : -1;
-    return 0;
+    const struct lane *lane = lane_named(flow, held->source);
+    return !lane ? 0 : held->offset >= lane->progress.seen_from || lane->progress.vouched ? 1 : -1;
 }
 
 /* Takes the heap's first. True if that sent a change on its way. */

@@ -251,7 +251,7 @@ static void file_close(struct source *source)
 struct source *file_source_open(const struct source_context *context, struct escrow_err *err)
 {
     struct file_source *file = mem_zalloc(1, sizeof *file);
-    file->source = (struct source){-1, file_poll, file_close};
+    file->source = (struct source){.fd = -1, .poll = file_poll, .close = file_close};
     file->context = context;
     file->path = context->flow->file;
     file->name = strcmp(file->path, "-") == 0 ? STR("stdin") : str_of(basename(file->path));

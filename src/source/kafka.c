@@ -25,9 +25,10 @@ struct partition {
     size_t topic_len;
     int32_t number;
     bool assigned;
-    struct lane *lane; /* NULL until it is assigned and its offsets are known */
-    int64_t next, end; /* `end` is where --once stops */
-    bool out_of_range; /* the broker refused `next` */
+    struct lane *lane;          /* NULL until it is assigned and its offsets are known */
+    int64_t next, end;          /* `end` is where --once stops */
+    struct hash offered, taken; /* the last commit that was sent, and that the group took */
+    bool out_of_range;          /* the broker refused `next` */
 };
 
 struct kafka_source {
@@ -73,18 +74,25 @@ static void open_lane(struct kafka_source *kafka, struct partition *partition,
     partition->lane = kafka->sink->open(kafka->sink->arg, start, &partition->next);
     partition->end = kafka->group.context->once ? start->high : INT64_MAX;
     partition->out_of_range = false;
+    partition->taken = (struct hash){0};
     kafka->sink->extent(partition->lane, start->high);
     free(name);
 }
 
-static void add_commit(struct kafka_source *kafka, const struct partition *partition,
+/* A commit that the group has already is left out, unless it must be `always` there. */
+static void add_commit(struct kafka_source *kafka, struct partition *partition, bool always,
                        kafka_list *commits)
 {
     struct source_commit commit = kafka->sink->committable(partition->lane);
-    rd_kafka_topic_partition_t *entry =
-        rd_kafka_topic_partition_list_add(commits, partition->topic, partition->number);
     struct buf metadata = {0};
     kafka_commit_format(&commit, &metadata);
+    partition->offered = hash_of(buf_str(&metadata), (uint64_t)commit.offset);
+    if (!always && hash_equal(partition->offered, partition->taken)) {
+        buf_free(&metadata);
+        return;
+    }
+    rd_kafka_topic_partition_t *entry =
+        rd_kafka_topic_partition_list_add(commits, partition->topic, partition->number);
     entry->offset = commit.offset;
     entry->metadata = metadata.ptr; /* the list frees it */
     entry->metadata_size = metadata.len;
@@ -95,7 +103,7 @@ static void close_lane(struct kafka_source *kafka, struct partition *partition, 
     partition->assigned = false;
     if (!partition->lane)
         return;
-    add_commit(kafka, partition, commits);
+    add_commit(kafka, partition, true, commits);
     kafka->sink->close(partition->lane);
     partition->lane = NULL;
 }
@@ -105,7 +113,7 @@ static void report(struct kafka_source *kafka, struct kafka_task *task)
     size_t at = 0;
     for (struct partition *partition; (partition = table_next(&kafka->partitions, &at));) {
         if (partition->lane)
-            add_commit(kafka, partition, task->out);
+            add_commit(kafka, partition, !task->out->cnt, task->out);
         /* What was read before the refusal may be in memory alone by now, so it lands first. */
         bool restarts = partition->lane ? partition->out_of_range &&
                                               kafka->sink->committable(partition->lane).offset >=
@@ -132,6 +140,9 @@ static bool do_task(struct kafka_source *kafka, struct kafka_task *task)
         return true;
     }
     if (task->kind == KAFKA_TASK_LEASE) {
+        size_t at = 0;
+        for (struct partition *partition; (partition = table_next(&kafka->partitions, &at));)
+            partition->taken = partition->offered;
         kafka->sink->lease(kafka->sink->arg, task->until_ms);
         return true;
     }
@@ -151,6 +162,11 @@ static bool do_task(struct kafka_source *kafka, struct kafka_task *task)
             entry->offset = partition->next;
         }
     }
+    size_t at = 0, elsewhere = task->partitions_in_all;
+    for (struct partition *partition; (partition = table_next(&kafka->partitions, &at));)
+        elsewhere -= elsewhere && partition->assigned;
+    if (task->partitions_in_all)
+        kafka->source.lanes_elsewhere = elsewhere;
     /* After a revoke, --once waits for the assignment that follows. */
     kafka->was_assigned = task->kind == KAFKA_TASK_ASSIGN;
     return true;
@@ -308,7 +324,8 @@ struct source *kafka_source_open(const struct source_context *context, struct es
         free(kafka);
         return NULL;
     }
-    kafka->source = (struct source){kafka->group.wake_fd, kafka_poll, kafka_close};
+    kafka->source =
+        (struct source){.fd = kafka->group.wake_fd, .poll = kafka_poll, .close = kafka_close};
     kafka->sink = context->sink;
     return &kafka->source;
 }

@@ -173,12 +173,14 @@ static int add_matching(kafka_list *list, const rd_kafka_metadata_t *cluster, co
     return 0;
 }
 
-kafka_list *kafka_client_partitions(struct kafka_client *client, bool strict,
+kafka_list *kafka_client_partitions(struct kafka_client *client, bool strict, int patience_ms,
                                     struct escrow_err *err)
 {
     const rd_kafka_metadata_t *cluster;
     rd_kafka_resp_err_t code =
-        rd_kafka_metadata(client->handle, 1, NULL, &cluster, KAFKA_CALL_MS / 2);
+        rd_kafka_metadata(client->handle, 1, NULL, &cluster, patience_ms);
+if (code == RD_KAFKA_RESP_ERR__TIMED_OUT && patience_ms < KAFKA_CALL_MS)
+code = rd_kafka_metadata(client->handle, 1, NULL, &cluster, KAFKA_CALL_MS);
     if (code) {
         kafka_client_fail(client, "list the topics", code, err);
         return NULL;

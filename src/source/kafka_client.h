@@ -38,8 +38,7 @@ int kafka_client_fail(struct kafka_client *client, const char *doing, rd_kafka_r
 
 /* These block. The partitions of the configured topics, sorted; with `strict`, named ones must
  * exist. */
-kafka_list *kafka_client_partitions(struct kafka_client *client, bool strict,
-                                    struct escrow_err *err);
+kafka_list *kafka_client_partitions(struct kafka_client *client, bool strict, int patience_ms, struct escrow_err *err);
 /* Replaces each offset, a record time or RD_KAFKA_OFFSET_BEGINNING or _END, with the offset there.
  */
 int kafka_client_offsets(struct kafka_client *client, kafka_list *list, struct escrow_err *err);

@@ -14,7 +14,7 @@ enum {
     POLL_MS = 50,
     PAUSE_MS = 250,
     LEAVE_MS = 3000,
-    STOP_S = 5
+    STOP_S = 10
 };
 
 static void set_health(struct kafka_group *group, enum source_state health,
@@ -104,6 +104,11 @@ static void assign(struct kafka_group *group, kafka_list *list, bool whole)
     if (!known) {
         free(task.starts);
         task.starts = NULL;
+    }
+    kafka_list *all = known ? kafka_client_partitions(&group->client, false, PAUSE_MS, &err) : NULL;
+    if (all) {
+        task.partitions_in_all = (size_t)all->cnt;
+        rd_kafka_topic_partition_list_destroy(all);
     }
     for (int i = 0; i < list->cnt; i++) {
         rd_kafka_topic_partition_t *partition = &list->elems[i];
@@ -217,12 +222,12 @@ static int join(struct kafka_group *group, struct escrow_err *err)
 {
     const struct conf_strings *topics = &group->client.conf->topics;
     kafka_list *partitions;
-    while (!(partitions = kafka_client_partitions(&group->client, group->context->once, err))) {
+    while (!(partitions = kafka_client_partitions(&group->client, group->context->once, 2 * PAUSE_MS, err))) {
         if (!str_starts(str_of(err->text), STR("Kafka at ")) || is_stopping(group))
             return -1;
         set_health(group, SOURCE_UNREACHABLE, err);
-        usleep(PAUSE_MS * 1000);
-    }
+usleep(POLL_MS * 1000);
+}
     bool has_any = partitions->cnt;
     name_member(group, partitions);
     rd_kafka_topic_partition_list_destroy(partitions);

@@ -19,6 +19,7 @@ struct kafka_task {
     kafka_list *list, *out;
     struct source_start *starts;
     int64_t until_ms;
+    size_t partitions_in_all; /* with an assignment: of the whole group, or 0 if unknown */
 };
 
 struct kafka_group {

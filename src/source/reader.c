@@ -42,7 +42,7 @@ struct reader *reader_open(const struct conf_kafka *conf, struct escrow_err *err
     rd_kafka_conf_t *settings = kafka_client_settings(&reader->client, conf, err);
     if (!settings || kafka_client_open(&reader->client, &settings, err) < 0)
         goto failed;
-    reader->list = kafka_client_partitions(&reader->client, true, err);
+    reader->list = kafka_client_partitions(&reader->client, true, KAFKA_CALL_MS / 2, err);
     if (!reader->list)
         goto failed;
     reader->partitions = mem_zalloc((size_t)reader->list->cnt, sizeof *reader->partitions);
@@ -185,7 +185,9 @@ int reader_read(struct reader *reader, reader_visit *visit, void *arg, struct es
     kafka_list *wanted = rd_kafka_topic_partition_list_new(reader->list->cnt);
     for (int i = 0; i < reader->list->cnt; i++) {
         const struct reader_partition *partition = &reader->partitions[i];
-        reading.places[i] = (struct place){partition->from, partition->from};
+        reading.places[i] =
+            (struct place){partition->from,
+                           partition->clock > partition->from ? partition->clock : partition->from};
         if (partition->from < partition->to)
             rd_kafka_topic_partition_list_add(wanted, partition->topic, partition->partition)
                 ->offset = partition->from;

@@ -13,6 +13,7 @@ struct reader_partition {
     int64_t low, high; /* the first retained offset, and the next new one */
     struct source_commit committed;
     int64_t from, to; /* what reader_read() reads; at first `low` and `high` */
+    int64_t clock;    /* the version of from - 1, where the caller knows it; else 0 */
 };
 
 /* Finds the partitions of the flow's topics and patterns; a named topic must exist. */

@@ -6,16 +6,24 @@
 #ifndef SOURCE_SOURCE_H
 #define SOURCE_SOURCE_H
 
+#include "base/ranges.h"
 #include "base/record.h"
 #include "conf/conf.h"
 
 struct lane;
+
+/* The offsets of held changes, and maybe of others between them. */
+struct source_held {
+    struct ranges offsets;
+    int64_t clock; /* the version before the first */
+};
 
 /* Everything before `offset` has a durable outcome; `clock` is the version of offset - 1. */
 struct source_commit {
     int64_t offset; /* -1: none */
     int64_t clock;  /* -1: unknown, as when another tool set the offset */
     uint64_t owner; /* tells a ledger whether anyone else has had the lane since it did */
+    struct source_held held;
 };
 
 enum source_kind {
@@ -87,6 +95,7 @@ struct source {
     enum source_state (*poll)(struct source *source, int64_t now_ms, struct escrow_err *err);
     /* Commits what it can, closes its lanes and frees itself. */
     void (*close)(struct source *source);
+    size_t lanes_elsewhere; /* partitions that other hosts of the group read */
 };
 
 /* Opens whichever source the flow has, without waiting for a server. All of `context` outlives it.

@@ -236,7 +236,8 @@ struct source *sql_source_open(const struct source_context *context, struct escr
     sql->plan = plan;
     sql->once = context->once;
     sql->handoff = handoff_new();
-    sql->source = (struct source){handoff_fd(sql->handoff), poll_tables, close_tables};
+    sql->source =
+        (struct source){.fd = handoff_fd(sql->handoff), .poll = poll_tables, .close = close_tables};
     return &sql->source;
 }
 
