@@ -88,13 +88,7 @@ static enum item_result answer_failed_item(struct batch *batch, struct change *c
 {
     struct flow *flow = batch->flow;
     struct failure failure = {0};
-    if (item->diverted)
-        failure_set(
-            &failure, FAILURE_MAPPING, "failure_store",
-            "the cluster refused the document, and put it in the data stream's failure store");
-    else
-        classify_item(&failure, item->status, item->error);
-    failure.status = item->status;
+    bulk_failure(item, &failure);
     enum item_result result = failure.class == FAILURE_OVERLOAD ? ITEM_OVERLOAD : ITEM_DONE;
     /* A replica may have failed after the primary wrote it. */
     if (item->status >= 500 && failure.class != FAILURE_PIPELINE)
@@ -115,7 +109,11 @@ static enum item_result answer_item(struct batch *batch, struct change *change,
 {
     struct flow *flow = batch->flow;
     struct slot *slot = change->slot;
-    if (is_acked(flow, change, item))
+    if (item->replicas_failed) {
+flow->replica_failures++;
+log_limited(&flow->replica_complaints, "flow %s: a write to %s landed on its primary shard, but a replica failed; see the cluster's health", flow->options.flow->name, change->target->text.ptr);
+}
+if (is_acked(flow, change, item))
         outcome_ack(flow, change, item, batch->sent_ms);
     else if (item->noop && item->status < 300)
         outcome_drop(flow, change, STR("the ingest pipeline dropped it"));
@@ -177,7 +175,7 @@ static void answer_items(struct batch *batch)
     }
     if ((flow->totals.superseded - superseded) * WORTHWHILE_COLLAPSE > batch->count)
         flow->reads_far_until_ms = flow->now_ms + READ_FAR_MS;
-    batch_split(flow, batch->changes, ambiguous);
+    batch_split(batch, ambiguous);
     adapt_concurrency(flow, overloaded);
     flow->pauses = 0;
 }
@@ -195,7 +193,7 @@ static void answer_refusal(struct batch *batch, const struct http_answer *answer
         if (answer->status == 413 && largest < half / 2 && half < flow->bulk_bytes &&
             half >= LEAST_BULK_BYTES)
             flow->bulk_bytes = half;
-        batch_split(flow, batch->changes, batch->count);
+        batch_split(batch, batch->count);
         return;
     }
     struct failure failure = {0};

@@ -15,7 +15,7 @@ struct batch *batch_new(struct flow *flow, enum batch_kind kind)
     batch->next = NULL;
     batch->flow = flow;
     batch->kind = kind;
-    batch->count = batch->path.len = batch->body.len = 0;
+    batch->to = batch->count = batch->path.len = batch->body.len = 0;
     return batch;
 }
 
@@ -58,13 +58,17 @@ static struct batch *new_part(struct flow *flow, enum batch_kind kind)
     return flow->parts = part;
 }
 
-void batch_split(struct flow *flow, struct change **changes, size_t count)
+void batch_split(const struct batch *batch, size_t count)
 {
+struct flow *flow = batch->flow;
     size_t bounds[] = {count, count / 2, 0};
     for (int half = 0; half < 2; half++) {
-        struct batch *part = bounds[half] > bounds[half + 1] ? new_part(flow, BATCH_BULK) : NULL;
+        if (bounds[half] == bounds[half + 1])
+continue;
+struct batch *part = new_part(flow, BATCH_BULK);
+part->to = batch->to;
         for (size_t i = bounds[half + 1]; i < bounds[half]; i++)
-            batch_add(part, changes[i]);
+            batch_add(part, batch->changes[i]);
     }
 }
 
@@ -120,9 +124,9 @@ static void write_change(struct flow *flow, struct batch *batch, struct change *
 static void fill_from_queue(struct flow *flow, struct batch *batch)
 {
     buf_reserve(&batch->body,
-                flow->ready_bytes < flow->bulk_bytes ? 0 : flow->bulk_bytes + flow->bulk_bytes / 8);
+                flow->queues[batch->to].bytes < flow->bulk_bytes ? 0 : flow->bulk_bytes + flow->bulk_bytes / 8);
     for (struct change *change; batch->body.len < flow->bulk_bytes &&
-                                batch->count < MAX_BULK_ITEMS && (change = order_next(flow));) {
+                                batch->count < MAX_BULK_ITEMS && (change = order_next(flow, batch->to));) {
         if (change->unchanged.ptr) {
             struct batch *fetch = flow->parts;
             if (!fetch || fetch->kind != BATCH_FETCH || fetch->count == MAX_FETCH_DOCS)
@@ -133,6 +137,26 @@ static void fill_from_queue(struct flow *flow, struct batch *batch)
         batch_add(batch, change);
         write_change(flow, batch, change);
     }
+    /* What is left over from a full batch may wait for company. */
+    flow->queues[batch->to].due_ms = flow->now_ms + flow->elastic->bulk_wait_ms;
+}
+
+/* Gives when the most pressing queue is due, and which it is. */
+static int64_t first_queue(const struct flow *flow, size_t *to_out)
+{
+    /* With its memory used up, the flow can get no company for a small batch. */
+    bool waits = !flow->hurried && flow->bytes < (size_t)flow->options.flow->memory_bytes;
+    int64_t first_ms = CLOCK_NEVER;
+    for (size_t to = 0; to < flow->queue_count; to++) {
+        const struct queue *queue = &flow->queues[to];
+        bool may_wait = waits && queue->bytes < flow->bulk_bytes;
+        int64_t due_ms = queue->due_ms - (may_wait ? 0 : flow->elastic->bulk_wait_ms);
+        if (queue->first && due_ms < first_ms) {
+            first_ms = due_ms;
+            *to_out = to;
+        }
+    }
+    return first_ms;
 }
 
 static struct batch *next_batch(struct flow *flow)
@@ -148,8 +172,9 @@ static struct batch *next_batch(struct flow *flow)
             write_change(flow, batch, batch->changes[i]);
     } else {
         batch = batch_new(flow, BATCH_BULK);
-        fill_from_queue(flow, batch);
-    }
+        first_queue(flow, &batch->to);
+fill_from_queue(flow, batch);
+}
     return batch;
 }
 
@@ -160,12 +185,10 @@ int64_t batch_due_ms(const struct flow *flow)
         return CLOCK_NEVER;
     int64_t due_ms = 0;
     if (!flow->to_check) {
-        if (flow->unchecked || flow->now_ms >= flow->lease_until_ms ||
-            (!flow->parts && !flow->ready))
+        if (flow->unchecked || flow->now_ms >= flow->lease_until_ms )
             return CLOCK_NEVER;
-        if (!flow->parts && flow->ready_bytes < flow->bulk_bytes && !flow->hurried &&
-            flow_has_room(flow))
-            due_ms = flow->ready_due_ms;
+        if (!flow->parts)
+            due_ms = first_queue(flow, &(size_t){0});
     }
     return due_ms > flow->paused_until_ms ? due_ms : flow->paused_until_ms;
 }
@@ -182,9 +205,7 @@ const struct http_request *flow_next_request(struct flow *flow)
     }
     if (!batch)
         return NULL;
-    /* What is left over from a full batch may wait for company. */
-    if (batch->body.len >= flow->bulk_bytes)
-        flow->ready_due_ms = flow->now_ms + flow->elastic->bulk_wait_ms;
+    
     if (batch->kind == BATCH_BULK)
         bulk_path(&batch->path, flow->elastic->timeout_ms, flow->own_versions);
     else if (batch->kind == BATCH_FETCH)
@@ -196,7 +217,8 @@ const struct http_request *flow_next_request(struct flow *flow)
         .path = buf_text(&batch->path),
         .body = batch->kind == BATCH_CHECK ? STR_ABSENT : buf_str(&batch->body),
         .ndjson = batch->kind == BATCH_BULK,
-        .done = answer_batch,
+        .to = batch->to,
+.done = answer_batch,
         .arg = batch,
     };
     batch->sent_ms = flow->now_ms;

@@ -30,6 +30,7 @@ struct target {
     str text;
     uint32_t concrete; /* the index that last answered for it */
     str concrete_text;
+struct placement *placement; /* with discovery */
 
     /* A keyed flow asks what the name stands for: before it first sends, and then now and then. */
     bool declared, checked;
@@ -88,6 +89,13 @@ struct slot {
     size_t queued_bytes;
 };
 
+/* The slots that are ready for one destination, an http_request's `to`. */
+struct queue {
+    struct slot *first, *last;
+    size_t bytes;
+    int64_t due_ms;
+};
+
 enum batch_kind {
     BATCH_BULK,
     BATCH_FETCH,
@@ -103,6 +111,7 @@ struct batch {
     struct change **changes;
     size_t count, cap;
     struct target *target; /* of a check */
+size_t to;
     int64_t sent_ms;
 };
 
@@ -164,9 +173,10 @@ struct flow {
     size_t unchecked;
 
     struct table slots;
-    struct slot *spare_slots, *ready, *ready_last;
-    size_t ready_bytes;
-    int64_t ready_due_ms, reads_far_until_ms;
+    struct slot *spare_slots;
+struct queue *queues;
+size_t queue_count, full_queues;
+int64_t reads_far_until_ms;
     struct heap timers;
 
     struct batch *flying, *spare_batches;
@@ -187,11 +197,11 @@ struct flow {
 
     struct totals totals;
     bool totals_dirty;
-    uint64_t changes, moves, lost, failures[FAILURE_CLASS_COUNT];
+    uint64_t changes, moves, lost, replica_failures, failures[FAILURE_CLASS_COUNT];
     size_t bytes;
     struct buf scratch;
     struct escrow_err trouble, fatal;
-    struct log_limit complaints, holds, broken_rules;
+    struct log_limit replica_complaints, complaints, holds, broken_rules;
 };
 
 /* A change or an ack, as far as order goes. */
@@ -243,7 +253,7 @@ static inline struct stamp stamp_of_held(const struct ledger_held *held)
 /* A long queue is slow to work through the CPU's caches, and is worth it only when it collapses. */
 static inline bool flow_has_room(const struct flow *flow)
 {
-    if (flow->ready_bytes >= flow->bulk_bytes && flow->now_ms >= flow->reads_far_until_ms)
+    if (flow->full_queues && flow->now_ms >= flow->reads_far_until_ms)
         return false;
     return flow->bytes < (size_t)flow->options.flow->memory_bytes && !flow->frozen &&
            !flow->stopping;
@@ -295,8 +305,8 @@ enum order_verdict order_against_ack(const struct flow *flow, struct change *cha
                                      const struct ledger_entry *ack);
 void order_add(struct flow *flow, struct change *change);
 void order_remove(struct change *change);
-/* The next change to send, its slot now the caller's; or NULL. */
-struct change *order_next(struct flow *flow);
+/* The next change to send there, its slot now the caller's; or NULL. */
+struct change *order_next(struct flow *flow, size_t to);
 /* Gives a slot back, to be sent from again after `delay_ms`. */
 void order_release(struct flow *flow, struct slot *slot, int64_t delay_ms);
 void order_wake(struct flow *flow);
@@ -305,8 +315,8 @@ void order_free_all(struct flow *flow);
 /* batch.c */
 struct batch *batch_new(struct flow *flow, enum batch_kind kind);
 void batch_add(struct batch *batch, struct change *change);
-/* Sends the changes again in two halves. */
-void batch_split(struct flow *flow, struct change **changes, size_t count);
+/* Sends its first `count` changes again, in two halves. */
+void batch_split(const struct batch *batch, size_t count);
 /* Gives back the slots of the batches that are made up and not sent. */
 void batch_dissolve_parts(struct flow *flow);
 void batch_recycle(struct flow *flow, struct batch *batch);

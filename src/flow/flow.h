@@ -12,6 +12,7 @@
 #include "base/failure.h"
 #include "elastic/http.h"
 #include "flow/progress.h"
+#include "flow/topology.h"
 #include "rules/rules.h"
 #include "source/source.h"
 
@@ -22,7 +23,8 @@ struct flow_options {
     const struct conf_flow *flow;
     struct ledger *ledger;
     struct rules *rules;
-    bool has_source; /* false: it delivers only what is replayed */
+    struct topology *topology; /* or NULL */
+bool has_source; /* false: it delivers only what is replayed */
     uint64_t seed;   /* for jitter, and to tell this run from others */
 };
 
@@ -55,7 +57,8 @@ struct flow_stats {
     uint64_t requests; /* in flight */
     uint64_t moves;    /* rises with every record and every outcome */
     uint64_t lost;     /* offsets that this run found removed by retention */
-    bool owes_retries; /* a first try of a held change, or a delete's second sending, is to come */
+    uint64_t replica_failures; /* acks in this run that a replica did not have */
+bool owes_retries; /* a first try of a held change, or a delete's second sending, is to come */
     bool paused;       /* the cluster does not answer, or the lanes may not be ours */
     const char *trouble; /* why changes last stayed pending, or "" */
     const char *fatal;   /* why the flow cannot go on, or NULL */

@@ -514,6 +514,12 @@ static void sink_extent(struct lane *lane, int64_t high)
     lane->progress.high = high;
 }
 
+static void sink_trimmed(struct lane *lane, int64_t low)
+{
+    lane->dirty |= low > lane->progress.low;
+    lane->progress.low = low > lane->progress.low ? low : lane->progress.low;
+}
+
 static bool sink_has_room(void *arg)
 {
     const struct flow *flow = arg;
@@ -535,6 +541,7 @@ void lane_set_up_sink(struct flow *flow)
         .advance = sink_advance,
         .cursor = sink_cursor,
         .extent = sink_extent,
+.trimmed = sink_trimmed,
         .has_room = sink_has_room,
         .committable = sink_committable,
         .lease = sink_lease,

@@ -21,4 +21,5 @@ libescrow_a_SOURCES += \
 	src/flow/progress.c src/flow/progress.h \
 	src/flow/replay.c src/flow/replay.h \
 	src/flow/retry.c \
-	src/flow/template.c src/flow/template.h
+	src/flow/template.c src/flow/template.h \
+	src/flow/topology.c src/flow/topology.h

@@ -43,15 +43,50 @@ bool order_supersedes(const struct flow *flow, struct stamp later, struct stamp 
     return !is_foreign_delete(later) || is_foreign_delete(earlier);
 }
 
+static size_t destination(const struct flow *flow, const struct change *change)
+{
+    if (change->pipeline.ptr)
+        return flow->elastic->ingest_urls.count || flow->options.topology ? HTTP_TO_INGEST : HTTP_TO_POOL;
+    struct placement *placement = change->target->placement;
+    return placement ? topology_route(placement, change->routing.ptr ? change->routing : change->id) : HTTP_TO_POOL;
+}
+
+static void set_bytes(struct flow *flow, struct queue *queue, size_t bytes)
+{
+    size_t full = (size_t)flow->elastic->bulk_bytes;
+    flow->full_queues += (size_t)(bytes >= full) - (size_t)(queue->bytes >= full);
+    queue->bytes = bytes;
+}
+
+/* The slot is not empty. */
 static void enqueue(struct flow *flow, struct slot *slot, int64_t due_ms)
 {
+    size_t to = destination(flow, slot->newest);
+    for (; flow->queue_count <= to; flow->queue_count++) {
+        flow->queues = mem_resize(flow->queues, flow->queue_count + 1, sizeof *flow->queues);
+        flow->queues[flow->queue_count] = (struct queue){0};
+    }
+    struct queue *queue = &flow->queues[to];
     slot->next = NULL;
-    slot->queued_bytes = ACTION_BYTES + (slot->newest ? slot->newest->body.len : 0);
-    flow->ready_bytes += slot->queued_bytes;
-    if (!flow->ready || due_ms < flow->ready_due_ms)
-        flow->ready_due_ms = due_ms;
-    *(flow->ready ? &flow->ready_last->next : &flow->ready) = slot;
-    flow->ready_last = slot;
+    slot->queued_bytes = ACTION_BYTES + slot->newest->body.len;
+    set_bytes(flow, queue, queue->bytes + slot->queued_bytes);
+    if (!queue->first || due_ms < queue->due_ms)
+        queue->due_ms = due_ms;
+    *(queue->first ? &queue->last->next : &queue->first) = slot;
+    queue->last = slot;
+}
+
+static struct slot *dequeue(struct flow *flow, struct queue *queue)
+{
+    struct slot *slot = queue->first;
+    queue->first = slot->next;
+    set_bytes(flow, queue, queue->bytes - slot->queued_bytes);
+    const struct slot *soon = queue->first ? queue->first->next : NULL;
+    if (soon) {
+        __builtin_prefetch(soon->next);
+        __builtin_prefetch(soon->newest);
+    }
+    return slot;
 }
 
 /*
@@ -241,17 +276,10 @@ static bool meets_delete(struct flow *flow, struct change *change)
     return true;
 }
 
-struct change *order_next(struct flow *flow)
+struct change *order_next(struct flow *flow, size_t to)
 {
-    while (flow->ready) {
-        struct slot *slot = flow->ready;
-        flow->ready = slot->next;
-        flow->ready_bytes -= slot->queued_bytes;
-        if (flow->ready && flow->ready->next) {
-            __builtin_prefetch(flow->ready->next->next);
-            __builtin_prefetch(flow->ready->next->newest);
-            ledger_prefetch(flow->ledger, flow->ready->next->key);
-        }
+while (flow->queues[to].first) {
+struct slot *slot = dequeue(flow, &flow->queues[to]);
         struct change *change = choose(flow, slot);
         int64_t wait_ms = change ? late_delete_wait_ms(flow, change) : 0;
         if (!change || wait_ms > 0) {
@@ -284,4 +312,5 @@ void order_free_all(struct flow *flow)
     }
     table_free(&flow->slots);
     heap_free(&flow->timers);
+    free(flow->queues);
 }

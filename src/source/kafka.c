@@ -26,7 +26,7 @@ struct partition {
     int32_t number;
     bool assigned;
     struct lane *lane;          /* NULL until it is assigned and its offsets are known */
-    int64_t next, end;          /* `end` is where --once stops */
+    int64_t next, high, end;          /* `end` is where --once stops */
     struct hash offered, taken; /* the last commit that was sent, and that the group took */
     bool out_of_range;          /* the broker refused `next` */
 };
@@ -58,6 +58,12 @@ static struct partition *partition_of(struct kafka_source *kafka, const char *to
     return partition;
 }
 
+static void note_high(struct kafka_source *kafka, struct partition *partition, int64_t high)
+{
+    if (high > partition->high)
+        kafka->sink->extent(partition->lane, partition->high = high);
+}
+
 static void open_lane(struct kafka_source *kafka, struct partition *partition,
                       struct source_start *start)
 {
@@ -75,7 +81,8 @@ static void open_lane(struct kafka_source *kafka, struct partition *partition,
     partition->end = kafka->group.context->once ? start->high : INT64_MAX;
     partition->out_of_range = false;
     partition->taken = (struct hash){0};
-    kafka->sink->extent(partition->lane, start->high);
+    partition->high = -1;
+note_high(kafka, partition, start->high);
     free(name);
 }
 
@@ -132,6 +139,17 @@ static bool has_lane_among(struct kafka_source *kafka, const kafka_list *list)
     return false;
 }
 
+static void take_extents(struct kafka_source *kafka, const struct kafka_task *task)
+{
+    for (int i = 0; i < task->list->cnt; i++) {
+        struct partition *partition = partition_of(kafka, task->list->elems[i].topic, task->list->elems[i].partition);
+        if (partition->lane) {
+            kafka->sink->trimmed(partition->lane, task->starts[i].low);
+            note_high(kafka, partition, task->starts[i].high);
+        }
+    }
+}
+
 /* False when it must be tried again. */
 static bool do_task(struct kafka_source *kafka, struct kafka_task *task)
 {
@@ -139,7 +157,11 @@ static bool do_task(struct kafka_source *kafka, struct kafka_task *task)
         report(kafka, task);
         return true;
     }
-    if (task->kind == KAFKA_TASK_LEASE) {
+    if (task->kind == KAFKA_TASK_EXTENTS) {
+take_extents(kafka, task);
+return true;
+}
+if (task->kind == KAFKA_TASK_LEASE) {
         size_t at = 0;
         for (struct partition *partition; (partition = table_next(&kafka->partitions, &at));)
             partition->taken = partition->offered;
@@ -212,9 +234,8 @@ static void note_extents(struct kafka_source *kafka)
         int64_t low, high;
         if (partition->lane &&
             !rd_kafka_get_watermark_offsets(kafka->group.client.handle, partition->topic,
-                                            partition->number, &low, &high) &&
-            high >= 0)
-            kafka->sink->extent(partition->lane, high);
+                                            partition->number, &low, &high) )
+note_high(kafka, partition, high);
     }
 }
 

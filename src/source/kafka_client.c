@@ -205,11 +205,11 @@ static rd_kafka_resp_err_t first_error(rd_kafka_resp_err_t code, const kafka_lis
     return code;
 }
 
-int kafka_client_offsets(struct kafka_client *client, kafka_list *list, struct escrow_err *err)
+int kafka_client_offsets(struct kafka_client *client, kafka_list *list, int timeout_ms, struct escrow_err *err)
 {
     rd_kafka_resp_err_t code =
         list->cnt
-            ? first_error(rd_kafka_offsets_for_times(client->handle, list, KAFKA_CALL_MS), list)
+            ? first_error(rd_kafka_offsets_for_times(client->handle, list, timeout_ms), list)
             : 0;
     return code ? kafka_client_fail(client, "look up offsets", code, err) : 0;
 }
@@ -223,8 +223,7 @@ static kafka_list *with_offset(const kafka_list *list, int64_t offset)
     return copy;
 }
 
-int kafka_client_extents(struct kafka_client *client, const kafka_list *list,
-                         struct source_start *starts_out, struct escrow_err *err)
+int kafka_client_extents(struct kafka_client *client, const kafka_list *list, int timeout_ms, struct source_start *starts_out, struct escrow_err *err)
 {
     if (!list->cnt)
         return 0;
@@ -233,10 +232,10 @@ int kafka_client_extents(struct kafka_client *client, const kafka_list *list,
     kafka_list *highs = with_offset(list, RD_KAFKA_OFFSET_END);
     /* In this order, a commit is never above the end, nor the end below the start. */
     rd_kafka_resp_err_t code =
-        first_error(rd_kafka_committed(client->handle, commits, KAFKA_CALL_MS), commits);
+        first_error(rd_kafka_committed(client->handle, commits, timeout_ms), commits);
     int result = code ? kafka_client_fail(client, "read the group's offsets", code, err) : 0;
-    if (result == 0 && (kafka_client_offsets(client, lows, err) < 0 ||
-                        kafka_client_offsets(client, highs, err) < 0))
+    if (result == 0 && (kafka_client_offsets(client, lows, timeout_ms, err) < 0 ||
+                        kafka_client_offsets(client, highs, timeout_ms, err) < 0))
         result = -1;
     for (int i = 0; result == 0 && i < list->cnt; i++) {
         const rd_kafka_topic_partition_t *commit = &commits->elems[i];

@@ -11,7 +11,9 @@
 
 enum {
     COMMIT_INTERVAL_MS = 500,
+EXTENTS_INTERVAL_MS = 15000,
     POLL_MS = 50,
+PEEK_MS = 1000,
     PAUSE_MS = 250,
     LEAVE_MS = 3000,
     STOP_S = 10
@@ -96,7 +98,7 @@ static void assign(struct kafka_group *group, kafka_list *list, bool whole)
     task.starts = mem_zalloc((size_t)list->cnt, sizeof *task.starts);
     /* A topic that is deleted meanwhile never answers, so the tries are bounded. */
     for (int tries = 0; !known && tries < 4 && !is_stopping(group); tries++) {
-        known = kafka_client_extents(&group->client, list, task.starts, &err) == 0;
+        known = kafka_client_extents(&group->client, list, KAFKA_CALL_MS, task.starts, &err) == 0;
         set_health(group, known ? SOURCE_IDLE : SOURCE_UNREACHABLE, known ? NULL : &err);
         if (!known)
             usleep(PAUSE_MS * 1000);
@@ -195,6 +197,21 @@ static void commit_and_renew(struct kafka_group *group)
     }
     rd_kafka_topic_partition_list_destroy(report.list);
     rd_kafka_topic_partition_list_destroy(report.out);
+}
+
+/* A flow that is paused fetches nothing, and would not see its lag grow or retention come near. */
+static void refresh_extents(struct kafka_group *group)
+{
+    struct kafka_task task = {.kind = KAFKA_TASK_EXTENTS};
+    struct escrow_err ignored;
+    group->extents_due_ms = clock_now_ms() + EXTENTS_INTERVAL_MS;
+    if (rd_kafka_assignment(group->client.handle, &task.list))
+        return;
+    task.starts = mem_zalloc((size_t)task.list->cnt, sizeof *task.starts);
+    if (kafka_client_extents(&group->client, task.list, PEEK_MS, task.starts, &ignored) == 0)
+        run_on_loop(group, &task);
+    free(task.starts);
+    rd_kafka_topic_partition_list_destroy(task.list);
 }
 
 /*
@@ -304,7 +321,9 @@ static void *run(void *arg)
     while (!is_stopping(group)) {
         if (clock_now_ms() >= group->commit_due_ms)
             commit_and_renew(group);
-        serve(group, POLL_MS);
+if (clock_now_ms() >= group->extents_due_ms)
+refresh_extents(group);
+serve(group, POLL_MS);
     }
     pthread_mutex_lock(&group->lock);
     while (!group->last_commits)

@@ -11,7 +11,8 @@ enum kafka_task_kind {
     KAFKA_TASK_ASSIGN, /* open the lanes of `list` from `starts`, and set its offsets */
     KAFKA_TASK_REVOKE, /* drain and close the lanes of `list`, and fill `out` with their commits */
     KAFKA_TASK_REPORT, /* fill `out` with every lane's commit, and `list` with those out of range */
-    KAFKA_TASK_LEASE,  /* the group took those commits, so the lanes are ours until `until_ms` */
+    KAFKA_TASK_EXTENTS, /* `starts` has the extents of the lanes of `list` */
+KAFKA_TASK_LEASE,  /* the group took those commits, so the lanes are ours until `until_ms` */
 };
 
 struct kafka_task {
@@ -29,7 +30,7 @@ struct kafka_group {
     int wake_fd;               /* an eventfd, for records and tasks */
     pthread_t thread;
     rd_kafka_conf_t *settings; /* the thread's, until it joins */
-    int64_t lease_ms, commit_due_ms;
+    int64_t lease_ms, commit_due_ms, extents_due_ms;
 
     pthread_mutex_t lock; /* for the rest */
     pthread_cond_t changed;

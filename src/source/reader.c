@@ -26,7 +26,7 @@ struct place {
 int reader_refresh(struct reader *reader, struct escrow_err *err)
 {
     struct source_start *starts = mem_zalloc((size_t)reader->list->cnt, sizeof *starts);
-    int result = kafka_client_extents(&reader->client, reader->list, starts, err);
+    int result = kafka_client_extents(&reader->client, reader->list, KAFKA_CALL_MS, starts, err);
     for (int i = 0; result == 0 && i < reader->list->cnt; i++) {
         reader->partitions[i].low = starts[i].low;
         reader->partitions[i].high = starts[i].high;
@@ -91,7 +91,7 @@ static int narrow_end(struct reader *reader, int64_t time_ms, bool is_start, str
     kafka_list *times = rd_kafka_topic_partition_list_copy(reader->list);
     for (int i = 0; i < times->cnt; i++)
         times->elems[i].offset = time_ms;
-    int result = kafka_client_offsets(&reader->client, times, err);
+    int result = kafka_client_offsets(&reader->client, times, KAFKA_CALL_MS, err);
     for (int i = 0; result == 0 && i < times->cnt; i++) {
         struct reader_partition *partition = &reader->partitions[i];
         int64_t offset = times->elems[i].offset < 0 ? partition->high : times->elems[i].offset;

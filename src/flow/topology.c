@@ -1,0 +1,165 @@
+#include "flow/topology.h"
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/mem.h"
+#include "base/table.h"
+#include "elastic/discover.h"
+#include "flow/errand.h"
+
+enum { REFRESH_MS = 30000, UNKNOWN_MS = 2000, LOOK_MS = 100 };
+
+struct placement {
+    char *index;
+    bool used; /* since it was last asked about */
+    int64_t due_ms;
+    struct route route;
+    size_t *to; /* for each shard, or NULL */
+
+    /* The errand's while it runs. */
+    struct placement *next_asked;
+    struct route found_route;
+    json_t *found_primaries;
+};
+
+struct topology {
+    const struct conf_elastic *conf;
+    struct http *http;
+    struct table placements;
+    int64_t due_ms;
+    size_t known_nodes;
+    struct log_limit complaints;
+
+    struct errand *errand; /* and what is its own while it runs: */
+    struct placement *asked;
+    json_t *nodes;
+    size_t other_nodes;
+};
+
+static _Thread_local const atomic_bool *stop_asked;
+
+static int check_stop(struct escrow_err *err)
+{
+    (void)err;
+    return *stop_asked ? -1 : 0;
+}
+
+static int ask(void *arg, const atomic_bool *stop, struct escrow_err *err)
+{
+    struct topology *topology = arg;
+    struct search search = {0};
+    stop_asked = stop;
+    bool found = search_open(&search, topology->conf, check_stop, err) == 0 && (topology->nodes = discover_nodes(&search, &topology->other_nodes, err));
+    for (struct placement *asked = topology->asked; found && asked; asked = asked->next_asked)
+        found = (asked->found_primaries = discover_primaries(&search, asked->index, &asked->found_route, err));
+    search_close(&search);
+    return found ? ERRAND_DONE : ERRAND_FAILED;
+}
+
+struct topology *topology_new(const struct conf_elastic *conf, struct http *http, struct escrow_err *err)
+{
+    if (discover_check_allowed(&conf->discover, err) < 0)
+        return NULL;
+    struct topology *topology = mem_zalloc(1, sizeof *topology);
+    *topology = (struct topology){.conf = conf, .http = http, .known_nodes = SIZE_MAX};
+    return topology;
+}
+
+void topology_free(struct topology **topology_inout)
+{
+    struct topology *topology = *topology_inout;
+    if (!topology)
+        return;
+    errand_free(&topology->errand);
+    size_t at = 0;
+    for (struct placement *placement; (placement = table_next(&topology->placements, &at));) {
+        json_decref(placement->found_primaries);
+        free(placement->to);
+        free(placement->index);
+        free(placement);
+    }
+    table_free(&topology->placements);
+    json_decref(topology->nodes);
+    free(topology);
+    *topology_inout = NULL;
+}
+
+struct placement *topology_placement(struct topology *topology, str index)
+{
+    struct placement *placement = table_get(&topology->placements, hash_of(index, 0));
+    if (!placement) {
+        placement = mem_zalloc(1, sizeof *placement);
+        *placement = (struct placement){.index = mem_text(index), .used = true};
+        table_put(&topology->placements, hash_of(index, 0), placement);
+    }
+    return placement;
+}
+
+size_t topology_route(struct placement *placement, str routing)
+{
+    placement->used = true;
+    return placement->to ? placement->to[route_shard(&placement->route, routing)] : HTTP_TO_POOL;
+}
+
+static size_t add_node(struct topology *topology, const json_t *node)
+{
+    const char *address = json_string_value(json_object_get(node, "address"));
+    return address ? http_add_node(topology->http, address, json_is_true(json_object_get(node, "ingests"))) : HTTP_TO_POOL;
+}
+
+static void take_placement(struct topology *topology, struct placement *placement, int64_t now_ms)
+{
+    size_t shards = json_array_size(placement->found_primaries);
+    free(placement->to);
+    placement->route = placement->found_route;
+    placement->to = shards ? mem_zalloc(shards, sizeof *placement->to) : NULL;
+    for (size_t i = 0; i < shards; i++) {
+        const char *id = json_string_value(json_array_get(placement->found_primaries, i));
+        placement->to[i] = add_node(topology, json_object_get(topology->nodes, id));
+    }
+    /* An index that is absent is about to be made by its first write. */
+    placement->due_ms = now_ms + (shards || placement->due_ms ? REFRESH_MS : UNKNOWN_MS);
+    json_decref(placement->found_primaries);
+    placement->found_primaries = NULL;
+}
+
+static void take_answers(struct topology *topology, int64_t now_ms)
+{
+    const char *id;
+    json_t *node;
+    size_t count = json_object_size(topology->nodes);
+    json_object_foreach(topology->nodes, id, node) add_node(topology, node);
+    for (; topology->asked; topology->asked = topology->asked->next_asked)
+        take_placement(topology, topology->asked, now_ms);
+    if (topology->nodes && count != topology->known_nodes)
+        log_info("discovery: sending to %zu nodes; %zu more are outside elastic.discover", topology->known_nodes = count, topology->other_nodes);
+    json_decref(topology->nodes);
+    topology->nodes = NULL;
+}
+
+void topology_step(struct topology *topology, int64_t now_ms)
+{
+    struct escrow_err err;
+    if (now_ms < topology->due_ms)
+        return;
+    topology->due_ms = now_ms + LOOK_MS;
+    if (topology->errand) {
+        enum errand_state state = errand_state(topology->errand, &err);
+        if (state == ERRAND_STARTED)
+            return;
+        if (state == ERRAND_FAILED)
+            log_limited(&topology->complaints, "discovery: %s; sending to elastic.urls", err.text);
+        errand_free(&topology->errand);
+        take_answers(topology, now_ms);
+    }
+    size_t at = 0;
+    for (struct placement *placement; (placement = table_next(&topology->placements, &at));) {
+        if (!placement->used || now_ms < placement->due_ms)
+            continue;
+        placement->used = false;
+        placement->next_asked = topology->asked;
+        topology->asked = placement;
+    }
+    if (topology->asked)
+        topology->errand = errand_start(ask, topology);
+}
