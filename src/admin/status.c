@@ -43,14 +43,15 @@ static void add_lane(void *arg, str name, const struct progress *progress)
         json_array_append_new(gaps,
                               json_pack("{s:I, s:I}", "first", (json_int_t)progress->gaps[i].from,
                                         "last", (json_int_t)progress->gaps[i].to - 1));
-    json_array_append_new(lanes->list,
-                          json_pack("{s:o, s:I, s:I, s:b, s:b, s:I, s:I, s:I, s:I, s:I, s:o}", "name",
-                                    failure_json_text(name), "low", (json_int_t)progress->low, "high", (json_int_t)progress->high, "elsewhere", elsewhere, "seen_whole",
-                                    progress->seen_from <= progress->low, "inherited",
-                                    (json_int_t)ranges_size(&progress->inherited.offsets), "next",
-                                    (json_int_t)progress->next, "lag", (json_int_t)lag, "seen_from",
-                                    (json_int_t)progress->seen_from, "lost",
-                                    (json_int_t)progress->lost, "gaps", gaps));
+    json_array_append_new(
+        lanes->list, json_pack("{s:o, s:I, s:I, s:b, s:b, s:I, s:I, s:I, s:I, s:I, s:o}", "name",
+                               failure_json_text(name), "low", (json_int_t)progress->low, "high",
+                               (json_int_t)progress->high, "elsewhere", elsewhere, "seen_whole",
+                               progress->seen_from <= progress->low, "inherited",
+                               (json_int_t)ranges_size(&progress->inherited.offsets), "next",
+                               (json_int_t)progress->next, "lag", (json_int_t)lag, "seen_from",
+                               (json_int_t)progress->seen_from, "lost", (json_int_t)progress->lost,
+                               "gaps", gaps));
     lanes->lag += lag;
     lanes->lost += progress->lost;
 }
@@ -94,7 +95,7 @@ static void add_running_flow(struct tally *tally, const struct engine *engine, c
     if (*trouble)
         json_object_set_new(flow, "trouble", failure_json_text(str_of(trouble)));
     set_number(flow, "replica_failures", (int64_t)stats.replica_failures);
-set_number(flow, "partitions_elsewhere", (int64_t)engine_lanes_elsewhere(engine, name));
+    set_number(flow, "partitions_elsewhere", (int64_t)engine_lanes_elsewhere(engine, name));
     json_object_set_new(flow, "failures", failures);
     json_object_set_new(flow, "filters", flow_filter_counters(running));
 }

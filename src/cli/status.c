@@ -47,8 +47,9 @@ static void print_notes(const json_t *flow)
                "ledgers\n",
                text_at(flow, "name"), number_at(flow, "partitions_elsewhere"));
     if (number_at(flow, "replica_failures"))
-printf("%s: a replica failed for %lld acks; see the cluster's health\n", text_at(flow, "name"), number_at(flow, "replica_failures"));
-if (partial)
+        printf("%s: a replica failed for %lld acks; see the cluster's health\n",
+               text_at(flow, "name"), number_at(flow, "replica_failures"));
+    if (partial)
         printf("%s: this ledger has not seen the earlier records of %lld partitions; `verify "
                "--against kafka` covers those too\n",
                text_at(flow, "name"), partial);

@@ -16,11 +16,13 @@ struct network {
 /* An address, in brackets or not, with or without /BITS. */
 static bool parse_network(str text, struct network *network)
 {
-    char *copy = mem_text(text), *address = copy + (*copy == '['), *slash = strchr(copy, '/'), *end = NULL;
+    char *copy = mem_text(text), *address = copy + (*copy == '['), *slash = strchr(copy, '/'),
+         *end = NULL;
     network->family = strchr(copy, ':') ? AF_INET6 : AF_INET;
     long most = network->family == AF_INET ? 32 : 128;
     network->bits = slash ? strtol(slash + 1, &end, 10) : most;
-    bool valid = !slash || (end > slash + 1 && !*end && network->bits >= 0 && network->bits <= most);
+    bool valid =
+        !slash || (end > slash + 1 && !*end && network->bits >= 0 && network->bits <= most);
     address[strcspn(address, "]/")] = '\0';
     valid &= inet_pton(network->family, address, network->bytes) == 1;
     free(copy);
@@ -37,7 +39,8 @@ static bool contains(const struct network *network, const struct network *addres
 
 static bool is_name(str text)
 {
-    static const char allowed[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-._";
+    static const char allowed[] =
+        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-._";
     return text.len && strspn(text.ptr, allowed) >= text.len;
 }
 
@@ -45,7 +48,8 @@ static bool name_matches(const char *pattern, str name)
 {
     str suffix = str_of(pattern + (pattern[0] == '*'));
     bool fits = pattern[0] == '*' ? name.len > suffix.len : name.len == suffix.len;
-    return fits && is_name(name) && strncasecmp(name.ptr + name.len - suffix.len, suffix.ptr, suffix.len) == 0;
+    return fits && is_name(name) &&
+           strncasecmp(name.ptr + name.len - suffix.len, suffix.ptr, suffix.len) == 0;
 }
 
 int discover_check_allowed(const struct conf_strings *allowed, struct escrow_err *err)
@@ -53,15 +57,20 @@ int discover_check_allowed(const struct conf_strings *allowed, struct escrow_err
     for (size_t i = 0; i < allowed->count; i++) {
         struct network network;
         str text = str_of(allowed->items[i]);
-        if (!parse_network(text, &network) && !is_name(str_starts(text, STR("*.")) ? str_after(text, 2) : text))
-            return err_set(err, "elastic.discover: \"%s\" is no host name, *.domain, address or CIDR network", text.ptr);
+        if (!parse_network(text, &network) &&
+            !is_name(str_starts(text, STR("*.")) ? str_after(text, 2) : text))
+            return err_set(
+                err, "elastic.discover: \"%s\" is no host name, *.domain, address or CIDR network",
+                text.ptr);
     }
     return 0;
 }
 
-bool discover_allows(const struct conf_strings *allowed, const char *published, struct buf *address_out)
+bool discover_allows(const struct conf_strings *allowed, const char *published,
+                     struct buf *address_out)
 {
-    const char *slash = strchr(published, '/'), *ip = slash ? slash + 1 : published, *port = strrchr(ip, ':');
+    const char *slash = strchr(published, '/'), *ip = slash ? slash + 1 : published,
+               *port = strrchr(ip, ':');
     str name = {published, slash ? (size_t)(slash - published) : 0};
     struct network address, network;
     if (!port || !parse_network((str){ip, (size_t)(port - ip)}, &address))
@@ -101,7 +110,8 @@ static bool has_role(const json_t *node, const char *wanted)
 
 json_t *discover_nodes(struct search *search, size_t *others_out, struct escrow_err *err)
 {
-    if (search_call(search, "GET", NULL, STR_ABSENT, err, "/_nodes/http?filter_path=nodes.*.roles,nodes.*.http.publish_address") < 0)
+    if (search_call(search, "GET", NULL, STR_ABSENT, err,
+                    "/_nodes/http?filter_path=nodes.*.roles,nodes.*.http.publish_address") < 0)
         return NULL;
     json_t *answer = answer_of(search), *nodes = json_object(), *node;
     struct buf address = {0};
@@ -110,8 +120,11 @@ json_t *discover_nodes(struct search *search, size_t *others_out, struct escrow_
     json_object_foreach(json_object_get(answer, "nodes"), id, node)
     {
         address.len = 0;
-        if (json_unpack(node, "{s:{s:s}}", "http", "publish_address", &published) == 0 && discover_allows(&search->conf->discover, published, &address))
-            json_object_set_new(nodes, id, json_pack("{s:s, s:b}", "address", buf_text(&address), "ingests", has_role(node, "ingest")));
+        if (json_unpack(node, "{s:{s:s}}", "http", "publish_address", &published) == 0 &&
+            discover_allows(&search->conf->discover, published, &address))
+            json_object_set_new(nodes, id,
+                                json_pack("{s:s, s:b}", "address", buf_text(&address), "ingests",
+                                          has_role(node, "ingest")));
         else
             ++*others_out;
     }
@@ -120,9 +133,11 @@ json_t *discover_nodes(struct search *search, size_t *others_out, struct escrow_
     return nodes;
 }
 
-static int list_primaries(struct search *search, const struct concrete *concrete, json_t *primaries, struct escrow_err *err)
+static int list_primaries(struct search *search, const struct concrete *concrete, json_t *primaries,
+                          struct escrow_err *err)
 {
-    if (search_call(search, "GET", concrete->name, STR_ABSENT, err, "/_search_shards?filter_path=shards") < 0)
+    if (search_call(search, "GET", concrete->name, STR_ABSENT, err,
+                    "/_search_shards?filter_path=shards") < 0)
         return -1;
     json_t *answer = answer_of(search), *copies, *copy;
     size_t i, j;
@@ -133,14 +148,17 @@ static int list_primaries(struct search *search, const struct concrete *concrete
         json_array_foreach(copies, j, copy)
         {
             if (json_is_true(json_object_get(copy, "primary")))
-                json_array_set(primaries, (size_t)json_integer_value(json_object_get(copy, "shard")), json_object_get(copy, "node"));
+                json_array_set(primaries,
+                               (size_t)json_integer_value(json_object_get(copy, "shard")),
+                               json_object_get(copy, "node"));
         }
     }
     json_decref(answer);
     return 0;
 }
 
-json_t *discover_primaries(struct search *search, const char *index, struct route *route, struct escrow_err *err)
+json_t *discover_primaries(struct search *search, const char *index, struct route *route,
+                           struct escrow_err *err)
 {
     struct survey survey = {0};
     json_t *primaries = json_array();
@@ -151,7 +169,8 @@ json_t *discover_primaries(struct search *search, const char *index, struct rout
         if (!concrete || strcmp(survey.concretes[i].name, concrete->name) > 0)
             concrete = &survey.concretes[i];
     if (concrete && concrete->routed_by_key && !survey.routing) {
-        result = concrete->route.shards == route->shards ? 1 : survey_learn_route(search, concrete, err);
+        result =
+            concrete->route.shards == route->shards ? 1 : survey_learn_route(search, concrete, err);
         if (result > 0 && concrete->route.shards != route->shards)
             *route = concrete->route;
         if (result > 0)

@@ -10,7 +10,8 @@ int discover_check_allowed(const struct conf_strings *allowed, struct escrow_err
  * Appends the HOST:PORT by which a published address, [NAME/]IP:PORT, is allowed. False when it is
  * not, and then it must get no request, since requests carry credentials.
  */
-bool discover_allows(const struct conf_strings *allowed, const char *published, struct buf *address_out);
+bool discover_allows(const struct conf_strings *allowed, const char *published,
+                     struct buf *address_out);
 
 /* An object from each allowed node's ID to {address, ingests}; *others_out counts the rest. */
 json_t *discover_nodes(struct search *search, size_t *others_out, struct escrow_err *err);
@@ -18,6 +19,7 @@ json_t *discover_nodes(struct search *search, size_t *others_out, struct escrow_
  * An array of the ID of each shard's primary node; empty while the index is absent or cannot be
  * routed. `route` is kept from call to call, and learned anew when the number of shards changes.
  */
-json_t *discover_primaries(struct search *search, const char *index, struct route *route, struct escrow_err *err);
+json_t *discover_primaries(struct search *search, const char *index, struct route *route,
+                           struct escrow_err *err);
 
 #endif

@@ -110,10 +110,13 @@ static enum item_result answer_item(struct batch *batch, struct change *change,
     struct flow *flow = batch->flow;
     struct slot *slot = change->slot;
     if (item->replicas_failed) {
-flow->replica_failures++;
-log_limited(&flow->replica_complaints, "flow %s: a write to %s landed on its primary shard, but a replica failed; see the cluster's health", flow->options.flow->name, change->target->text.ptr);
-}
-if (is_acked(flow, change, item))
+        flow->replica_failures++;
+        log_limited(&flow->replica_complaints,
+                    "flow %s: a write to %s landed on its primary shard, but a replica failed; see "
+                    "the cluster's health",
+                    flow->options.flow->name, change->target->text.ptr);
+    }
+    if (is_acked(flow, change, item))
         outcome_ack(flow, change, item, batch->sent_ms);
     else if (item->noop && item->status < 300)
         outcome_drop(flow, change, STR("the ingest pipeline dropped it"));

@@ -60,13 +60,13 @@ static struct batch *new_part(struct flow *flow, enum batch_kind kind)
 
 void batch_split(const struct batch *batch, size_t count)
 {
-struct flow *flow = batch->flow;
+    struct flow *flow = batch->flow;
     size_t bounds[] = {count, count / 2, 0};
     for (int half = 0; half < 2; half++) {
         if (bounds[half] == bounds[half + 1])
-continue;
-struct batch *part = new_part(flow, BATCH_BULK);
-part->to = batch->to;
+            continue;
+        struct batch *part = new_part(flow, BATCH_BULK);
+        part->to = batch->to;
         for (size_t i = bounds[half + 1]; i < bounds[half]; i++)
             batch_add(part, batch->changes[i]);
     }
@@ -123,10 +123,12 @@ static void write_change(struct flow *flow, struct batch *batch, struct change *
 
 static void fill_from_queue(struct flow *flow, struct batch *batch)
 {
-    buf_reserve(&batch->body,
-                flow->queues[batch->to].bytes < flow->bulk_bytes ? 0 : flow->bulk_bytes + flow->bulk_bytes / 8);
+    buf_reserve(&batch->body, flow->queues[batch->to].bytes < flow->bulk_bytes
+                                  ? 0
+                                  : flow->bulk_bytes + flow->bulk_bytes / 8);
     for (struct change *change; batch->body.len < flow->bulk_bytes &&
-                                batch->count < MAX_BULK_ITEMS && (change = order_next(flow, batch->to));) {
+                                batch->count < MAX_BULK_ITEMS &&
+                                (change = order_next(flow, batch->to));) {
         if (change->unchanged.ptr) {
             struct batch *fetch = flow->parts;
             if (!fetch || fetch->kind != BATCH_FETCH || fetch->count == MAX_FETCH_DOCS)
@@ -173,8 +175,8 @@ static struct batch *next_batch(struct flow *flow)
     } else {
         batch = batch_new(flow, BATCH_BULK);
         first_queue(flow, &batch->to);
-fill_from_queue(flow, batch);
-}
+        fill_from_queue(flow, batch);
+    }
     return batch;
 }
 
@@ -185,7 +187,7 @@ int64_t batch_due_ms(const struct flow *flow)
         return CLOCK_NEVER;
     int64_t due_ms = 0;
     if (!flow->to_check) {
-        if (flow->unchecked || flow->now_ms >= flow->lease_until_ms )
+        if (flow->unchecked || flow->now_ms >= flow->lease_until_ms)
             return CLOCK_NEVER;
         if (!flow->parts)
             due_ms = first_queue(flow, &(size_t){0});
@@ -205,7 +207,7 @@ const struct http_request *flow_next_request(struct flow *flow)
     }
     if (!batch)
         return NULL;
-    
+
     if (batch->kind == BATCH_BULK)
         bulk_path(&batch->path, flow->elastic->timeout_ms, flow->own_versions);
     else if (batch->kind == BATCH_FETCH)
@@ -218,7 +220,7 @@ const struct http_request *flow_next_request(struct flow *flow)
         .body = batch->kind == BATCH_CHECK ? STR_ABSENT : buf_str(&batch->body),
         .ndjson = batch->kind == BATCH_BULK,
         .to = batch->to,
-.done = answer_batch,
+        .done = answer_batch,
         .arg = batch,
     };
     batch->sent_ms = flow->now_ms;

@@ -30,7 +30,7 @@ struct target {
     str text;
     uint32_t concrete; /* the index that last answered for it */
     str concrete_text;
-struct placement *placement; /* with discovery */
+    struct placement *placement; /* with discovery */
 
     /* A keyed flow asks what the name stands for: before it first sends, and then now and then. */
     bool declared, checked;
@@ -111,7 +111,7 @@ struct batch {
     struct change **changes;
     size_t count, cap;
     struct target *target; /* of a check */
-size_t to;
+    size_t to;
     int64_t sent_ms;
 };
 
@@ -174,9 +174,9 @@ struct flow {
 
     struct table slots;
     struct slot *spare_slots;
-struct queue *queues;
-size_t queue_count, full_queues;
-int64_t reads_far_until_ms;
+    struct queue *queues;
+    size_t queue_count, full_queues;
+    int64_t reads_far_until_ms;
     struct heap timers;
 
     struct batch *flying, *spare_batches;

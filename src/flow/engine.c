@@ -48,7 +48,7 @@ struct engine {
     struct ledger *ledger;
     struct http *http;
     struct topology *topology; /* or NULL */
-struct rules *rules;
+    struct rules *rules;
     struct runner *runners;
     size_t runner_count;
     struct engine_part *parts;
@@ -72,7 +72,7 @@ static int open_runner(struct engine *engine, const struct conf_flow *conf, stru
         .flow = conf,
         .ledger = engine->ledger,
         .rules = engine->rules,
-.topology = engine->topology,
+        .topology = engine->topology,
         .has_source = engine->mode != ENGINE_REPLAY,
     };
     if (getrandom(&options.seed, sizeof options.seed, 0) < 0)
@@ -138,9 +138,10 @@ struct engine *engine_open(const struct conf *conf, enum engine_mode mode,
         !(engine->ledger =
               ledger_open(&conf->ledger, &(struct ledger_options){.mode = LEDGER_WRITE}, err)))
         goto failed;
-    if (conf->elastic.discover.count && !(engine->topology = topology_new(&conf->elastic, engine->http, err)))
-goto failed;
-engine->now_ms = clock_now_ms();
+    if (conf->elastic.discover.count &&
+        !(engine->topology = topology_new(&conf->elastic, engine->http, err)))
+        goto failed;
+    engine->now_ms = clock_now_ms();
     for (size_t i = 0; i < conf->flow_count; i++)
         if ((!only || only == &conf->flows[i]) && open_runner(engine, &conf->flows[i], err) < 0)
             goto failed;
@@ -180,7 +181,7 @@ int engine_close(struct engine **engine_inout, struct escrow_err *err)
     if (engine->rules)
         rules_close(&engine->rules);
     topology_free(&engine->topology);
-buf_free(&engine->fds);
+    buf_free(&engine->fds);
     free(engine->runners);
     free(engine);
     *engine_inout = NULL;
@@ -331,8 +332,8 @@ int engine_turn(struct engine *engine, struct escrow_err *err)
     int64_t due_ms = CLOCK_NEVER;
     engine->now_ms = clock_now_ms();
     engine->fds.len = 0;
-if (engine->topology)
-topology_step(engine->topology, engine->now_ms);
+    if (engine->topology)
+        topology_step(engine->topology, engine->now_ms);
     for (size_t i = 0; i < engine->runner_count; i++) {
         struct runner *runner = &engine->runners[i];
         due_ms = clock_earlier(due_ms, step_runner(engine, runner));

@@ -22,8 +22,8 @@ struct target *flow_target(struct flow *flow, str index)
         target->name = ledger_name(flow->ledger, index);
         target->text = ledger_name_text(flow->ledger, target->name);
         if (flow->options.topology)
-target->placement = topology_placement(flow->options.topology, index);
-target->checked = !flow->keyed;
+            target->placement = topology_placement(flow->options.topology, index);
+        target->checked = !flow->keyed;
         target->check_due_ms = CLOCK_NEVER;
         table_put(&flow->targets, key, target);
         if (flow->keyed) {
@@ -231,7 +231,7 @@ void flow_stats(const struct flow *flow, struct flow_stats *stats_out)
         .requests = flow->flying_count,
         .moves = flow->moves,
         .lost = flow->lost,
-.replica_failures = flow->replica_failures,
+        .replica_failures = flow->replica_failures,
         .owes_retries = retry_is_owed(flow),
         .paused = flow->pauses || flow->frozen || flow->now_ms >= flow->lease_until_ms,
         .trouble = flow->inbox ? "the decoder is waiting for a schema" : flow->trouble.text,

@@ -24,8 +24,8 @@ struct flow_options {
     struct ledger *ledger;
     struct rules *rules;
     struct topology *topology; /* or NULL */
-bool has_source; /* false: it delivers only what is replayed */
-    uint64_t seed;   /* for jitter, and to tell this run from others */
+    bool has_source;           /* false: it delivers only what is replayed */
+    uint64_t seed;             /* for jitter, and to tell this run from others */
 };
 
 /* All of `options` outlives the flow. */
@@ -53,12 +53,12 @@ void flow_end(struct flow *flow);
 
 struct flow_stats {
     struct totals totals;
-    uint64_t changes;  /* in memory, replayed ones too */
-    uint64_t requests; /* in flight */
-    uint64_t moves;    /* rises with every record and every outcome */
-    uint64_t lost;     /* offsets that this run found removed by retention */
+    uint64_t changes;          /* in memory, replayed ones too */
+    uint64_t requests;         /* in flight */
+    uint64_t moves;            /* rises with every record and every outcome */
+    uint64_t lost;             /* offsets that this run found removed by retention */
     uint64_t replica_failures; /* acks in this run that a replica did not have */
-bool owes_retries; /* a first try of a held change, or a delete's second sending, is to come */
+    bool owes_retries; /* a first try of a held change, or a delete's second sending, is to come */
     bool paused;       /* the cluster does not answer, or the lanes may not be ours */
     const char *trouble; /* why changes last stayed pending, or "" */
     const char *fatal;   /* why the flow cannot go on, or NULL */

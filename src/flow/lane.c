@@ -174,7 +174,7 @@ static void open_shared(struct lane *lane, const struct source_start *start, boo
     bool ours = known && commit.clock >= 0 && commit.owner == progress->owner &&
                 commit.offset <= progress->next;
     bool shrunk = known && (ours || commit.clock < 0) &&
-                  (start->high < progress->read || start->low < progress->low);
+                  (start->high < progress->read || (start->low < progress->low && (!ours || !start->low)));
     bool rebuilt = start->replaced || shrunk || commit.offset > start->high;
     if (rebuilt) {
         log_warn("flow %s: %s was rebuilt or cut back; reading it from offset %" PRId64,
@@ -199,8 +199,9 @@ static void open_shared(struct lane *lane, const struct source_start *start, boo
      * that starts anywhere else may be claimed at once.
      */
     handover_open(lane, rebuilt ? NULL : &commit, ours && !rebuilt);
-lane->durable = (struct source_commit){.offset = lane->next, .clock = lane->clock, .owner = progress->owner};
-handover_list(lane, &lane->durable);
+    lane->durable = (struct source_commit){
+        .offset = lane->next, .clock = lane->clock, .owner = progress->owner};
+    handover_list(lane, &lane->durable);
     if (!rebuilt && commit.offset >= 0 && lane->next > commit.offset)
         lane->durable = commit;
 }
@@ -430,8 +431,9 @@ void lane_save(struct lane *lane)
     progress_store(flow->ledger, flow_name(lane), lane->name, progress);
 
     sink_committable(lane);
-    lane->saved = (struct source_commit){.offset = progress->next, .clock = progress->clock, .owner = progress->owner};
-handover_list(lane, &lane->saved);
+    lane->saved = (struct source_commit){
+        .offset = progress->next, .clock = progress->clock, .owner = progress->owner};
+    handover_list(lane, &lane->saved);
     lane->saved_frame = ledger_written(flow->ledger);
     sink_committable(lane);
 }
@@ -541,7 +543,7 @@ void lane_set_up_sink(struct flow *flow)
         .advance = sink_advance,
         .cursor = sink_cursor,
         .extent = sink_extent,
-.trimmed = sink_trimmed,
+        .trimmed = sink_trimmed,
         .has_room = sink_has_room,
         .committable = sink_committable,
         .lease = sink_lease,

@@ -46,9 +46,11 @@ bool order_supersedes(const struct flow *flow, struct stamp later, struct stamp 
 static size_t destination(const struct flow *flow, const struct change *change)
 {
     if (change->pipeline.ptr)
-        return flow->elastic->ingest_urls.count || flow->options.topology ? HTTP_TO_INGEST : HTTP_TO_POOL;
+        return flow->elastic->ingest_urls.count || flow->options.topology ? HTTP_TO_INGEST
+                                                                          : HTTP_TO_POOL;
     struct placement *placement = change->target->placement;
-    return placement ? topology_route(placement, change->routing.ptr ? change->routing : change->id) : HTTP_TO_POOL;
+    return placement ? topology_route(placement, change->routing.ptr ? change->routing : change->id)
+                     : HTTP_TO_POOL;
 }
 
 static void set_bytes(struct flow *flow, struct queue *queue, size_t bytes)
@@ -278,8 +280,8 @@ static bool meets_delete(struct flow *flow, struct change *change)
 
 struct change *order_next(struct flow *flow, size_t to)
 {
-while (flow->queues[to].first) {
-struct slot *slot = dequeue(flow, &flow->queues[to]);
+    while (flow->queues[to].first) {
+        struct slot *slot = dequeue(flow, &flow->queues[to]);
         struct change *change = choose(flow, slot);
         int64_t wait_ms = change ? late_delete_wait_ms(flow, change) : 0;
         if (!change || wait_ms > 0) {

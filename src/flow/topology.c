@@ -7,7 +7,11 @@
 #include "elastic/discover.h"
 #include "flow/errand.h"
 
-enum { REFRESH_MS = 30000, UNKNOWN_MS = 2000, LOOK_MS = 100 };
+enum {
+    REFRESH_MS = 30000,
+    UNKNOWN_MS = 2000,
+    LOOK_MS = 100
+};
 
 struct placement {
     char *index;
@@ -49,14 +53,17 @@ static int ask(void *arg, const atomic_bool *stop, struct escrow_err *err)
     struct topology *topology = arg;
     struct search search = {0};
     stop_asked = stop;
-    bool found = search_open(&search, topology->conf, check_stop, err) == 0 && (topology->nodes = discover_nodes(&search, &topology->other_nodes, err));
+    bool found = search_open(&search, topology->conf, check_stop, err) == 0 &&
+                 (topology->nodes = discover_nodes(&search, &topology->other_nodes, err));
     for (struct placement *asked = topology->asked; found && asked; asked = asked->next_asked)
-        found = (asked->found_primaries = discover_primaries(&search, asked->index, &asked->found_route, err));
+        found = (asked->found_primaries =
+                     discover_primaries(&search, asked->index, &asked->found_route, err));
     search_close(&search);
     return found ? ERRAND_DONE : ERRAND_FAILED;
 }
 
-struct topology *topology_new(const struct conf_elastic *conf, struct http *http, struct escrow_err *err)
+struct topology *topology_new(const struct conf_elastic *conf, struct http *http,
+                              struct escrow_err *err)
 {
     if (discover_check_allowed(&conf->discover, err) < 0)
         return NULL;
@@ -104,7 +111,9 @@ size_t topology_route(struct placement *placement, str routing)
 static size_t add_node(struct topology *topology, const json_t *node)
 {
     const char *address = json_string_value(json_object_get(node, "address"));
-    return address ? http_add_node(topology->http, address, json_is_true(json_object_get(node, "ingests"))) : HTTP_TO_POOL;
+    return address ? http_add_node(topology->http, address,
+                                   json_is_true(json_object_get(node, "ingests")))
+                   : HTTP_TO_POOL;
 }
 
 static void take_placement(struct topology *topology, struct placement *placement, int64_t now_ms)
@@ -132,7 +141,8 @@ static void take_answers(struct topology *topology, int64_t now_ms)
     for (; topology->asked; topology->asked = topology->asked->next_asked)
         take_placement(topology, topology->asked, now_ms);
     if (topology->nodes && count != topology->known_nodes)
-        log_info("discovery: sending to %zu nodes; %zu more are outside elastic.discover", topology->known_nodes = count, topology->other_nodes);
+        log_info("discovery: sending to %zu nodes; %zu more are outside elastic.discover",
+                 topology->known_nodes = count, topology->other_nodes);
     json_decref(topology->nodes);
     topology->nodes = NULL;
 }

@@ -1,7 +1,7 @@
 /*
  * Which node has the primary shard of a document, as discovery last found. It is only a hint: any
- * node takes any request, so a stale one costs a hop and nothing else. The event loop's thread calls
- * everything; the asking is an errand.
+ * node takes any request, so a stale one costs a hop and nothing else. The event loop's thread
+ * calls everything; the asking is an errand.
  */
 #ifndef FLOW_TOPOLOGY_H
 #define FLOW_TOPOLOGY_H
@@ -12,7 +12,8 @@ struct topology;
 struct placement;
 
 /* Checks `elastic.discover`. Nodes that are found are added to `http`. */
-struct topology *topology_new(const struct conf_elastic *conf, struct http *http, struct escrow_err *err);
+struct topology *topology_new(const struct conf_elastic *conf, struct http *http,
+                              struct escrow_err *err);
 void topology_free(struct topology **topology);
 void topology_step(struct topology *topology, int64_t now_ms);
 /* An index's, for as long as the topology lives. */

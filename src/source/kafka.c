@@ -26,7 +26,7 @@ struct partition {
     int32_t number;
     bool assigned;
     struct lane *lane;          /* NULL until it is assigned and its offsets are known */
-    int64_t next, high, end;          /* `end` is where --once stops */
+    int64_t next, high, end;    /* `end` is where --once stops */
     struct hash offered, taken; /* the last commit that was sent, and that the group took */
     bool out_of_range;          /* the broker refused `next` */
 };
@@ -82,7 +82,7 @@ static void open_lane(struct kafka_source *kafka, struct partition *partition,
     partition->out_of_range = false;
     partition->taken = (struct hash){0};
     partition->high = -1;
-note_high(kafka, partition, start->high);
+    note_high(kafka, partition, start->high);
     free(name);
 }
 
@@ -142,7 +142,8 @@ static bool has_lane_among(struct kafka_source *kafka, const kafka_list *list)
 static void take_extents(struct kafka_source *kafka, const struct kafka_task *task)
 {
     for (int i = 0; i < task->list->cnt; i++) {
-        struct partition *partition = partition_of(kafka, task->list->elems[i].topic, task->list->elems[i].partition);
+        struct partition *partition =
+            partition_of(kafka, task->list->elems[i].topic, task->list->elems[i].partition);
         if (partition->lane) {
             kafka->sink->trimmed(partition->lane, task->starts[i].low);
             note_high(kafka, partition, task->starts[i].high);
@@ -158,10 +159,10 @@ static bool do_task(struct kafka_source *kafka, struct kafka_task *task)
         return true;
     }
     if (task->kind == KAFKA_TASK_EXTENTS) {
-take_extents(kafka, task);
-return true;
-}
-if (task->kind == KAFKA_TASK_LEASE) {
+        take_extents(kafka, task);
+        return true;
+    }
+    if (task->kind == KAFKA_TASK_LEASE) {
         size_t at = 0;
         for (struct partition *partition; (partition = table_next(&kafka->partitions, &at));)
             partition->taken = partition->offered;
@@ -234,8 +235,8 @@ static void note_extents(struct kafka_source *kafka)
         int64_t low, high;
         if (partition->lane &&
             !rd_kafka_get_watermark_offsets(kafka->group.client.handle, partition->topic,
-                                            partition->number, &low, &high) )
-note_high(kafka, partition, high);
+                                            partition->number, &low, &high))
+            note_high(kafka, partition, high);
     }
 }
 

@@ -177,10 +177,9 @@ kafka_list *kafka_client_partitions(struct kafka_client *client, bool strict, in
                                     struct escrow_err *err)
 {
     const rd_kafka_metadata_t *cluster;
-    rd_kafka_resp_err_t code =
-        rd_kafka_metadata(client->handle, 1, NULL, &cluster, patience_ms);
-if (code == RD_KAFKA_RESP_ERR__TIMED_OUT && patience_ms < KAFKA_CALL_MS)
-code = rd_kafka_metadata(client->handle, 1, NULL, &cluster, KAFKA_CALL_MS);
+    rd_kafka_resp_err_t code = rd_kafka_metadata(client->handle, 1, NULL, &cluster, patience_ms);
+    if (code == RD_KAFKA_RESP_ERR__TIMED_OUT && patience_ms < KAFKA_CALL_MS)
+        code = rd_kafka_metadata(client->handle, 1, NULL, &cluster, KAFKA_CALL_MS);
     if (code) {
         kafka_client_fail(client, "list the topics", code, err);
         return NULL;
@@ -205,12 +204,12 @@ static rd_kafka_resp_err_t first_error(rd_kafka_resp_err_t code, const kafka_lis
     return code;
 }
 
-int kafka_client_offsets(struct kafka_client *client, kafka_list *list, int timeout_ms, struct escrow_err *err)
+int kafka_client_offsets(struct kafka_client *client, kafka_list *list, int timeout_ms,
+                         struct escrow_err *err)
 {
     rd_kafka_resp_err_t code =
-        list->cnt
-            ? first_error(rd_kafka_offsets_for_times(client->handle, list, timeout_ms), list)
-            : 0;
+        list->cnt ? first_error(rd_kafka_offsets_for_times(client->handle, list, timeout_ms), list)
+                  : 0;
     return code ? kafka_client_fail(client, "look up offsets", code, err) : 0;
 }
 
@@ -223,7 +222,8 @@ static kafka_list *with_offset(const kafka_list *list, int64_t offset)
     return copy;
 }
 
-int kafka_client_extents(struct kafka_client *client, const kafka_list *list, int timeout_ms, struct source_start *starts_out, struct escrow_err *err)
+int kafka_client_extents(struct kafka_client *client, const kafka_list *list, int timeout_ms,
+                         struct source_start *starts_out, struct escrow_err *err)
 {
     if (!list->cnt)
         return 0;

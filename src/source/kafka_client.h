@@ -38,12 +38,15 @@ int kafka_client_fail(struct kafka_client *client, const char *doing, rd_kafka_r
 
 /* These block. The partitions of the configured topics, sorted; with `strict`, named ones must
  * exist. */
-kafka_list *kafka_client_partitions(struct kafka_client *client, bool strict, int patience_ms, struct escrow_err *err);
+kafka_list *kafka_client_partitions(struct kafka_client *client, bool strict, int patience_ms,
+                                    struct escrow_err *err);
 /* Replaces each offset, a record time or RD_KAFKA_OFFSET_BEGINNING or _END, with the offset there.
  */
-int kafka_client_offsets(struct kafka_client *client, kafka_list *list, int timeout_ms, struct escrow_err *err);
+int kafka_client_offsets(struct kafka_client *client, kafka_list *list, int timeout_ms,
+                         struct escrow_err *err);
 /* Fills `committed`, `low` and `high` of one start for each of the list. */
-int kafka_client_extents(struct kafka_client *client, const kafka_list *list, int timeout_ms, struct source_start *starts_out, struct escrow_err *err);
+int kafka_client_extents(struct kafka_client *client, const kafka_list *list, int timeout_ms,
+                         struct source_start *starts_out, struct escrow_err *err);
 
 /* The record borrows the message and `headers`. */
 void kafka_client_record(struct kafka_client *client, const rd_kafka_message_t *message, str topic,

@@ -11,9 +11,9 @@
 
 enum {
     COMMIT_INTERVAL_MS = 500,
-EXTENTS_INTERVAL_MS = 15000,
+    EXTENTS_INTERVAL_MS = 15000,
     POLL_MS = 50,
-PEEK_MS = 1000,
+    PEEK_MS = 1000,
     PAUSE_MS = 250,
     LEAVE_MS = 3000,
     STOP_S = 10
@@ -239,12 +239,13 @@ static int join(struct kafka_group *group, struct escrow_err *err)
 {
     const struct conf_strings *topics = &group->client.conf->topics;
     kafka_list *partitions;
-    while (!(partitions = kafka_client_partitions(&group->client, group->context->once, 2 * PAUSE_MS, err))) {
+    while (!(partitions = kafka_client_partitions(&group->client, group->context->once,
+                                                  2 * PAUSE_MS, err))) {
         if (!str_starts(str_of(err->text), STR("Kafka at ")) || is_stopping(group))
             return -1;
         set_health(group, SOURCE_UNREACHABLE, err);
-usleep(POLL_MS * 1000);
-}
+        usleep(POLL_MS * 1000);
+    }
     bool has_any = partitions->cnt;
     name_member(group, partitions);
     rd_kafka_topic_partition_list_destroy(partitions);
@@ -321,9 +322,9 @@ static void *run(void *arg)
     while (!is_stopping(group)) {
         if (clock_now_ms() >= group->commit_due_ms)
             commit_and_renew(group);
-if (clock_now_ms() >= group->extents_due_ms)
-refresh_extents(group);
-serve(group, POLL_MS);
+        if (clock_now_ms() >= group->extents_due_ms)
+            refresh_extents(group);
+        serve(group, POLL_MS);
     }
     pthread_mutex_lock(&group->lock);
     while (!group->last_commits)

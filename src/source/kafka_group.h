@@ -12,7 +12,7 @@ enum kafka_task_kind {
     KAFKA_TASK_REVOKE, /* drain and close the lanes of `list`, and fill `out` with their commits */
     KAFKA_TASK_REPORT, /* fill `out` with every lane's commit, and `list` with those out of range */
     KAFKA_TASK_EXTENTS, /* `starts` has the extents of the lanes of `list` */
-KAFKA_TASK_LEASE,  /* the group took those commits, so the lanes are ours until `until_ms` */
+    KAFKA_TASK_LEASE,   /* the group took those commits, so the lanes are ours until `until_ms` */
 };
 
 struct kafka_task {

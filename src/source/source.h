@@ -58,9 +58,9 @@ struct source_sink {
      */
     void (*cursor)(struct lane *lane, str cursor);
     /* The source now holds records up to `high`, for the lag. */
-void (*extent)(struct lane *lane, int64_t high);
-/* Retention has removed the records below `low`. */
-void (*trimmed)(struct lane *lane, int64_t low);
+    void (*extent)(struct lane *lane, int64_t high);
+    /* Retention has removed the records below `low`. */
+    void (*trimmed)(struct lane *lane, int64_t low);
     /* False while the flow's memory is used up: a source stops reading soon after. */
     bool (*has_room)(void *arg);
     /* What may be committed now. */
