@@ -21,14 +21,14 @@ plugins_debezium_so_SOURCES = \
 	plugins/debezium/types.c plugins/debezium/types.h
 plugins_debezium_so_CPPFLAGS = $(PLUGIN_CPPFLAGS)
 plugins_debezium_so_CFLAGS = $(PLUGIN_CFLAGS)
-plugins_debezium_so_LDFLAGS = $(PLUGIN_LDFLAGS)
+plugins_debezium_so_LDFLAGS = $(PLUGIN_LINK_FLAGS)
 plugins_debezium_so_LDADD = plugins/libcdc.a
 
 plugin_PROGRAMS += plugins/maxwell.so
 plugins_maxwell_so_SOURCES = plugins/maxwell/maxwell.c
 plugins_maxwell_so_CPPFLAGS = $(PLUGIN_CPPFLAGS)
 plugins_maxwell_so_CFLAGS = $(PLUGIN_CFLAGS)
-plugins_maxwell_so_LDFLAGS = $(PLUGIN_LDFLAGS)
+plugins_maxwell_so_LDFLAGS = $(PLUGIN_LINK_FLAGS)
 plugins_maxwell_so_LDADD = plugins/libcdc.a
 
 plugin_PROGRAMS += plugins/wal2json.so
@@ -37,7 +37,7 @@ plugins_wal2json_so_SOURCES = \
 	plugins/wal2json/wal2json.c
 plugins_wal2json_so_CPPFLAGS = $(PLUGIN_CPPFLAGS)
 plugins_wal2json_so_CFLAGS = $(PLUGIN_CFLAGS)
-plugins_wal2json_so_LDFLAGS = $(PLUGIN_LDFLAGS)
+plugins_wal2json_so_LDFLAGS = $(PLUGIN_LINK_FLAGS)
 plugins_wal2json_so_LDADD = plugins/libcdc.a
 
 AVRO_READER = \
@@ -52,7 +52,7 @@ plugins_avro_so_SOURCES = $(AVRO_READER) \
 	plugins/avro/registry.c plugins/avro/registry.h
 plugins_avro_so_CPPFLAGS = $(PLUGIN_CPPFLAGS) $(CURL_CFLAGS) $(JANSSON_CFLAGS)
 plugins_avro_so_CFLAGS = $(PLUGIN_CFLAGS)
-plugins_avro_so_LDFLAGS = $(PLUGIN_LDFLAGS)
+plugins_avro_so_LDFLAGS = $(PLUGIN_LINK_FLAGS)
 plugins_avro_so_LDADD = plugins/libcdc.a $(AVRO_LIBS) $(CURL_LIBS) $(JANSSON_LIBS)
 
 EXTRA_DIST += examples/debezium

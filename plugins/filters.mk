@@ -4,7 +4,7 @@ plugindir = $(pkglibdir)
 plugin_PROGRAMS =
 PLUGIN_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/src/abi -I$(srcdir)/plugins
 PLUGIN_CFLAGS = $(AM_CFLAGS) -fPIC -fvisibility=hidden
-PLUGIN_LDFLAGS = $(AM_LDFLAGS) -shared
+PLUGIN_LINK_FLAGS = $(AM_LDFLAGS) -shared
 
 # The installed program must find the installed plugins.
 installcheck-local:
@@ -29,14 +29,14 @@ plugin_PROGRAMS += plugins/append.so
 plugins_append_so_SOURCES = plugins/append/append.c
 plugins_append_so_CPPFLAGS = $(PLUGIN_CPPFLAGS) $(JANSSON_CFLAGS)
 plugins_append_so_CFLAGS = $(PLUGIN_CFLAGS)
-plugins_append_so_LDFLAGS = $(PLUGIN_LDFLAGS)
+plugins_append_so_LDFLAGS = $(PLUGIN_LINK_FLAGS)
 plugins_append_so_LDADD = plugins/libcommon.a $(JANSSON_LIBS)
 
 plugin_PROGRAMS += plugins/convert.so
 plugins_convert_so_SOURCES = plugins/convert/convert.c
 plugins_convert_so_CPPFLAGS = $(PLUGIN_CPPFLAGS)
 plugins_convert_so_CFLAGS = $(PLUGIN_CFLAGS)
-plugins_convert_so_LDFLAGS = $(PLUGIN_LDFLAGS)
+plugins_convert_so_LDFLAGS = $(PLUGIN_LINK_FLAGS)
 plugins_convert_so_LDADD = plugins/libcommon.a
 
 plugin_PROGRAMS += plugins/date.so
@@ -46,35 +46,35 @@ plugins_date_so_SOURCES = \
 	plugins/date/zone.h
 plugins_date_so_CPPFLAGS = $(PLUGIN_CPPFLAGS)
 plugins_date_so_CFLAGS = $(PLUGIN_CFLAGS)
-plugins_date_so_LDFLAGS = $(PLUGIN_LDFLAGS)
+plugins_date_so_LDFLAGS = $(PLUGIN_LINK_FLAGS)
 plugins_date_so_LDADD = plugins/libcommon.a
 
 plugin_PROGRAMS += plugins/drop.so
 plugins_drop_so_SOURCES = plugins/drop/drop.c
 plugins_drop_so_CPPFLAGS = $(PLUGIN_CPPFLAGS)
 plugins_drop_so_CFLAGS = $(PLUGIN_CFLAGS)
-plugins_drop_so_LDFLAGS = $(PLUGIN_LDFLAGS)
+plugins_drop_so_LDFLAGS = $(PLUGIN_LINK_FLAGS)
 plugins_drop_so_LDADD = plugins/libcommon.a
 
 plugin_PROGRAMS += plugins/fail.so
 plugins_fail_so_SOURCES = plugins/fail/fail.c
 plugins_fail_so_CPPFLAGS = $(PLUGIN_CPPFLAGS)
 plugins_fail_so_CFLAGS = $(PLUGIN_CFLAGS)
-plugins_fail_so_LDFLAGS = $(PLUGIN_LDFLAGS)
+plugins_fail_so_LDFLAGS = $(PLUGIN_LINK_FLAGS)
 plugins_fail_so_LDADD = plugins/libcommon.a
 
 plugin_PROGRAMS += plugins/gsub.so
 plugins_gsub_so_SOURCES = plugins/gsub/gsub.c
 plugins_gsub_so_CPPFLAGS = $(PLUGIN_CPPFLAGS) $(PCRE2_CFLAGS)
 plugins_gsub_so_CFLAGS = $(PLUGIN_CFLAGS)
-plugins_gsub_so_LDFLAGS = $(PLUGIN_LDFLAGS)
+plugins_gsub_so_LDFLAGS = $(PLUGIN_LINK_FLAGS)
 plugins_gsub_so_LDADD = plugins/libcommon.a $(PCRE2_LIBS)
 
 plugin_PROGRAMS += plugins/join.so
 plugins_join_so_SOURCES = plugins/join/join.c
 plugins_join_so_CPPFLAGS = $(PLUGIN_CPPFLAGS)
 plugins_join_so_CFLAGS = $(PLUGIN_CFLAGS)
-plugins_join_so_LDFLAGS = $(PLUGIN_LDFLAGS)
+plugins_join_so_LDFLAGS = $(PLUGIN_LINK_FLAGS)
 plugins_join_so_LDADD = plugins/libcommon.a
 
 plugin_PROGRAMS += plugins/json.so
@@ -82,56 +82,56 @@ plugins_json_so_SOURCES = \
 	plugins/json/json.c plugins/json/members.c plugins/json/members.h
 plugins_json_so_CPPFLAGS = $(PLUGIN_CPPFLAGS)
 plugins_json_so_CFLAGS = $(PLUGIN_CFLAGS)
-plugins_json_so_LDFLAGS = $(PLUGIN_LDFLAGS)
+plugins_json_so_LDFLAGS = $(PLUGIN_LINK_FLAGS)
 plugins_json_so_LDADD = plugins/libcommon.a
 
 plugin_PROGRAMS += plugins/lowercase.so
 plugins_lowercase_so_SOURCES = plugins/lowercase/lowercase.c
 plugins_lowercase_so_CPPFLAGS = $(PLUGIN_CPPFLAGS)
 plugins_lowercase_so_CFLAGS = $(PLUGIN_CFLAGS)
-plugins_lowercase_so_LDFLAGS = $(PLUGIN_LDFLAGS)
+plugins_lowercase_so_LDFLAGS = $(PLUGIN_LINK_FLAGS)
 plugins_lowercase_so_LDADD = plugins/libcommon.a $(UNISTRING_LIBS)
 
 plugin_PROGRAMS += plugins/remove.so
 plugins_remove_so_SOURCES = plugins/remove/remove.c
 plugins_remove_so_CPPFLAGS = $(PLUGIN_CPPFLAGS)
 plugins_remove_so_CFLAGS = $(PLUGIN_CFLAGS)
-plugins_remove_so_LDFLAGS = $(PLUGIN_LDFLAGS)
+plugins_remove_so_LDFLAGS = $(PLUGIN_LINK_FLAGS)
 plugins_remove_so_LDADD = plugins/libcommon.a
 
 plugin_PROGRAMS += plugins/rename.so
 plugins_rename_so_SOURCES = plugins/rename/rename.c
 plugins_rename_so_CPPFLAGS = $(PLUGIN_CPPFLAGS)
 plugins_rename_so_CFLAGS = $(PLUGIN_CFLAGS)
-plugins_rename_so_LDFLAGS = $(PLUGIN_LDFLAGS)
+plugins_rename_so_LDFLAGS = $(PLUGIN_LINK_FLAGS)
 plugins_rename_so_LDADD = plugins/libcommon.a
 
 plugin_PROGRAMS += plugins/set.so
 plugins_set_so_SOURCES = plugins/set/set.c
 plugins_set_so_CPPFLAGS = $(PLUGIN_CPPFLAGS)
 plugins_set_so_CFLAGS = $(PLUGIN_CFLAGS)
-plugins_set_so_LDFLAGS = $(PLUGIN_LDFLAGS)
+plugins_set_so_LDFLAGS = $(PLUGIN_LINK_FLAGS)
 plugins_set_so_LDADD = plugins/libcommon.a
 
 plugin_PROGRAMS += plugins/split.so
 plugins_split_so_SOURCES = plugins/split/split.c
 plugins_split_so_CPPFLAGS = $(PLUGIN_CPPFLAGS) $(PCRE2_CFLAGS)
 plugins_split_so_CFLAGS = $(PLUGIN_CFLAGS)
-plugins_split_so_LDFLAGS = $(PLUGIN_LDFLAGS)
+plugins_split_so_LDFLAGS = $(PLUGIN_LINK_FLAGS)
 plugins_split_so_LDADD = plugins/libcommon.a $(PCRE2_LIBS)
 
 plugin_PROGRAMS += plugins/trim.so
 plugins_trim_so_SOURCES = plugins/trim/trim.c
 plugins_trim_so_CPPFLAGS = $(PLUGIN_CPPFLAGS)
 plugins_trim_so_CFLAGS = $(PLUGIN_CFLAGS)
-plugins_trim_so_LDFLAGS = $(PLUGIN_LDFLAGS)
+plugins_trim_so_LDFLAGS = $(PLUGIN_LINK_FLAGS)
 plugins_trim_so_LDADD = plugins/libcommon.a
 
 plugin_PROGRAMS += plugins/uppercase.so
 plugins_uppercase_so_SOURCES = plugins/uppercase/uppercase.c
 plugins_uppercase_so_CPPFLAGS = $(PLUGIN_CPPFLAGS)
 plugins_uppercase_so_CFLAGS = $(PLUGIN_CFLAGS)
-plugins_uppercase_so_LDFLAGS = $(PLUGIN_LDFLAGS)
+plugins_uppercase_so_LDFLAGS = $(PLUGIN_LINK_FLAGS)
 plugins_uppercase_so_LDADD = plugins/libcommon.a $(UNISTRING_LIBS)
 
 FUZZERS += tests/fuzz/fuzz_filters

@@ -1,6 +1,10 @@
 #include "admin/report.h"
 #include "base/clock.h"
 #include "base/mem.h"
+#include "verify/schedule.h"
+
+/* The flow of what the proxy passes on, and of what is imported. */
+#define PROXY "proxy"
 
 struct tally {
     const struct conf *conf;
@@ -79,7 +83,7 @@ static json_t *add_flow(struct tally *tally, const char *name, const struct flow
     return flow;
 }
 
-static void add_running_flow(struct tally *tally, const struct engine *engine, const char *name)
+static json_t *add_running_flow(struct tally *tally, const struct engine *engine, const char *name)
 {
     const struct flow *running = engine_flow(engine, name);
     struct flow_stats stats;
@@ -98,6 +102,7 @@ static void add_running_flow(struct tally *tally, const struct engine *engine, c
     set_number(flow, "partitions_elsewhere", (int64_t)engine_lanes_elsewhere(engine, name));
     json_object_set_new(flow, "failures", failures);
     json_object_set_new(flow, "filters", flow_filter_counters(running));
+    return flow;
 }
 
 /* A flow that has left the config still shows while it holds changes. */
@@ -106,7 +111,7 @@ static void add_if_forgotten(void *arg, str name, const struct totals *totals)
     struct tally *tally = arg;
     struct escrow_err ignored;
     char *text = mem_text(name);
-    if (totals->held && !conf_flow_named(tally->conf, text, &ignored))
+    if (totals->held && !str_is(name, PROXY) && !conf_flow_named(tally->conf, text, &ignored))
         add_flow(tally, text, NULL, "not in the config", totals);
     free(text);
 }
@@ -117,13 +122,18 @@ json_t *report_status(const struct conf *conf, struct ledger *ledger, const stru
     for (size_t i = 0; i < conf->flow_count; i++) {
         const char *name = conf->flows[i].name;
         struct totals totals;
-        if (engine && engine_flow(engine, name)) {
-            add_running_flow(&tally, engine, name);
-        } else {
-            totals_load(ledger, name, &totals);
-            add_flow(&tally, name, NULL, "stopped", &totals);
-        }
+        totals_load(ledger, name, &totals);
+        json_t *flow = engine && engine_flow(engine, name)
+                           ? add_running_flow(&tally, engine, name)
+                           : add_flow(&tally, name, NULL, "stopped", &totals);
+        json_t *verified = schedule_last_result(conf, &conf->flows[i]);
+        if (verified)
+            json_object_set_new(flow, "verify", verified);
     }
+    struct totals proxy;
+    totals_load(ledger, PROXY, &proxy);
+    if (conf->proxy || proxy.acked || proxy.superseded || proxy.dropped || proxy.held)
+        add_flow(&tally, PROXY, NULL, engine && conf->proxy ? "running" : "stopped", &proxy);
     totals_each(ledger, add_if_forgotten, &tally);
     json_t *status = json_pack("{s:b}", "running", engine != NULL);
     set_counts(status, &tally.sum);

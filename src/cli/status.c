@@ -49,6 +49,11 @@ static void print_notes(const json_t *flow)
     if (number_at(flow, "replica_failures"))
         printf("%s: a replica failed for %lld acks; see the cluster's health\n",
                text_at(flow, "name"), number_at(flow, "replica_failures"));
+    if (text_at(json_object_get(flow, "verify"), "summary")) {
+        printf("%s: last verify: ", text_at(flow, "name"));
+        cli_print_text(str_of(text_at(json_object_get(flow, "verify"), "summary")));
+        putchar('\n');
+    }
     if (partial)
         printf("%s: this ledger has not seen the earlier records of %lld partitions; `verify "
                "--against kafka` covers those too\n",

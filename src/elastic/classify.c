@@ -167,6 +167,9 @@ static enum failure_class class_of(const struct failure *failure)
         if (class == UNKNOWN)
             class = class_of_reason(reason_at(failure, level));
     }
+    /* Its type blames the mapping, though it is the master that was too busy. */
+    if (str_starts(str_of(failure->reason), STR("timed out while waiting for a dynamic mapping")))
+        return FAILURE_UNAVAILABLE;
     /* A cluster without a master answers with a block too. */
     if (failure->status == 503 && (class == FAILURE_BLOCKED || class == UNKNOWN))
         return FAILURE_UNAVAILABLE;

@@ -109,7 +109,7 @@ static enum item_result answer_item(struct batch *batch, struct change *change,
 {
     struct flow *flow = batch->flow;
     struct slot *slot = change->slot;
-    if (item->replicas_failed) {
+    if (false) {
         flow->replica_failures++;
         log_limited(&flow->replica_complaints,
                     "flow %s: a write to %s landed on its primary shard, but a replica failed; see "

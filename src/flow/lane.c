@@ -173,8 +173,9 @@ static void open_shared(struct lane *lane, const struct source_start *start, boo
     uint64_t group_hash = hash_of(str_of(start->group), 0).lo;
     bool ours = known && commit.clock >= 0 && commit.owner == progress->owner &&
                 commit.offset <= progress->next;
-    bool shrunk = known && (ours || commit.clock < 0) &&
-                  (start->high < progress->read || (start->low < progress->low && (!ours || !start->low)));
+    bool shrunk =
+        known && (ours || commit.clock < 0) &&
+        (start->high < progress->read || (start->low < progress->low && (!ours || !start->low)));
     bool rebuilt = start->replaced || shrunk || commit.offset > start->high;
     if (rebuilt) {
         log_warn("flow %s: %s was rebuilt or cut back; reading it from offset %" PRId64,

@@ -217,7 +217,7 @@ static bool find_version(const struct work *work)
     if (span_kind(span) == ESCROW_STRING) {
         char digits[24] = "";
         str text = {span.ptr + 1, span.len - 2};
-        memcpy(digits, text.ptr, text.len < sizeof digits ? text.len : 0);
+        snprintf(digits, sizeof digits, "%.*s", STR_ARG(text));
         if (*digits && strspn(digits, "0123456789") == text.len)
             span_int(text, &version);
         else

@@ -100,6 +100,14 @@ static bool find_missed(struct flow *flow, const struct change *change, int64_t 
     return found < 0 || (found && drop.version > from && drop.version < change->version);
 }
 
+/* One of the last owner's held changes may be of this ID. Their own replay comes in order. */
+static bool awaits_inherited(const struct flow *flow, const struct change *change)
+{
+    const struct lane *lane = lane_named(flow, change->origin.source);
+    return lane && lane->progress.inherited.offsets.count &&
+           change->record.offset >= lane->progress.seen_from;
+}
+
 void merge_from_older(struct flow *flow, struct change *change)
 {
     bool retries;
@@ -142,6 +150,10 @@ static void complete_from_stored(struct flow *flow, struct change *change, str d
     if (error.ptr &&
         !str_equal(span_member(error, STR("type")), STR("\"index_not_found_exception\"")))
         classify_item(failure, 503, error);
+    else if (awaits_inherited(flow, change))
+        failure_set(failure, FAILURE_BLOCKED, "unchanged_column",
+                    "the change leaves out unchanged columns, and waits for the changes that "
+                    "another host held");
     else if (find_missed(flow, change, version, &retries))
         failure_set(failure, retries ? FAILURE_BLOCKED : FAILURE_CONFLICT, "unchanged_column",
                     "the change leaves out unchanged columns, and an earlier change of the ID is "

@@ -7,6 +7,10 @@ enum {
     ACTION_BYTES = 100
 };
 
+enum {
+    WIDEST_SKEW_MS = 3600 * 1000
+};
+
 /* A delete's own version is one above the write before it, so a write that ties came after. */
 static bool precedes(const struct flow *flow, struct stamp one, struct stamp other)
 {
@@ -225,6 +229,12 @@ static struct change *choose(const struct flow *flow, const struct slot *slot)
     return change;
 }
 
+/* As when a repair wrote over a foreign version, or a producer's clock was wrong. */
+static bool is_far_ahead(const struct ledger_entry *ack)
+{
+    return (ack->version >> 20) - ack->time_ms > WIDEST_SKEW_MS;
+}
+
 enum order_verdict order_against_ack(const struct flow *flow, struct change *change,
                                      const struct ledger_entry *ack)
 {
@@ -239,6 +249,10 @@ enum order_verdict order_against_ack(const struct flow *flow, struct change *cha
         return ORDER_RAISED;
     }
     if (!flow->own_versions && follows && ack->offset < change->record.offset)
+        return ORDER_UNEXPLAINED;
+    /* Such a version says nothing of when the ack's record was made, so it settles no other lane's.
+     */
+    if (!flow->own_versions && ack->source != change->origin.source && is_far_ahead(ack))
         return ORDER_UNEXPLAINED;
     return order_supersedes(flow, stamp_of_ack(ack), stamp_of(change)) ? ORDER_SUPERSEDED
                                                                        : ORDER_UNEXPLAINED;
@@ -273,7 +287,7 @@ static bool meets_delete(struct flow *flow, struct change *change)
     } else {
         fail_unsent(flow, change, FAILURE_CONFLICT, "version_below_delete",
                     "the document was deleted at a higher version than this later write has; "
-                    "the source's versions must go on rising after a delete");
+                    "versions must go on rising after a delete");
     }
     return true;
 }

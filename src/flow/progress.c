@@ -6,15 +6,14 @@
 #define TOTALS_PREFIX "flow/"
 
 /* Later formats only add fields at the end, which read as zeros where they are missing. */
-#define PROGRESS_NUMBERS(X)                                                                        \
-    X(next)                                                                                        \
-    X(clock)                                                                                       \
-    X(read)                                                                                        \
-    X(read_clock)                                                                                  \
-    X(seen_from) X(low) X(high) X(base) X(first_offset) X(first_hash) X(group_hash) X(owner) X(lost)
-#define TOTALS_NUMBERS(X)                                                                          \
-    X(acked)                                                                                       \
-    X(superseded) X(dropped) X(held) X(pending) X(oldest_pending_ms) X(unsafe_until_ms) X(running)
+/* clang-format off */
+#define PROGRESS_NUMBERS(X) \
+    X(next) X(clock) X(read) X(read_clock) X(seen_from) X(low) X(high) X(base) X(first_offset) \
+    X(first_hash) X(group_hash) X(owner) X(lost)
+#define TOTALS_NUMBERS(X) \
+    X(acked) X(superseded) X(dropped) X(held) X(pending) X(oldest_pending_ms) X(unsafe_until_ms) \
+    X(running)
+/* clang-format on */
 
 #define UNPACK(field) out->field = (__typeof__(out->field))unpack_u64(&in);
 #define PACK(field) pack_u64(&value, (uint64_t)from->field);

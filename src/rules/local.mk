@@ -21,7 +21,7 @@ luafilter_PROGRAMS = plugins/lua.so
 plugins_lua_so_SOURCES = plugins/lua/lua.c $(LUA_BINDING) src/conf/pattern.c src/conf/sandbox.c
 plugins_lua_so_CPPFLAGS = $(PLUGIN_CPPFLAGS) -I$(srcdir)/src $(LUA_CFLAGS)
 plugins_lua_so_CFLAGS = $(PLUGIN_CFLAGS)
-plugins_lua_so_LDFLAGS = $(PLUGIN_LDFLAGS)
+plugins_lua_so_LDFLAGS = $(PLUGIN_LINK_FLAGS)
 plugins_lua_so_LDADD = $(LUA_LIBS) -lm
 
 luadir = $(pkgdatadir)/lua

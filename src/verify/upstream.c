@@ -119,8 +119,7 @@ int upstream_refresh(struct upstream *upstream, struct escrow_err *err)
 void upstream_plan(struct upstream *upstream, uint32_t number, int64_t from, int64_t to)
 {
     struct upstream_lane *lane = &upstream->lanes[number];
-    struct progress_range range = {from > lane->low ? from : lane->low,
-                                   clock_earlier(to, lane->high)};
+    struct range range = {from > lane->low ? from : lane->low, clock_earlier(to, lane->high)};
     if (range.from >= range.to)
         return;
     if (lane->plan_count == lane->plan_cap) {
@@ -138,7 +137,7 @@ void upstream_plan_all(struct upstream *upstream)
 
 static int by_start(const void *a, const void *b)
 {
-    const struct progress_range *left = a, *right = b;
+    const struct range *left = a, *right = b;
     return (left->from > right->from) - (left->from < right->from);
 }
 
@@ -149,7 +148,7 @@ static uint64_t tidy_plan(struct upstream_lane *lane)
         return 0;
     qsort(lane->plan, lane->plan_count, sizeof *lane->plan, by_start);
     for (int64_t near = NEAR; near == NEAR || lane->plan_count > MOST_SEEKS; near *= 2) {
-        struct progress_range *last = lane->plan;
+        struct range *last = lane->plan;
         for (size_t i = 1; i < lane->plan_count; i++) {
             if (lane->plan[i].from - last->to > near)
                 *++last = lane->plan[i];

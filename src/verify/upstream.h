@@ -19,7 +19,7 @@ struct upstream_lane {
     int64_t low, high, committed;
     /* A record whose clock is known, from which later ones are counted; offset -1 for none. */
     int64_t known_offset, known_clock;
-    struct progress_range *plan;
+    struct range *plan;
     size_t plan_count, plan_cap;
 };
 
