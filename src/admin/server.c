@@ -11,6 +11,7 @@
 #include "base/mem.h"
 #include "flow/control.h"
 #include "flow/job.h"
+#include "proxy/recall.h"
 
 enum {
     CHUNK_BYTES = 256 << 10,
@@ -26,6 +27,7 @@ struct client {
     struct buf in, out;
     size_t sent;
     struct job *job;
+    struct recall *recall;
     /* A barrier: what `flow`, if any, read until `asked_ms` has an outcome, and `frame` is durable.
      */
     struct flow *flow;
@@ -37,6 +39,7 @@ struct server {
     struct engine_part part; /* its descriptor is an epoll of the others */
     struct engine *engine;
     const struct conf *conf;
+    struct recorder *recorder;
     int listener;
     struct client *clients;
 };
@@ -53,6 +56,7 @@ static void reply(struct server *server, struct client *client, json_t *answer,
     json_decref(answer);
     client->asked_ms = 0;
     job_release(&client->job);
+    recall_free(&client->recall);
     epoll_ctl(server->part.fd, EPOLL_CTL_MOD, client->fd,
               &(struct epoll_event){EPOLLOUT, {.ptr = client}});
 }
@@ -81,6 +85,12 @@ static void serve(struct server *server, struct client *client, const json_t *re
         struct buf steps = {0};
         buf_add(&steps, payload);
         client->job = job_start(flow, &steps, &options);
+    } else if (str_is(op, "recall")) {
+        struct recall_order order = {payload, text_of(request, "why").ptr,
+                                     json_integer_value(json_object_get(request, "rate"))};
+        client->recall = recall_start(server->engine, server->conf, server->recorder, &order, &err);
+        if (!client->recall)
+            reply(server, client, NULL, &err);
     } else if (str_is(op, "barrier") && (flow || !text_of(request, "flow").ptr)) {
         client->flow = flow;
         client->asked_ms = clock_now_ms();
@@ -148,6 +158,15 @@ static void check_job(struct server *server, struct client *client)
               &err);
 }
 
+static void check_recall(struct server *server, struct client *client)
+{
+    struct recall_totals totals;
+    struct escrow_err err;
+    int result = recall_step(client->recall, &totals, &err);
+    if (result)
+        reply(server, client, result < 0 ? NULL : recall_totals_to_json(&totals), &err);
+}
+
 static void check_barrier(struct server *server, struct client *client, int64_t now_ms)
 {
     struct ledger *ledger = engine_ledger(server->engine);
@@ -169,6 +188,7 @@ static void remove_client(struct client **link)
     struct client *client = *link;
     *link = client->next;
     job_release(&client->job);
+    recall_free(&client->recall);
     close(client->fd);
     buf_free(&client->in);
     buf_free(&client->out);
@@ -189,6 +209,7 @@ static int64_t server_step(struct engine_part *part, int64_t now_ms)
         else
             read_request(server, client);
     }
+    int64_t wait_ms = WAIT_MS;
     for (struct client **link = &server->clients; *link;) {
         struct client *client = *link;
         if (client->gone) {
@@ -197,11 +218,14 @@ static int64_t server_step(struct engine_part *part, int64_t now_ms)
         }
         if (client->job)
             check_job(server, client);
+        else if (client->recall)
+            check_recall(server, client);
         else if (client->asked_ms)
             check_barrier(server, client, now_ms);
+        wait_ms = client->recall ? RECALL_STEP_MS : wait_ms;
         link = &client->next;
     }
-    return server->clients ? now_ms + WAIT_MS : CLOCK_NEVER;
+    return server->clients ? now_ms + wait_ms : CLOCK_NEVER;
 }
 
 static void server_close(struct engine_part *part)
@@ -215,7 +239,8 @@ static void server_close(struct engine_part *part)
     free(server);
 }
 
-int server_attach(struct engine *engine, const struct conf *conf, struct escrow_err *err)
+int server_attach(struct engine *engine, const struct conf *conf, struct recorder *recorder,
+                  struct escrow_err *err)
 {
     int listener = control_listen(conf, err);
     if (listener < 0)
@@ -225,6 +250,7 @@ int server_attach(struct engine *engine, const struct conf *conf, struct escrow_
         .part = {.fd = epoll_create1(EPOLL_CLOEXEC), .step = server_step, .close = server_close},
         .engine = engine,
         .conf = conf,
+        .recorder = recorder,
         .listener = listener,
     };
     engine_attach(engine, &server->part);

@@ -3,7 +3,9 @@
 #define ADMIN_SERVER_H
 
 #include "flow/engine.h"
+#include "proxy/exchange.h"
 
-int server_attach(struct engine *engine, const struct conf *conf, struct escrow_err *err);
+int server_attach(struct engine *engine, const struct conf *conf, struct recorder *recorder,
+                  struct escrow_err *err);
 
 #endif

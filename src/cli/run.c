@@ -9,7 +9,8 @@
 #include "base/err.h"
 #include "base/log.h"
 #include "base/mem.h"
-#include "cli/cli.h"
+#include "cli/run.h"
+#include "proxy/proxy.h"
 
 static const struct cli_flag flags[] = {
     CLI_FLAG_CONFIG,
@@ -35,6 +36,7 @@ enum {
 struct signals {
     struct engine_part part;
     struct engine *engine;
+    struct proxy *proxy; /* or NULL */
     bool stopped;
 };
 
@@ -93,6 +95,8 @@ static int64_t take_signals(struct engine_part *part, int64_t now_ms)
         log_info("stopping");
         signals->stopped = true;
         engine_stop(signals->engine);
+        if (signals->proxy)
+            proxy_stop(signals->proxy);
     } else if (rules_reload(engine_rules(signals->engine), &err) == 0) {
         log_info("reloaded the rules");
     } else {
@@ -135,7 +139,7 @@ static bool sum_up(const struct conf *conf, const struct engine *engine)
     return found;
 }
 
-static int serve(const struct conf *conf, bool once, struct escrow_err *err)
+int run_daemon(const struct conf *conf, bool once, struct escrow_err *err)
 {
     struct signals signals = {
         .part = {.fd = open_signals(), .step = take_signals, .close = close_signals}};
@@ -146,7 +150,11 @@ static int serve(const struct conf *conf, bool once, struct escrow_err *err)
     if (!engine)
         return -1;
     engine_attach(engine, &signals.part);
-    int result = server_attach(engine, conf, err);
+    struct recorder *recorder = recorder_open(engine_ledger(engine), engine_rules(engine));
+    int result = server_attach(engine, conf, recorder, err);
+    if (result == 0 && conf->proxy && !once &&
+        !(signals.proxy = proxy_attach(engine, conf, recorder, err)))
+        result = -1;
     if (result == 0 && !once)
         log_info("running, with the ledger in %s", conf->ledger.dir);
     while (result == 0 && !engine_is_done(engine))
@@ -159,6 +167,7 @@ static int serve(const struct conf *conf, bool once, struct escrow_err *err)
     struct escrow_err late;
     if (engine_close(&engine, &late) < 0 && result == 0)
         result = err_set(err, "%s", late.text);
+    recorder_close(&recorder);
     return result < 0 ? -1 : found && !signals.stopped ? EXIT_FOUND : EXIT_FINE;
 }
 
@@ -167,10 +176,12 @@ static int run(const struct cli_args *args, struct escrow_err *err)
     struct conf *conf = load(args, err);
     if (!conf)
         return -1;
-    int status = conf->flow_count ? serve(conf, cli_flag(args, "once"), err)
-                                  : err_set(err, "%s has no flows to run", conf->path);
+    bool once = cli_flag(args, "once");
+    int status = conf->flow_count || (conf->proxy && !once)
+                     ? run_daemon(conf, once, err)
+                     : err_set(err, "%s has no flows to run", conf->path);
     conf_free(&conf);
     return status;
 }
 
-const struct cli_command cmd_run = {"run", "", 0, 0, "Run the flows.", flags, run};
+const struct cli_command cmd_run = {"run", "", 0, 0, "Run the flows, and the proxy.", flags, run};

@@ -4,10 +4,12 @@
 #include <stdio.h>
 
 #include "base/err.h"
+#include "base/log.h"
 #include "base/mem.h"
 #include "flow/control.h"
 #include "flow/held.h"
 #include "flow/lookahead.h"
+#include "proxy/recall.h"
 
 enum {
     CLASS,
@@ -60,8 +62,9 @@ int selection_open(struct selection *selection, const struct conf *conf,
     if (check_class(wanted[CLASS].ptr, err) < 0 || cli_flag_count(args, "number", &number, err) < 0)
         return -1;
     struct ledger *ledger = selection->ledger = control_snapshot(conf, err);
-    if (!ledger || (wanted[FLOW].ptr && !ledger_name_find(ledger, wanted[FLOW]) &&
-                    !conf_flow_named(conf, wanted[FLOW].ptr, err)))
+    if (!ledger ||
+        (wanted[FLOW].ptr && !ledger_name_find(ledger, wanted[FLOW]) &&
+         !str_is(wanted[FLOW], PROXY_FLOW) && !conf_flow_named(conf, wanted[FLOW].ptr, err)))
         return -1;
     size_t cap = 0;
     for (struct ledger_held *held = NULL; (held = ledger_held_next(ledger, held));) {
@@ -90,6 +93,14 @@ struct action {
     struct replay_totals totals;
     uint64_t to_send, unknown;
 };
+
+static void add_totals(struct action *action, const struct replay_totals *totals)
+{
+    action->totals.acked += totals->acked;
+    action->totals.superseded += totals->superseded;
+    action->totals.dropped += totals->dropped;
+    action->totals.held += totals->held;
+}
 
 static int act_on_one(struct action *action, struct replay *replay, uint64_t number,
                       enum lookahead_verdict verdict, struct escrow_err *err)
@@ -121,12 +132,33 @@ static int act_on_flow(struct action *action, const struct conf_flow *flow,
     for (size_t i = 0; replay && result == 0 && i < count; i++)
         result = act_on_one(action, replay, held[i]->number, verdicts[i], err);
     result = replay && result == 0 ? replay_finish(replay, &totals, err) : -1;
-    action->totals.acked += totals.acked;
-    action->totals.superseded += totals.superseded;
-    action->totals.dropped += totals.dropped;
-    action->totals.held += totals.held;
+    add_totals(action, &totals);
     replay_close(&replay);
     free(verdicts);
+    return result;
+}
+
+static int act_on_proxy(struct action *action, struct escrow_err *err)
+{
+    const struct selection *selection = action->selection;
+    uint32_t name = ledger_name_find(selection->ledger, STR(PROXY_FLOW));
+    struct recall_totals totals = {0};
+    struct buf numbers = {0};
+    for (size_t i = 0; i < selection->count; i++) {
+        action->to_send += selection->held[i]->flow == name;
+        if (selection->held[i]->flow == name && !action->dry)
+            pack_u64(&numbers, selection->held[i]->number);
+    }
+    struct recall_order order = {buf_str(&numbers), action->drop_why, action->options.rate};
+    int result = numbers.len ? recall_run(selection->conf, &order, &totals, err) : 0;
+    add_totals(action, &totals.outcomes);
+    if (totals.unguarded)
+        log_warn(
+            "%" PRIu64 " of the proxy's held changes were not sent: their action or document is "
+            "not known, or they update or delete a document of which no write was seen, so that "
+            "nothing can guard them; have their client send them again, or drop them",
+            totals.unguarded);
+    buf_free(&numbers);
     return result;
 }
 
@@ -137,7 +169,7 @@ static int act(struct action *action, struct escrow_err *err)
     int result = 0;
     for (size_t i = 0; result == 0 && i < selection->count; i++) {
         const char *name = ledger_name_text(selection->ledger, selection->held[i]->flow).ptr;
-        if (!conf_flow_named(selection->conf, name, err))
+        if (strcmp(name, PROXY_FLOW) != 0 && !conf_flow_named(selection->conf, name, err))
             result = err_set(err,
                              "flow %s holds changes, but is not in the config; put it back, or "
                              "pick another with --flow",
@@ -154,7 +186,7 @@ static int act(struct action *action, struct escrow_err *err)
             result = act_on_flow(action, flow, own, count, err);
     }
     free(own);
-    return result;
+    return result < 0 ? -1 : act_on_proxy(action, err);
 }
 
 static void print_replayed(const struct action *action, bool as_json)

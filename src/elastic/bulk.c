@@ -42,17 +42,23 @@ void bulk_add(struct buf *request, const struct bulk_action *action)
 
 void bulk_path(struct buf *out, int64_t timeout_ms, bool with_versions)
 {
-    /* `status` is in every item, so the filter never removes one and shifts the rest. */
-    buf_printf(out,
-               "/_bulk?timeout=%" PRId64 "ms&filter_path=items.*.status,items.*._index,items.*._id,"
-               "items.*._seq_no,items.*._primary_term,items.*.result,items.*.error,"
-               "items.*.failure_store%s",
-               timeout_ms, with_versions ? ",items.*._version" : "");
+    buf_printf(out, "/_bulk?timeout=%" PRId64 "ms&filter_path=" BULK_FILTER_PATH "%s", timeout_ms,
+               with_versions ? ",items.*._version" : "");
 }
 
 static str unquoted(str span)
 {
     return span.len >= 2 && span.ptr[0] == '"' ? (str){span.ptr + 1, span.len - 2} : STR_ABSENT;
+}
+
+static bool has_failed_copies(str shards)
+{
+    static const str usual_end = {"\"failed\":0}", 11};
+    int64_t failed;
+    if (shards.len >= usual_end.len &&
+        str_equal(str_after(shards, shards.len - usual_end.len), usual_end))
+        return false;
+    return span_int(span_member(shards, STR("failed")), &failed) && failed > 0;
 }
 
 static void read_fields(struct scan *scan, struct bulk_item *item)
@@ -70,6 +76,8 @@ static void read_fields(struct scan *scan, struct bulk_item *item)
             span_int(value, &item->seq_no);
         else if (str_equal(name, STR("_primary_term")))
             span_int(value, &item->primary_term);
+        else if (str_equal(name, STR("_shards")))
+            item->replicas_failed = has_failed_copies(value);
         else if (str_equal(name, STR("status")))
             span_int(value, &status);
         else if (str_equal(name, STR("_version")))

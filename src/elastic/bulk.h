@@ -20,6 +20,11 @@ struct bulk_action {
     str body;              /* on one line */
 };
 
+/* What bulk_read() needs, but for versions. `status` is in every item, so none is filtered away. */
+#define BULK_FILTER_PATH                                                                           \
+    "items.*.status,items.*._index,items.*._id,items.*._seq_no,items.*._primary_term,"             \
+    "items.*.result,items.*.error,items.*.failure_store,items.*._shards.failed"
+
 void bulk_add(struct buf *request, const struct bulk_action *action);
 /* Appends the path of a request whose answer holds only what bulk_read() needs. */
 void bulk_path(struct buf *out, int64_t timeout_ms, bool with_versions);
@@ -32,6 +37,7 @@ struct bulk_item {
     str error;                             /* a span, or absent */
     int64_t seq_no, primary_term, version; /* -1, 0 and -1 when absent */
     bool noop;                             /* an ingest pipeline dropped it */
+    bool replicas_failed;                  /* it was written, but not to every copy */
     bool diverted;                         /* it was refused, and put in the failure store */
 };
 

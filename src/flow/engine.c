@@ -371,6 +371,9 @@ bool engine_is_done(const struct engine *engine)
     for (size_t i = 0; i < engine->runner_count; i++)
         if (engine->runners[i].state == RUNNER_RUNNING)
             return false;
+    for (const struct engine_part *part = engine->parts; part; part = part->next)
+        if (part->keeps_running)
+            return false;
     return engine->runner_count || engine->stopped_ms;
 }
 

@@ -18,7 +18,8 @@ enum engine_mode {
 /* Something else that lives in the loop, as the first member of its own struct. */
 struct engine_part {
     struct engine_part *next;
-    int fd; /* wakes the loop when it is readable; or -1 */
+    int fd;             /* wakes the loop when it is readable; or -1 */
+    bool keeps_running; /* the engine is not done, even when its flows are */
     /* Called every turn, at least ten times a second. Gives the time of the next turn it needs. */
     int64_t (*step)(struct engine_part *part, int64_t now_ms);
     /* Before each commit of the ledger, to put in what belongs with the frame. May be NULL. */

@@ -86,12 +86,11 @@ void exchange_record_items(struct recorder *recorder, const struct request *requ
         if (pairs[i].item)
             verdict = exchange_judge(change.item->op, pairs[i].item, &failure);
         else
-            failure_set(&failure, FAILURE_OTHER, "unanswered",
-                        "no item of the answer is certainly this one's");
+            failure_set(&failure, FAILURE_OTHER, "unanswered", EXCHANGE_UNANSWERED_REASON);
         if (verdict == EXCHANGE_ACKED)
             recorder_ack(recorder, &change, pairs[i].item);
         else if (verdict == EXCHANGE_NOOP)
-            recorder_drop(recorder, &change, STR("the ingest pipeline dropped it"));
+            recorder_drop(recorder, &change, STR(EXCHANGE_NOOP_REASON));
         else
             recorder_fail(recorder, &change, &failure, NULL);
     }

@@ -15,6 +15,8 @@
 #include "rules/rules.h"
 
 #define PROXY_FLOW "proxy"
+#define EXCHANGE_NOOP_REASON "the ingest pipeline dropped it"
+#define EXCHANGE_UNANSWERED_REASON "no item of the answer is certainly this one's"
 
 struct recorder;
 
@@ -108,8 +110,11 @@ void recorder_drop(struct recorder *recorder, const struct recorder_change *chan
 /* Holds, drops or supersedes it. With a NULL decision the rules are asked. */
 void recorder_fail(struct recorder *recorder, const struct recorder_change *change,
                    const struct failure *failure, const struct rules_decision *decision);
-/* Stores the flow's totals, and adds this exchange's to `totals`, which may be NULL. */
-void recorder_end(struct recorder *recorder, struct replay_totals *totals);
+/*
+ * Stores the flow's totals, and adds this exchange's to `totals`, which may be NULL. True when held
+ * changes came or went.
+ */
+bool recorder_end(struct recorder *recorder, struct replay_totals *totals);
 
 /* Puts a failure to the rules, and records nothing. May be called at any time. */
 void recorder_ask(struct recorder *recorder, const struct recorder_change *change,

@@ -1,3 +1,13 @@
 libescrow_a_SOURCES += \
 	src/proxy/request.c src/proxy/request.h \
-	src/proxy/exchange.c src/proxy/exchange.h src/proxy/recorder.c
+	src/proxy/exchange.c src/proxy/exchange.h src/proxy/recorder.c \
+	src/proxy/delivery.c src/proxy/delivery.h \
+	src/proxy/recall.c src/proxy/recall.h \
+	src/proxy/route.c src/proxy/route.h \
+	src/proxy/trim.c src/proxy/trim.h \
+	src/proxy/reply.c src/proxy/reply.h \
+	src/proxy/transfer.c src/proxy/transfer.h \
+	src/proxy/proxy.c src/proxy/proxy.h src/proxy/call.c src/proxy/call.h \
+	src/proxy/pass.c src/proxy/write.c
+
+escrow_SOURCES += src/cli/run.h

@@ -41,6 +41,7 @@ struct recorder {
     int64_t now_ms, position;
     bool may_be_stale;   /* an ack in the ledger may be newer than this exchange's */
     uint64_t first_held; /* the first number that it took, or 0 */
+    bool released;
     struct totals totals;
     struct replay_totals outcomes;
 };
@@ -91,11 +92,12 @@ void recorder_begin(struct recorder *recorder, const struct exchange_origin *ori
     recorder->may_be_stale = origin->source.ptr || recorder->last_ack_ms >= origin->time_ms;
     recorder->position = 0;
     recorder->first_held = 0;
+    recorder->released = false;
     recorder->outcomes = (struct replay_totals){0};
     totals_load(recorder->ledger, PROXY_FLOW, &recorder->totals);
 }
 
-void recorder_end(struct recorder *recorder, struct replay_totals *totals)
+bool recorder_end(struct recorder *recorder, struct replay_totals *totals)
 {
     const struct replay_totals *outcomes = &recorder->outcomes;
     recorder->totals.acked += outcomes->acked;
@@ -108,6 +110,7 @@ void recorder_end(struct recorder *recorder, struct replay_totals *totals)
         totals->dropped += outcomes->dropped;
         totals->held += outcomes->held;
     }
+    return outcomes->held || recorder->released;
 }
 
 static inline uint32_t name_of(struct recorder *recorder, struct name_cache *cache, str text)
@@ -171,6 +174,7 @@ static bool find_ack(struct recorder *recorder, struct hash key, struct ledger_e
 static void release(struct recorder *recorder, struct ledger_held *held)
 {
     recorder->totals.held--;
+    recorder->released = true;
     ledger_release(recorder->ledger, held);
 }
 
@@ -278,7 +282,9 @@ static void clear_held(struct recorder *recorder, const struct recorder_change *
     const struct request_item *item = change->item;
     struct hash key = key_of(index, item);
     struct ledger_held *held, *next;
-    if (!item->id.len || item->op == REQUEST_UPDATE) {
+    /* A replayed upsert may have become a `create`. */
+    if (!item->id.len || item->op == REQUEST_UPDATE ||
+        str_starts(item->action, STR("{\"update\""))) {
         if (!change->held && (held = find_twin(recorder, item, key)))
             supersede(recorder, held);
         return;
@@ -476,7 +482,8 @@ static bool may_be_retry(const struct request_item *item, const struct failure *
 {
     bool is_repeatable = item->id.len && item->op != REQUEST_UPDATE;
     return is_repeatable ||
-           (failure->status != 400 && failure->status != 404 && failure->status != 409) ||
+           (failure->status && failure->status != 400 && failure->status != 404 &&
+            failure->status != 409) ||
            failure->class == FAILURE_BLOCKED;
 }
 

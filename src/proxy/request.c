@@ -68,6 +68,7 @@ void request_clear(struct request *request)
     for (size_t i = 0; i < request->kept.len / sizeof(char *); i++)
         free(((char **)(void *)request->kept.ptr)[i]);
     request->kept.len = request->count = 0;
+    request->overflowed = false;
 }
 
 void request_free(struct request *request)
@@ -104,16 +105,12 @@ static inline str text_of(struct request *request, str span, str otherwise)
     return kept;
 }
 
-static struct guard guard_of(struct request *request, const str *values)
+struct guard guard_of(str version_type, str version, str if_seq_no, str if_primary_term)
 {
     struct guard guard = {0};
-    str type = text_of(request, values[VERSION_TYPE], STR_ABSENT);
-    if (str_starts(type, STR("external")) &&
-        span_int(text_of(request, values[VERSION], STR_ABSENT), &guard.number))
-        guard.kind = str_equal(type, STR("external_gte")) ? GUARD_EXTERNAL_GTE : GUARD_EXTERNAL;
-    else if (values[IF_SEQ_NO].ptr &&
-             span_int(text_of(request, values[IF_SEQ_NO], STR_ABSENT), &guard.number) &&
-             span_int(text_of(request, values[IF_PRIMARY_TERM], STR_ABSENT), &guard.primary_term))
+    if (str_starts(version_type, STR("external")) && span_int(version, &guard.number))
+        guard.kind = str_is(version_type, "external_gte") ? GUARD_EXTERNAL_GTE : GUARD_EXTERNAL;
+    else if (span_int(if_seq_no, &guard.number) && span_int(if_primary_term, &guard.primary_term))
         guard.kind = GUARD_SEQ_NO;
     return guard;
 }
@@ -145,7 +142,11 @@ static bool read_action(struct request *request, struct request_item *item,
     item->id = text_of(request, values[ID], STR_ABSENT);
     item->routing = text_of(request, values[ROUTING], defaults->routing);
     item->pipeline = text_of(request, values[PIPELINE], defaults->pipeline);
-    item->guard = guard_of(request, values);
+    if (values[VERSION].ptr || values[IF_SEQ_NO].ptr)
+        item->guard = guard_of(text_of(request, values[VERSION_TYPE], STR_ABSENT),
+                               text_of(request, values[VERSION], STR_ABSENT),
+                               text_of(request, values[IF_SEQ_NO], STR_ABSENT),
+                               text_of(request, values[IF_PRIMARY_TERM], STR_ABSENT));
     item->require_alias =
         values[REQUIRE_ALIAS].ptr
             ? str_equal(text_of(request, values[REQUIRE_ALIAS], STR_ABSENT), STR("true"))
@@ -158,9 +159,7 @@ static inline str next_line(str *rest)
 {
     if (!rest->len)
         return STR_ABSENT;
-    const char *end = memchr(rest->ptr, '\n', rest->len);
-    str line = {rest->ptr, end ? (size_t)(end - rest->ptr) : rest->len};
-    *rest = str_after(*rest, line.len + (end != NULL));
+    str line = str_cut(rest, '\n');
     line.len -= line.len && line.ptr[line.len - 1] == '\r';
     return line;
 }
@@ -187,6 +186,7 @@ int request_read(struct request *request, str text, const struct request_default
         item->action = line;
         if (count > REQUEST_MAX_ITEMS || !read_action(request, item, defaults ? defaults : &none)) {
             request_clear(request);
+            request->overflowed = count > REQUEST_MAX_ITEMS;
             return count > REQUEST_MAX_ITEMS
                        ? err_set(err, "the request has more than %d items", REQUEST_MAX_ITEMS)
                        : err_set(err, "item %zu is not an index, create, update or delete", count);

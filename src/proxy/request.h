@@ -4,6 +4,15 @@
 
 #include "base/buf.h"
 
+/* Takes what comes before the first `mark` off `rest`, and the mark too. */
+static inline str str_cut(str *rest, char mark)
+{
+    const char *end = rest->len ? memchr(rest->ptr, mark, rest->len) : NULL;
+    str part = {rest->ptr, end ? (size_t)(end - rest->ptr) : rest->len};
+    *rest = str_after(*rest, part.len + (end != NULL));
+    return part;
+}
+
 enum request_op {
     REQUEST_INDEX,
     REQUEST_CREATE,
@@ -46,6 +55,7 @@ struct request_defaults {
 struct request {
     struct request_item *items;
     size_t count, cap;
+    bool overflowed; /* the last read failed for too many items */
     struct buf kept; /* pointers to copies */
 };
 
@@ -72,6 +82,9 @@ void request_write(struct buf *out, const struct request_item *item);
 str request_document(const struct request_item *item);
 str request_op_name(enum request_op op);
 bool request_op_named(str name, enum request_op *op_out);
+
+/* From the texts of those four parameters, each of which may be absent. */
+struct guard guard_of(str version_type, str version, str if_seq_no, str if_primary_term);
 
 static inline bool guard_is_external(const struct guard *guard)
 {

@@ -1,0 +1,182 @@
+"""What the proxy holds, what clears it, and the guards that a replay goes under."""
+import concurrent.futures
+
+import pytest
+from support.proxy import LOGSTASH_FILTER, Proxy, action, statuses
+
+
+@pytest.fixture
+def proxy(escrow, elastic):
+    return Proxy(escrow, elastic.create({"n": "integer"}))
+
+
+@pytest.fixture
+def refused(proxy, elastic):
+    """Sends a bulk while the index is blocked for writes."""
+    def send(*lines):
+        elastic.set({"index.blocks.write": True})
+        assert set(statuses(proxy.bulk(*lines, query=LOGSTASH_FILTER))) == {403}
+        elastic.set({"index.blocks.write": False})
+    return send
+
+
+@pytest.mark.parametrize("daemon", ["running", "killed"])
+def test_what_a_beats_like_client_gives_up_on_is_replayed(proxy, escrow, elastic, refused, daemon):
+    escrow.config["ledger"]["sync_interval"] = "1m"
+    refused(action("create"), {"n": 1}, action("create"), {"n": 1}, action("index", "a"), {"n": 2})
+    if daemon == "killed":
+        escrow.kill()
+    assert [held["error"]["class"] for held in escrow.held("--flow", "proxy")] == ["blocked"] * 3
+    assert proxy.show("a")["state"] == "held"
+    assert proxy.replay("--dry-run") == {"would_send": 3}
+    assert proxy.replay() == {"acked": 3}
+    assert [item.action for item in elastic.bulks[-1].items] == ["create"] * 3
+    assert sorted(doc["n"] for doc in elastic.docs().values()) == [1, 1, 2]
+    assert escrow.counts() == {"read": 3, "acked": 3}
+
+
+@pytest.mark.parametrize("id", ["a", None])
+def test_the_clients_own_retries_are_held_once_and_its_success_clears_them(
+        proxy, escrow, elastic, refused, id):
+    lines = action("index", id), {"n": 1}
+    refused(*lines)
+    refused(*lines)
+    assert [held["attempts"] for held in escrow.held()] == [2]
+    escrow.stop()
+    escrow.config["ledger"]["sync_interval"] = "1m"
+    assert statuses(proxy.bulk(*lines)) == [201]
+    escrow.kill()
+    assert escrow.counts() == {"read": 3, "acked": 1, "superseded": 2}
+
+
+def test_like_events_that_no_client_retries_are_each_held(proxy, escrow):
+    for _ in range(2):
+        assert statuses(proxy.bulk(action("index"), {"n": "x"})) == [400]
+    assert len(escrow.held()) == 2
+
+
+def test_a_replay_writes_only_over_what_the_client_meant_to_replace(proxy, escrow, elastic, refused):
+    proxy.bulk(action("index", "same"), {"n": 1}, action("index", "edited"), {"n": 1})
+    refused(*(line for id in ("same", "edited", "new") for line in (action("index", id), {"n": 2})))
+    elastic.put("edited", {"n": 3})
+    elastic.put("new", {"n": 3})
+    assert proxy.replay(expect=1) == {"acked": 1, "held": 2}
+    assert elastic.docs() == {"same": {"n": 2}, "edited": {"n": 3}, "new": {"n": 3}}
+    assert escrow.held_classes() == {"edited": "conflict", "new": "conflict"}
+    escrow.run("held", "--drop", "--class", "conflict", "--why", "stale")
+    assert (proxy.show("new")["why"], escrow.status()["held"]) == ("stale", 0)
+
+
+def test_an_ids_held_changes_are_replayed_in_order(proxy, elastic, refused):
+    proxy.bulk(action("index", "a"), {"n": 0}, action("index", "b"), {"n": 0})
+    refused(action("index", "a"), {"n": 1}, action("delete", "b"), action("index", "b"), {"n": 5})
+    refused(action("index", "a"), {"n": 2})
+    refused(action("index", "a"), {"n": 1}, action("update", "a", retry_on_conflict=3),
+            {"doc": {"m": 1}, "doc_as_upsert": True})
+    assert proxy.replay() == {"acked": 5}
+    assert elastic.docs() == {"a": {"n": 1, "m": 1}, "b": {"n": 5}}
+
+
+def test_the_clients_own_version_is_the_guard(proxy, escrow, elastic, refused):
+    def at(version, id):
+        return action("index", id, version=version, version_type="external"), {"n": version}
+    refused(*at(5, "a"), *at(5, "b"))
+    assert statuses(proxy.bulk(*at(4, "a"), *at(6, "b"), *at(3, "b"))) == [201, 201, 409]
+    assert escrow.held_classes() == {"a": "blocked"}
+    assert proxy.replay() == {"acked": 1}
+    assert (elastic.docs(), proxy.show("a")["version"]) == ({"a": {"n": 5}, "b": {"n": 6}}, 5)
+
+
+def test_a_change_that_nothing_can_guard_is_not_sent(proxy, escrow, elastic, refused):
+    elastic.put("a", {"n": 1})
+    refused(action("delete", "a"), action("update", "b"), {"doc": {"n": 2}, "doc_as_upsert": True})
+    result = escrow.run("replay", "--held", expect=1)
+    assert "1 of the proxy's held changes were not sent" in result.stderr
+    assert elastic.docs() == {"a": {"n": 1}, "b": {"n": 2}}
+
+
+def test_a_later_update_does_not_clear_a_held_document(proxy, escrow, refused):
+    proxy.bulk(action("index", "a"), {"n": 0})
+    refused(action("index", "a"), {"n": 1})
+    proxy.bulk(action("update", "a"), {"doc": {"m": 1}})
+    assert proxy.replay(expect=1) == {"held": 1}
+
+
+def test_a_replay_waits_for_the_clients_delete_that_is_under_way(proxy, escrow, elastic, refused):
+    refused(action("index", "a"), {"n": 1}, action("index", "b"), {"n": 1})
+    gate = elastic.delay_answer()
+    with concurrent.futures.ThreadPoolExecutor() as pool:
+        deleting = pool.submit(proxy.bulk, action("delete", "b"))
+        gate.wait()
+        replaying = pool.submit(proxy.replay)
+        escrow.wait_until(lambda: "a" in elastic.docs())
+        gate.release()
+        assert statuses(deleting.result()) == [404]
+        assert replaying.result() == {"acked": 1, "superseded": 1}
+    assert elastic.ids() == ["a"]
+
+
+def test_an_answer_that_comes_late_does_not_hide_a_newer_one(proxy, elastic):
+    gate = elastic.delay_answer()
+    with concurrent.futures.ThreadPoolExecutor() as pool:
+        first = pool.submit(proxy.bulk, action("index", "a"), {"n": 1})
+        gate.wait()
+        proxy.bulk(action("index", "a"), {"n": 2})
+        gate.release()
+        assert statuses(first.result()) == [201]
+    assert proxy.show("a")["version"] == 2
+
+
+def test_a_replay_whose_answer_is_lost_makes_no_second_copy(proxy, escrow, elastic, refused):
+    refused(action("index"), {"n": 1})
+    elastic.lose_answer()
+    assert "stay held" in escrow.run("replay", "--held", expect=2).stderr
+    assert proxy.replay() == {"superseded": 1}
+    assert elastic.count() == 1
+
+
+def test_rules_are_tried_on_held_changes_and_then_mend_them(proxy, escrow, elastic):
+    escrow.rules("")
+    proxy.bulk(action("index", "a"), {"n": "x"})
+    escrow.rules("""rule("r", { flow = "proxy", field = "n" }, function(failure)
+                      failure.doc:set("n", 0) return resend() end)""")
+    cases = escrow.run("held", "--json", expect=1).stdout
+    tried, = escrow.run("test", "--json", input=cases).json()["results"][0]["changes"]
+    assert (tried["outcome"], tried["doc"]) == ("resend", {"n": 0})
+    escrow.reload()
+    escrow.wait_for_log("reloaded")
+    assert proxy.replay() == {"acked": 1}
+    assert elastic.docs() == {"a": {"n": 0}}
+
+
+def test_clients_use_their_own_credentials_and_replays_use_escrows(proxy, escrow, elastic, refused):
+    escrow.config["elastic"].update(api_key="escrows")
+    proxy.send("GET", "/")
+    proxy.headers["Authorization"] = "ApiKey clients"
+    refused(action("index", "a"), {"n": 1})
+    proxy.replay()
+    assert [request.headers["Authorization"] for request in elastic.log] == [
+        None, "ApiKey clients", "ApiKey escrows"]
+
+
+def test_credentials_in_the_clusters_url_are_not_lent(proxy, escrow, elastic):
+    escrow.config["elastic"]["urls"] = [elastic.url.replace("//", "//escrow:secret@")]
+    proxy.bulk(action("index", "a"), {"n": 1})
+    assert [request.headers["Authorization"] for request in elastic.log] == [None]
+
+
+def test_what_is_refused_for_lack_of_permission_is_not_kept(proxy, escrow, elastic):
+    elastic.answer("a", 403)
+    assert statuses(proxy.bulk(action("index", "a"), {"n": 1})) == [403]
+    assert escrow.counts() == {"read": 1, "dropped": 1}
+    assert "permission" in proxy.show("a")["why"]
+
+
+def test_nothing_is_kept_for_a_client_that_the_cluster_does_not_know(proxy, escrow, elastic):
+    proxy.options["filters"] = [("convert", {"field": "n", "type": "integer"})]
+    elastic.limit_bytes(2000)
+    elastic.demand(api_key="good")
+    for doc in {"n": 1}, {"n": "fails the filter"}, {"n": 1, "s": "x" * 3000}:
+        assert proxy.bulk(action("index", "a"), doc).status == 401
+        assert proxy.send("PUT", f"/{elastic.index}/_doc/a", doc).status == 401
+    assert escrow.counts() == {}
