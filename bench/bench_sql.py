@@ -8,6 +8,10 @@ IDLE_S = 3
 POLLS_A_SECOND = 20
 
 
+def allowed_bytes(rows: int) -> int:
+    return 64 * MIB + 32 * rows
+
+
 def fill(bench: Bench, rows: int) -> Any:
     postgres = bench.postgres()
     postgres.execute(f"""
@@ -44,7 +48,7 @@ def first_load(bench: Bench, postgres: Any, rows: int) -> None:
           [[name, f"{usage.wall_s:.1f}", thousands(rows / usage.wall_s), f"{usage.cpu_s:.1f}",
             mebibytes(usage.peak_bytes)] for name, usage in usages.items()])
     psql, first, again = usages.values()
-    share, allowed = psql.wall_s / first.wall_s, 64 * MIB + 32 * rows
+    share, allowed = psql.wall_s / first.wall_s, allowed_bytes(rows)
     table("Targets of the first load", ["measure", "target", "measured", ""],
           [["rate, against psql", "0.5", f"{share:.2f}", verdict(share >= 0.5)],
            *([f"peak memory, {what}", mebibytes(allowed), mebibytes(usage.peak_bytes),
@@ -62,14 +66,21 @@ def idle_poll(bench: Bench, postgres: Any, rows: int) -> list[object]:
             FROM pg_stat_user_tables JOIN pg_statio_user_tables USING (relid)""")[0]
         return scans, read, blocks
 
+    read_before = work()[1]
     escrow = follower(bench, postgres, interval=1 / POLLS_A_SECOND, overlap=0, reconcile="1h")
     escrow.start()
     escrow.wait_for(acked=rows, timeout=600)
+    # The cursor is final only after a second pass, which waits ten times as long as the first took.
+    escrow.wait_until(lambda: postgres.execute(
+        "SELECT seq_tup_read + idx_tup_fetch >= %s FROM pg_stat_user_tables", read_before + 2 * rows
+    )[0][0], timeout=600)
     work()
     before, after = work(), work()
+    peak, allowed = escrow.daemon.memory("VmHWM"), allowed_bytes(rows)
     escrow.stop()
     scans, read, blocks = (late - early for early, late in zip(before, after))
-    return [f"{rows:,}", scans, f"{read / scans:.1f}", f"{blocks / scans:.1f}"]
+    return [f"{rows:,}", scans, f"{read / scans:.1f}", f"{blocks / scans:.1f}",
+            f"{mebibytes(peak)} of {mebibytes(allowed)}", verdict(peak <= allowed)]
 
 
 def run(bench: Bench) -> None:
@@ -77,5 +88,6 @@ def run(bench: Bench) -> None:
     large = fill(bench, rows)
     first_load(bench, large, rows)
     table(f"Idle polls, {POLLS_A_SECOND} a second for {IDLE_S} s",
-          ["rows in the table", "scans", "rows read by each", "pages touched by each"],
+          ["rows in the table", "scans", "rows read by each", "pages touched by each",
+           "the daemon's peak memory", ""],
           [idle_poll(bench, fill(bench, few), few), idle_poll(bench, large, rows)])

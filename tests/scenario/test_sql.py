@@ -374,3 +374,29 @@ def test_a_lost_file_of_row_hashes_sends_everything_again(items, elastic, escrow
     assert "is missing or damaged" in escrow.run_once().stderr
     assert "damaged" not in escrow.run_once().stderr
     assert escrow.counts() == {"read": 4, "acked": 4}
+
+
+@both
+def test_repair_clears_what_others_wrote_and_the_source_goes_on(items, elastic, escrow):
+    items.add(1, 2)
+    escrow.run_once()
+    elastic.put("left by logstash", {"title": "old"})
+    elastic.delete("2")
+    escrow.run("verify", "main", "--against", "sql", "--repair", expect=(0, 1))
+    assert items.indexed() == items.stored()
+    items.retitle(2, "edited")
+    escrow.run_once()
+    assert items.indexed() == items.stored()
+
+
+@on_postgres
+def test_replay_fills_an_index_that_was_made_anew(items, elastic, escrow):
+    escrow.write("index.json", '{"mappings": {"properties": {"title": {"type": "keyword"}}}}')
+    escrow.flow["index_file"] = "index.json"
+    items.add(1, 2)
+    escrow.run_once()
+    elastic.call("DELETE", f"/{elastic.index}")
+    escrow.run("replay", "--all")
+    assert items.indexed() == items.stored()
+    mapping = elastic.call("GET", f"/{elastic.index}/_mapping")[elastic.index]["mappings"]
+    assert mapping["properties"]["title"] == {"type": "keyword"}

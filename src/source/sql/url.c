@@ -303,7 +303,7 @@ static int parse(struct parser *parser, str text, struct escrow_err *err)
     if (str_starts(text, STR("odbc:"))) {
         *parser = (struct parser){.url = parser->url, .family = FAMILY_MYSQL, .verbatim = true};
         text = str_after(text, strlen("odbc:"));
-        if (memchr(text.ptr, '=', text.len))
+        if (take_until(&(str){text.ptr, text.len}, "=").len < text.len)
             return parse_pairs(parser, text, err);
         return set_decoded(parser, "DSN", text, err);
     }
