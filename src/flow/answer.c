@@ -11,6 +11,7 @@ enum {
     CONFLICT_WAIT_MS = 500,
     LEAST_BULK_BYTES = 1024,
     PREFETCH_ITEMS = 8,
+    CACHE_LINE_BYTES = 64,
     WORTHWHILE_COLLAPSE = 100, /* one change in so many */
     READ_FAR_MS = 10000,
 };
@@ -109,7 +110,7 @@ static enum item_result answer_item(struct batch *batch, struct change *change,
 {
     struct flow *flow = batch->flow;
     struct slot *slot = change->slot;
-    if (false) {
+    if (item->replicas_failed) {
         flow->replica_failures++;
         log_limited(&flow->replica_complaints,
                     "flow %s: a write to %s landed on its primary shard, but a replica failed; see "
@@ -136,13 +137,18 @@ static void adapt_concurrency(struct flow *flow, bool overloaded)
         flow->concurrency++;
 }
 
+/* All of the struct, and the ID after it. */
+static inline void prefetch_change(const struct change *change)
+{
+    for (size_t at = 0; at <= sizeof *change; at += CACHE_LINE_BYTES)
+        __builtin_prefetch((const char *)change + at);
+}
+
 static inline void prefetch_outcome(struct flow *flow, const struct change *change)
 {
     ledger_prefetch(flow->ledger, change->key);
     table_prefetch(&flow->slots, change->key);
     __builtin_prefetch(change->slot);
-    __builtin_prefetch(change->id.ptr);
-    __builtin_prefetch(&change->record.offset);
 }
 
 static void answer_items(struct batch *batch)
@@ -152,9 +158,12 @@ static void answer_items(struct batch *batch)
         flow->pairs_cap = batch->cap;
         flow->pairs = mem_resize(flow->pairs, batch->cap, sizeof *flow->pairs);
     }
-    for (size_t i = 0; i < batch->count; i++)
+    for (size_t i = 0; i < batch->count; i++) {
+        if (i + PREFETCH_ITEMS < batch->count)
+            prefetch_change(batch->changes[i + PREFETCH_ITEMS]);
         flow->pairs[i] =
             (struct bulk_pair){change_sent_index(batch->changes[i]), batch->changes[i]->id, NULL};
+    }
     bulk_match(&flow->answer, flow->pairs, batch->count);
     if (batch->count == 1 && !flow->pairs[0].item) {
         flow_complain(flow, "the cluster answered %zu items to a request of one",

@@ -50,6 +50,14 @@ LEX_INLINE const char *lex_plain(const char *at, const char *end)
         if (count < LEX_BLOCK)
             return at + count;
     }
+    /* IDs and names are short: their two ends, overlapping, make one block. */
+    if (end - at >= LEX_BLOCK / 2) {
+        char ends[LEX_BLOCK];
+        memcpy(ends, at, LEX_BLOCK / 2);
+        memcpy(ends + LEX_BLOCK / 2, end - LEX_BLOCK / 2, LEX_BLOCK / 2);
+        unsigned count = lex_plain_in_block(ends);
+        return count < LEX_BLOCK / 2 ? at + count : end - (LEX_BLOCK - count);
+    }
     while (at < end && *at != '"' && *at != '\\' && (signed char)*at >= ' ')
         at++;
     return at;

@@ -8,6 +8,7 @@
 
 #include "../support/fake_disk.h"
 #include "base/heap.h"
+#include "base/ranges.h"
 #include "base/record.h"
 #include "base/table.h"
 
@@ -140,6 +141,29 @@ static void the_partition_clock_rises_whatever_the_records_time(void **state)
     assert_int_equal(record_version(previous, 3, &later), previous + 3);
 }
 
+static void ranges_keep_every_offset_however_coarse_they_get(void **state)
+{
+    enum {
+        OFFSETS = 20000
+    };
+    (void)state;
+    for (uint64_t seed = 1; seed <= 40; seed++) {
+        static bool added[OFFSETS];
+        struct ranges ranges = {0};
+        memset(added, 0, sizeof added);
+        for (uint64_t i = 0; i < seed * seed; i++) {
+            struct hash dice = hash_of((str){(const char *)&i, sizeof i}, seed);
+            int64_t from = (int64_t)(dice.lo % (OFFSETS - 8)), to = from + (int64_t)(dice.hi % 8);
+            ranges_add(&ranges, (struct range){from, to});
+            memset(added + from, true, (size_t)(to - from));
+        }
+        assert_true(ranges.count <= RANGES_MAX);
+        for (int64_t offset = 0; offset < OFFSETS; offset++)
+            if (added[offset] || !ranges.slack)
+                assert_int_equal(ranges_has(&ranges, offset), added[offset]);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -147,6 +171,7 @@ int main(void)
         cmocka_unit_test(a_heap_gives_each_item_once_and_the_earliest_first),
         cmocka_unit_test(iso_times_are_read_and_others_refused),
         cmocka_unit_test(a_written_time_reads_back),
+        cmocka_unit_test(ranges_keep_every_offset_however_coarse_they_get),
         cmocka_unit_test(the_partition_clock_rises_whatever_the_records_time),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

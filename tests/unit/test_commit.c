@@ -171,9 +171,25 @@ static void replay_steps_keep_their_bytes(void **state)
     buf_free(&steps);
 }
 
+static void held_offsets_travel_in_the_commit(void **state)
+{
+    (void)state;
+    str text = STR("escrow1 clock=900 owner=2a held_clock=77 held=41+2,100+1");
+    struct source_commit commit = kafka_commit_parse(200, text);
+    const struct range expected[] = {{41, 43}, {143, 144}};
+    assert_int_equal(commit.held.clock, 77);
+    assert_int_equal(commit.held.offsets.count, COUNT_OF(expected));
+    assert_memory_equal(commit.held.offsets.items, expected, sizeof expected);
+    struct buf again = {0};
+    kafka_commit_format(&commit, &again);
+    assert_string_equal(buf_text(&again), text.ptr);
+    buf_free(&again);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(held_offsets_travel_in_the_commit),
         cmocka_unit_test(commit_metadata_gives_a_clock_only_when_it_is_ours),
         cmocka_unit_test(progress_keeps_its_bytes),
         cmocka_unit_test(totals_keep_their_bytes),
