@@ -1,7 +1,8 @@
 # One non-recursive build. Each folder adds its own files in its local.mk.
 
 AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/src -I$(builddir)/src \
-	$(CORE_CFLAGS) $(LUA_CFLAGS) $(SQL_CFLAGS) $(MHD_CFLAGS) $(CBOR_CFLAGS) $(PCRE2_CFLAGS)
+	$(CORE_CFLAGS) $(LUA_CFLAGS) $(SQL_CFLAGS) $(MHD_CFLAGS) $(CBOR_CFLAGS) $(PCRE2_CFLAGS) \
+	$(SYSTEMD_CFLAGS)
 AM_CFLAGS = -std=c11 -pthread -Wall -Wextra -Wshadow -Wformat=2 -Wno-format-nonliteral \
 	-Wstrict-prototypes -Wmissing-prototypes $(CHECK_CFLAGS)
 AM_LDFLAGS = -Wl,--as-needed
@@ -10,7 +11,8 @@ AM_LDFLAGS = -Wl,--as-needed
 ARFLAGS = cr
 noinst_LIBRARIES = libescrow.a
 libescrow_a_SOURCES =
-LDADD = libescrow.a $(CORE_LIBS) $(LUA_LIBS) $(SQL_LIBS) $(MHD_LIBS) $(CBOR_LIBS) -lm
+LDADD = libescrow.a $(CORE_LIBS) $(LUA_LIBS) $(SQL_LIBS) $(MHD_LIBS) $(CBOR_LIBS) \
+	$(SYSTEMD_LIBS) -lm
 UNIT_LIBS = $(LDADD) $(CMOCKA_LIBS)
 
 bin_PROGRAMS = escrow
@@ -50,5 +52,6 @@ include src/monitor/local.mk
 include src/cli/local.mk
 include plugins/filters.mk
 include plugins/decoders.mk
+include packaging/local.mk
 include tests/sim/local.mk
 include bench/local.mk

@@ -5,9 +5,10 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
-#include "base/buf.h"
 #include "base/err.h"
+#include "base/log.h"
 #include "cli/cli.h"
+#include "cli/describe.h"
 #include "config.h"
 
 enum {
@@ -40,6 +41,28 @@ static void print_help(const struct cli_command *command)
     for (const struct cli_flag *flag = command->flags; flag->name; flag++) {
         int width = printf("  --%s %s", flag->name, flag->value ? flag->value : "");
         printf("%*s%s\n", width < 26 ? 26 - width : 1, "", flag->help);
+    }
+}
+
+/* The part of the manual page that packaging/escrow.1.in leaves out. */
+static void print_manual(void)
+{
+    for (size_t i = 0; i < COUNT_OF(commands); i++)
+        describe_for_manual(commands[i]);
+}
+
+/* `words` is the command line up to the cursor, without the program. */
+static void print_completions(char **words, int count)
+{
+    for (size_t i = 0; i < COUNT_OF(commands); i++) {
+        if (count == 1)
+            describe_offer(str_of(commands[i]->name), words[0]);
+        else if (count > 1 && strcmp(words[0], commands[i]->name) == 0)
+            describe_completions(commands[i], words + 1, count - 1);
+    }
+    if (count == 1 && *words[0] == '-') {
+        describe_offer(STR("--help"), words[0]);
+        describe_offer(STR("--version"), words[0]);
     }
 }
 
@@ -105,6 +128,10 @@ static int dispatch(int argc, char **argv, struct escrow_err *err)
     }
     if (strcmp(argv[0], "--version") == 0)
         puts(PACKAGE_STRING);
+    else if (strcmp(argv[0], "--roff") == 0)
+        print_manual();
+    else if (strcmp(argv[0], "--complete") == 0)
+        print_completions(argv + 1, argc - 1);
     else if (!strcmp(argv[0], "--help") || !strcmp(argv[0], "-h") || !strcmp(argv[0], "help"))
         print_overview(stdout);
     else
@@ -130,9 +157,6 @@ int main(int argc, char **argv)
         status = err_set(&err, "cannot write the output: %m");
     if (status >= 0)
         return status;
-    struct buf safe = {0};
-    buf_add_printable(&safe, str_of(err.text));
-    fprintf(stderr, "escrow: %s\n", buf_text(&safe));
-    buf_free(&safe);
+    log_last_words(err.text);
     return EXIT_UNABLE;
 }
