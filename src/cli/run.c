@@ -2,6 +2,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <sys/signalfd.h>
+#include <systemd/sd-daemon.h>
 #include <unistd.h>
 
 #include "admin/server.h"
@@ -93,6 +94,7 @@ static int64_t take_signals(struct engine_part *part, int64_t now_ms)
         return CLOCK_NEVER;
     if (info.ssi_signo != SIGHUP) {
         log_info("stopping");
+        sd_notify(0, "STOPPING=1");
         signals->stopped = true;
         engine_stop(signals->engine);
         if (signals->proxy)
@@ -155,6 +157,8 @@ int run_daemon(const struct conf *conf, bool once, struct escrow_err *err)
     if (result == 0 && conf->proxy && !once &&
         !(signals.proxy = proxy_attach(engine, conf, recorder, err)))
         result = -1;
+    if (result == 0)
+        sd_notify(0, "READY=1");
     if (result == 0 && !once)
         log_info("running, with the ledger in %s", conf->ledger.dir);
     while (result == 0 && !engine_is_done(engine))
