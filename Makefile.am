@@ -17,6 +17,7 @@ UNIT_LIBS = $(LDADD) $(CMOCKA_LIBS)
 
 bin_PROGRAMS = escrow
 escrow_SOURCES =
+escrow_LDADD = $(MALLOC_LIBS) $(LDADD)
 
 check_PROGRAMS =
 TESTS = $(check_PROGRAMS)

@@ -37,5 +37,13 @@ AS_IF([test "$enable_sanitizers" = yes || test "$enable_fuzzers" = yes],
 AS_IF([test "$enable_fuzzers" = yes], [CHECK_CFLAGS="$CHECK_CFLAGS -fsanitize=fuzzer-no-link"])
 AC_SUBST([CHECK_CFLAGS])
 
+# mimalloc replaces malloc without being called by name, so --as-needed must not drop it.
+# The sanitizers bring an allocator of their own.
+AS_IF([test "$enable_sanitizers" != yes && test "$enable_fuzzers" != yes],
+      [AC_CHECK_LIB([mimalloc], [mi_malloc],
+                    [MALLOC_LIBS="-Wl,--push-state,--no-as-needed -lmimalloc -Wl,--pop-state"],
+                    [AC_MSG_ERROR([mimalloc is missing: install libmimalloc-dev])])])
+AC_SUBST([MALLOC_LIBS])
+
 AC_CONFIG_FILES([Makefile])
 AC_OUTPUT
