@@ -24,7 +24,7 @@ struct proxy {
     struct MHD_Daemon *daemon;
     struct carrier *carrier;
     struct delivery_options options;
-    struct buf certificate, key;
+    struct buf certificate, key, address;
     struct call *calls, *spares;
     size_t connections, spare_count;
     size_t bytes;   /* that the writes under way take */

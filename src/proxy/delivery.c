@@ -377,7 +377,6 @@ static void narrow(struct delivery *delivery, size_t suspects)
     delivery->verbatim = false;
 }
 
-/* A 400 or 413 for the whole round. */
 static void take_refusal(struct delivery *delivery)
 {
     if (delivery->picked_count > 1 && !delivery->options->observes) {
@@ -484,7 +483,14 @@ static void take_items(struct delivery *delivery)
 static bool is_about_the_document(int status)
 {
     return status / 100 == 2 || status == 400 || status == 403 || status == 404 || status == 409 ||
-           status == 429 || status == 500 || status == 503;
+           status == 500;
+}
+
+/* These may come before the cluster has looked at the credentials, or at any item. */
+static bool is_refusal(const struct delivery *delivery, int status)
+{
+    return status == 400 || status == 413 ||
+           (delivery->kind == DELIVERY_SINGLE && (status == 429 || status == 503));
 }
 
 void delivery_answer(struct delivery *delivery, const struct http_answer *answer)
@@ -511,7 +517,7 @@ void delivery_answer(struct delivery *delivery, const struct http_answer *answer
         delivery->vouched = true;
         delivery->first_answer = delivery->first_answer.ptr ? delivery->first_answer : kept.body;
         take_items(delivery);
-    } else if (kept.status != 400 && kept.status != 413) {
+    } else if (!is_refusal(delivery, kept.status)) {
         give_up(delivery);
     } else if (delivery->vouched || (delivery->options->observes && kept.status == 400)) {
         delivery->vouched = true;

@@ -121,11 +121,5 @@ void recorder_ask(struct recorder *recorder, const struct recorder_change *chang
                   const struct failure *failure, struct rules_decision *decision_out);
 /* Drops a held change, within an exchange. */
 void recorder_drop_held(struct recorder *recorder, struct ledger_held *held, str why);
-/*
- * Adds a held change to `request` as it may be sent now: under its guard. Gives 0 and no item when
- * it has no guard or no body, and `err` then says which; 1 when it was added; -1 on failure.
- */
-int recorder_recall(struct recorder *recorder, const struct ledger_held *held,
-                    struct request *request, struct escrow_err *err);
 
 #endif

@@ -1,6 +1,7 @@
 libescrow_a_SOURCES += \
 	src/proxy/request.c src/proxy/request.h \
 	src/proxy/exchange.c src/proxy/exchange.h src/proxy/recorder.c \
+	src/proxy/guard.c src/proxy/guard.h \
 	src/proxy/delivery.c src/proxy/delivery.h \
 	src/proxy/recall.c src/proxy/recall.h \
 	src/proxy/route.c src/proxy/route.h \
@@ -11,3 +12,9 @@ libescrow_a_SOURCES += \
 	src/proxy/pass.c src/proxy/write.c
 
 escrow_SOURCES += src/cli/run.h
+
+FUZZERS += tests/fuzz/fuzz_exchange tests/fuzz/fuzz_route
+tests_fuzz_fuzz_exchange_SOURCES = tests/fuzz/fuzz_exchange.c $(FAKE_DISK)
+tests_fuzz_fuzz_exchange_LDFLAGS = $(AM_LDFLAGS) -fsanitize=fuzzer
+tests_fuzz_fuzz_route_SOURCES = tests/fuzz/fuzz_route.c
+tests_fuzz_fuzz_route_LDFLAGS = $(AM_LDFLAGS) -fsanitize=fuzzer

@@ -1,12 +1,11 @@
-#include <netdb.h>
 #include <sys/epoll.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "base/err.h"
+#include "base/listener.h"
 #include "base/mem.h"
 #include "proxy/call.h"
-#include "json/span.h"
 
 enum {
     /* Beyond the limit, this many more connections are taken, to be told so. */
@@ -77,48 +76,10 @@ static void close_proxy(struct engine_part *part)
     chain_close(&proxy->options.filters);
     buf_free(&proxy->certificate);
     buf_free(&proxy->key);
+    buf_free(&proxy->address);
     if (part->fd >= 0)
         close(part->fd);
     free(proxy);
-}
-
-/* HOST:PORT or [HOST]:PORT. */
-static struct addrinfo *find_address(const char *text, struct escrow_err *err)
-{
-    const char *colon = strrchr(text, ':');
-    int64_t port;
-    if (!colon || colon == text || !span_int(str_of(colon + 1), &port) || port < 0 ||
-        port > UINT16_MAX) {
-        err_format(err, "proxy.listen is \"%s\"; give an address and port, such as 127.0.0.1:9201",
-                   text);
-        return NULL;
-    }
-    bool bracketed = text[0] == '[' && colon[-1] == ']';
-    char *host = mem_text((str){text + bracketed, (size_t)(colon - text) - (bracketed ? 2 : 0)});
-    struct addrinfo *address = NULL;
-    int result =
-        getaddrinfo(host, colon + 1, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &address);
-    if (result)
-        err_format(err, "proxy.listen: cannot resolve %s: %s", host, gai_strerror(result));
-    free(host);
-    return result ? NULL : address;
-}
-
-static int open_listener(const char *text, struct escrow_err *err)
-{
-    struct addrinfo *address = find_address(text, err);
-    if (!address)
-        return -1;
-    int fd = socket(address->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) < 0 ||
-        bind(fd, address->ai_addr, address->ai_addrlen) < 0 || listen(fd, SOMAXCONN) < 0) {
-        err_format(err, "cannot listen on %s: %m; set proxy.listen to a free address", text);
-        if (fd >= 0)
-            close(fd);
-        fd = -1;
-    }
-    freeaddrinfo(address);
-    return fd;
 }
 
 /* What needs no socket. */
@@ -148,24 +109,15 @@ int proxy_check(const struct conf *conf, struct escrow_err *err)
     if (!proxy)
         return -1;
     close_proxy(&proxy->part);
-    struct addrinfo *address = find_address(conf->proxy->listen, err);
-    if (!address)
-        return -1;
-    freeaddrinfo(address);
-    return 0;
+    return listener_check("proxy.listen", conf->proxy->listen, err);
 }
 
 static int start_server(struct proxy *proxy, struct escrow_err *err)
 {
     const struct conf_proxy *conf = proxy->conf;
-    int listener = open_listener(conf->listen, err);
+    int listener = listener_open("proxy.listen", conf->listen, &proxy->address, err);
     if (listener < 0)
         return -1;
-    struct sockaddr_storage bound;
-    socklen_t size = sizeof bound;
-    char port[NI_MAXSERV] = "";
-    getsockname(listener, (struct sockaddr *)&bound, &size);
-    getnameinfo((struct sockaddr *)&bound, size, NULL, 0, port, sizeof port, NI_NUMERICSERV);
     struct MHD_OptionItem tls[] = {
         {MHD_OPTION_HTTPS_MEM_CERT, 0, (void *)buf_text(&proxy->certificate)},
         {MHD_OPTION_HTTPS_MEM_KEY, 0, (void *)buf_text(&proxy->key)},
@@ -185,8 +137,8 @@ static int start_server(struct proxy *proxy, struct escrow_err *err)
         return err_set(err, "cannot start the proxy%s",
                        conf->cert_file ? "; are proxy.cert_file and proxy.key_file a pair, in PEM?"
                                        : "");
-    log_info("the proxy listens on %s://%.*s:%s", conf->cert_file ? "https" : "http",
-             (int)(strrchr(conf->listen, ':') - conf->listen), conf->listen, port);
+    log_info("the proxy listens on %s://%s", conf->cert_file ? "https" : "http",
+             buf_text(&proxy->address));
     return 0;
 }
 

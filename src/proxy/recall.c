@@ -5,8 +5,8 @@
 #include "base/mem.h"
 #include "elastic/classify.h"
 #include "flow/control.h"
-#include "flow/held.h"
 #include "proxy/delivery.h"
+#include "proxy/guard.h"
 
 enum {
     BATCH_ITEMS = 1000
@@ -78,7 +78,7 @@ static bool take(struct recall *recall, struct ledger_held *held, struct table *
         recorder_drop_held(recall->options.recorder, held, str_of(recall->drop_why));
         return true;
     }
-    *result = recorder_recall(recall->options.recorder, held, request, err);
+    *result = guard_recall(recall->options.ledger, held, request, err);
     if (*result > 0) {
         recall->numbers[request->count - 1] = held->number;
         table_put(keys, held->key, held);

@@ -1,10 +1,3 @@
-/*
- * A held change of the proxy is a flow's held payload. Its record's value is the client's body, and
- * its key is the item's action line with the URL's defaults and the guard written into it. The
- * header "guard" is there when that guard is escrow's and not the client's.
- */
-#include <inttypes.h>
-
 #include "base/clock.h"
 #include "base/err.h"
 #include "base/log.h"
@@ -12,6 +5,7 @@
 #include "flow/held.h"
 #include "flow/progress.h"
 #include "proxy/exchange.h"
+#include "proxy/guard.h"
 #include "json/span.h"
 
 /* A client sends again what it sent last, so only an ID's latest held changes are compared. */
@@ -30,8 +24,7 @@ struct recorder {
     struct recorder_listener *listeners;
     struct doc *doc;
     struct name_cache index, concrete;
-    struct buf lines, id, text, payload, headers;
-    struct request parsed;
+    struct buf lines, id, text, payload;
     struct log_limit holds, broken_rules;
     int64_t last_ack_ms;
 
@@ -58,11 +51,9 @@ void recorder_close(struct recorder **recorder_inout)
     struct recorder *recorder = *recorder_inout;
     if (!recorder)
         return;
-    struct buf *bufs[] = {&recorder->lines, &recorder->id, &recorder->text, &recorder->payload,
-                          &recorder->headers};
+    struct buf *bufs[] = {&recorder->lines, &recorder->id, &recorder->text, &recorder->payload};
     for (size_t i = 0; i < COUNT_OF(bufs); i++)
         buf_free(bufs[i]);
-    request_free(&recorder->parsed);
     doc_free(&recorder->doc);
     free(recorder);
     *recorder_inout = NULL;
@@ -149,9 +140,6 @@ static bool is_live(const struct recorder *recorder)
     return !recorder->origin.source.ptr;
 }
 
-/* The source of a replay's acks, whose offset is the held change's number. */
-static const str replay_source = {"replay", 6};
-
 /* Whether something in the ledger is known to have come before this exchange. */
 static bool precedes(struct recorder *recorder, uint32_t source, int64_t offset, int64_t time_ms)
 {
@@ -161,7 +149,8 @@ static bool precedes(struct recorder *recorder, uint32_t source, int64_t offset,
         return offset <= recorder->origin.offset;
     if (recorder->origin.time_ms)
         return time_ms <= recorder->origin.time_ms;
-    return source != recorder->flow && source != ledger_name_find(recorder->ledger, replay_source);
+    return source != recorder->flow &&
+           source != ledger_name_find(recorder->ledger, STR(GUARD_REPLAY_SOURCE));
 }
 
 /* An unreadable ledger gives the strictest guard, and the next commit stops the process. */
@@ -212,7 +201,8 @@ static inline struct ledger_entry entry_of(struct recorder *recorder,
     const struct request_item *item = change->item;
     return (struct ledger_entry){
         .flow = recorder->flow,
-        .source = change->held ? ledger_name(recorder->ledger, replay_source) : recorder->source,
+        .source = change->held ? ledger_name(recorder->ledger, STR(GUARD_REPLAY_SOURCE))
+                               : recorder->source,
         .index = name_of(recorder, &recorder->index, item->index),
         .flags = (item->op == REQUEST_DELETE ? LEDGER_DELETED : 0) |
                  (item->id.len ? 0 : LEDGER_EXPIRES) | (change->mended ? LEDGER_MENDED : 0),
@@ -226,18 +216,6 @@ static inline struct ledger_entry entry_of(struct recorder *recorder,
         .id = item->id.len ? item->id : STR_ABSENT,
         .routing = item->routing,
     };
-}
-
-/* The item points into the recorder. NULL when its action line cannot be read. */
-static const struct request_item *parse_held(struct recorder *recorder,
-                                             const struct held_payload *payload)
-{
-    struct escrow_err ignored;
-    if (request_read(&recorder->parsed, payload->record.key, NULL, &ignored) < 0 ||
-        recorder->parsed.count != 1)
-        return NULL;
-    recorder->parsed.items->body = payload->record.value;
-    return recorder->parsed.items;
 }
 
 /* The same item, held by an earlier exchange: the client has sent it again. */
@@ -420,37 +398,6 @@ void recorder_ask(struct recorder *recorder, const struct recorder_change *chang
                     decision_out->rule, decision_out->why);
 }
 
-static struct guard guard_after(const struct ledger_entry *ack)
-{
-    if (!ack || ack->flags & LEDGER_DELETED || ack->seq_no < 0 || ack->primary_term <= 0)
-        return (struct guard){0};
-    return (struct guard){GUARD_SEQ_NO, ack->seq_no, ack->primary_term};
-}
-
-/* The record that a replay starts from. It points into the recorder. */
-static struct record record_of(struct recorder *recorder, const struct request_item *item,
-                               const struct ledger_entry *entry, const struct ledger_entry *ack)
-{
-    struct request_item guarded = *item;
-    recorder->lines.len = recorder->headers.len = 0;
-    if (!item->guard.kind && item->op != REQUEST_CREATE) {
-        guarded.guard = guard_after(ack);
-        pack_str(&recorder->headers, STR("guard"));
-        pack_str(&recorder->headers, STR("escrow"));
-    }
-    guarded.body = STR("");
-    request_write(&recorder->lines, &guarded);
-    str line = {recorder->lines.ptr, recorder->lines.len - 1 - (item->op != REQUEST_DELETE)};
-    return (struct record){
-        .topic = ledger_name_text(recorder->ledger, entry->source),
-        .offset = entry->offset,
-        .time_ms = recorder->origin.time_ms ? recorder->origin.time_ms : recorder->now_ms,
-        .key = item->garbled ? item->action : line,
-        .value = item->body,
-        .headers = buf_str(&recorder->headers),
-    };
-}
-
 static void store(struct recorder *recorder, struct ledger_held held, struct held_payload payload,
                   const struct failure *failure, const struct rules_decision *decision)
 {
@@ -508,11 +455,14 @@ static void hold(struct recorder *recorder, const struct recorder_change *change
     struct ledger_held *twin =
         may_be_retry(item, failure) ? find_twin(recorder, item, held.key) : NULL;
     struct held_payload payload = {
-        .record = record_of(recorder, item, &entry, ack),
+        .record.topic = ledger_name_text(recorder->ledger, entry.source),
+        .record.offset = entry.offset,
+        .record.time_ms = recorder->origin.time_ms ? recorder->origin.time_ms : recorder->now_ms,
         .id = item->id,
         .routing = item->routing,
         .pipeline = item->pipeline,
     };
+    guard_store(item, ack, &payload.record, &recorder->lines);
     held.time_ms = payload.record.time_ms;
     /* It takes a new number, because the client's latest word on an ID must be replayed last. */
     if (twin) {
@@ -592,66 +542,4 @@ void recorder_fail(struct recorder *recorder, const struct recorder_change *chan
              acked && precedes(recorder, ack.source, ack.offset, ack.time_ms) ? &ack : NULL,
              failure, decision);
     conclude(recorder, change, (struct recorder_news){.outcome = RECORDER_HELD});
-}
-
-/* The cluster takes no guard with an upsert, so the guard picks one of the upsert's two halves. */
-static void resolve_upsert(struct recorder *recorder, struct request_item *item)
-{
-    struct doc *doc = recorder->doc;
-    struct escrow_err ignored;
-    if (doc_load(doc, item->body, &ignored) < 0)
-        return;
-    if (item->guard.kind) {
-        doc_remove(doc, STR("upsert"));
-        doc_remove(doc, STR("doc_as_upsert"));
-        doc_remove(doc, STR("scripted_upsert"));
-        item->body = doc_text(doc);
-        return;
-    }
-    bool as_upsert = str_equal(doc_get(doc, STR("doc_as_upsert")), STR("true"));
-    bool scripted = str_equal(doc_get(doc, STR("scripted_upsert")), STR("true"));
-    str fresh = doc_get(doc, as_upsert ? STR("doc") : STR("upsert"));
-    if (fresh.ptr && !scripted) {
-        item->op = REQUEST_CREATE;
-        item->body = fresh;
-    }
-}
-
-int recorder_recall(struct recorder *recorder, const struct ledger_held *held,
-                    struct request *request, struct escrow_err *err)
-{
-    struct held_payload payload;
-    struct ledger_entry ack;
-    if (held_load(recorder->ledger, held, &recorder->payload, &payload, err) < 0)
-        return -1;
-    const struct request_item *stored = parse_held(recorder, &payload);
-    if (!stored || stored->garbled || (stored->op != REQUEST_DELETE && !stored->body.ptr)) {
-        err_format(err, "its action or its document is not known");
-        return 0;
-    }
-    struct request_item item = *stored;
-    /* The replay of the ID's previous held change has moved the document on, and nothing else. */
-    if (record_header(&payload.record, STR("guard")).ptr && find_ack(recorder, held->key, &ack) &&
-        ack.source == ledger_name_find(recorder->ledger, replay_source) &&
-        (uint64_t)ack.offset < held->number && ack.time_ms >= held->time_ms)
-        item.guard = guard_after(&ack);
-    if (item.op == REQUEST_UPDATE)
-        resolve_upsert(recorder, &item);
-    if (item.op == REQUEST_INDEX && !item.guard.kind)
-        item.op = REQUEST_CREATE;
-    if (item.op != REQUEST_CREATE && !item.guard.kind) {
-        err_format(err, "it has no guard, because no write of its document was seen before it");
-        return 0;
-    }
-    /* With an ID of its own, a replay whose answer is lost can be repeated. */
-    if (!item.id.ptr && item.op == REQUEST_CREATE) {
-        recorder->id.len = 0;
-        buf_printf(&recorder->id, "%.16s-%" PRIu64, ledger_uuid(recorder->ledger), held->number);
-        item.id = buf_str(&recorder->id);
-    }
-    str *texts[] = {&item.action, &item.body, &item.index, &item.id, &item.routing, &item.pipeline};
-    for (size_t i = 0; i < COUNT_OF(texts); i++)
-        *texts[i] = request_keep(request, *texts[i]);
-    *request_add(request) = item;
-    return 1;
 }

@@ -139,7 +139,7 @@ def test_a_last_action_without_its_document_is_answered_too(proxy):
 
 @pytest.mark.parametrize("query, first", [("colour=red", action("index", "a")),
                                           ("", action("upsert", "a"))])
-def test_a_fault_of_the_request_itself_gets_the_clusters_answer(proxy, escrow, elastic, query, first):
+def test_a_fault_of_the_request_gets_the_clusters_answer(proxy, escrow, elastic, query, first):
     lines = first, {"n": 1}, action("index", "b"), {"n": 2}
     answer = proxy.bulk(*lines, query=query)
     assert (answer.status, answer.body) == elastic.exchange(

@@ -3,6 +3,7 @@ import concurrent.futures
 
 import pytest
 from support.proxy import LOGSTASH_FILTER, Proxy, action, statuses
+from support.relay import Response, error
 
 
 @pytest.fixture
@@ -55,7 +56,7 @@ def test_like_events_that_no_client_retries_are_each_held(proxy, escrow):
     assert len(escrow.held()) == 2
 
 
-def test_a_replay_writes_only_over_what_the_client_meant_to_replace(proxy, escrow, elastic, refused):
+def test_a_replay_writes_only_over_what_was_to_be_replaced(proxy, escrow, elastic, refused):
     proxy.bulk(action("index", "same"), {"n": 1}, action("index", "edited"), {"n": 1})
     refused(*(line for id in ("same", "edited", "new") for line in (action("index", id), {"n": 2})))
     elastic.put("edited", {"n": 3})
@@ -180,3 +181,26 @@ def test_nothing_is_kept_for_a_client_that_the_cluster_does_not_know(proxy, escr
         assert proxy.bulk(action("index", "a"), doc).status == 401
         assert proxy.send("PUT", f"/{elastic.index}/_doc/a", doc).status == 401
     assert escrow.counts() == {}
+
+
+def test_a_single_write_that_the_cluster_is_too_busy_for_is_held(proxy, escrow, elastic):
+    elastic.intercept(lambda request, forward: Response.of({"error": error(429)}, 429),
+                      when=lambda request: not request.is_bulk)
+    assert proxy.send("PUT", f"/{elastic.index}/_doc/a?routing=r", {"n": 1}).status == 429
+    assert proxy.replay() == {"acked": 1}
+    assert elastic.sent("a")[0].meta["routing"] == "r"
+
+
+def test_outlandish_names_leave_the_ledger_sound(proxy, escrow):
+    long = "x" * 300_000
+    answer = proxy.bulk(action("create", long), {}, action("index", "a", _index=long), {},
+                        action("index", "b\0", _index=proxy.index + "\0\x1b*"), {},
+                        b'{"index":{"_id":"\xff"}}', b'{"\xff":1}',
+                        action("index", "c", routing=long), {"n": "x"})
+    assert statuses(answer) == [400] * 5
+    escrow.stop()
+    assert len(escrow.held()) == 5
+    escrow.run("ledger check")
+    assert proxy.replay(expect=1) == {"held": 5}
+    escrow.run("held", "--drop", "--all")
+    assert escrow.held() == []

@@ -79,7 +79,7 @@ def test_bodies_past_the_limits_get_413(proxy, elastic):
     big = ndjson(action("index", "a"), {"s": "x" * (2 << 20)})
     answers = [proxy.send("POST", "/_bulk", big), proxy.send("POST", "/_bulk", iter([big])),
                proxy.send("POST", "/_bulk", gzip.compress(big), {"Content-Encoding": "gzip"})]
-    assert [(answer.status, answer.json()["error"]["reason"].split()[-1]) for answer in answers] == [
+    assert [(each.status, each.json()["error"]["reason"].split()[-1]) for each in answers] == [
         (413, "proxy.max_body"), (413, "proxy.max_body"), (413, "proxy.max_inflated")]
     cut = gzip.compress(ndjson(*WRITE))[:-9]
     assert proxy.send("POST", "/_bulk", cut, {"Content-Encoding": "gzip"}).status == 400
@@ -147,7 +147,7 @@ def test_a_request_under_way_is_finished_before_stopping(proxy, escrow, elastic)
 
 def test_the_proxy_outlives_a_flow_that_ends(proxy, escrow, elastic):
     escrow.config["flows"] = [{"name": "main", "index": elastic.index, "id": "position",
-                               "file": escrow.write("in.ndjson", "{}\n").name}]
+                               "file": "-"}]
     escrow.start()
     escrow.wait_until(lambda: escrow.status()["flows"][0]["state"] == "ended")
     assert statuses(proxy.bulk(*WRITE)) == [201]

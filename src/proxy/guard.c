@@ -1,0 +1,105 @@
+#include "proxy/guard.h"
+
+#include <inttypes.h>
+
+#include "json/doc.h"
+
+static struct guard guard_after(const struct ledger_entry *ack)
+{
+    if (!ack || ack->flags & LEDGER_DELETED || ack->seq_no < 0 || ack->primary_term <= 0)
+        return (struct guard){0};
+    return (struct guard){GUARD_SEQ_NO, ack->seq_no, ack->primary_term};
+}
+
+void guard_store(const struct request_item *item, const struct ledger_entry *ack,
+                 struct record *record, struct buf *bytes)
+{
+    struct request_item guarded = *item;
+    bytes->len = 0;
+    if (!item->guard.kind && item->op != REQUEST_CREATE) {
+        guarded.guard = guard_after(ack);
+        pack_str(bytes, STR("guard"));
+        pack_str(bytes, STR("escrow"));
+    }
+    size_t headers_len = bytes->len;
+    guarded.body = STR("");
+    request_write(bytes, &guarded);
+    str lines = str_after(buf_str(bytes), headers_len);
+    record->key = item->garbled ? item->action : str_cut(&lines, '\n');
+    record->value = item->body;
+    record->headers = (str){bytes->ptr, headers_len};
+}
+
+/* The cluster takes no guard with an upsert, so the guard picks one of the upsert's two halves. */
+static void resolve_upsert(struct doc *doc, struct request_item *item)
+{
+    struct escrow_err ignored;
+    if (doc_load(doc, item->body, &ignored) < 0)
+        return;
+    if (item->guard.kind) {
+        doc_remove(doc, STR("upsert"));
+        doc_remove(doc, STR("doc_as_upsert"));
+        doc_remove(doc, STR("scripted_upsert"));
+        item->body = doc_text(doc);
+        return;
+    }
+    bool as_upsert = str_equal(doc_get(doc, STR("doc_as_upsert")), STR("true"));
+    bool scripted = str_equal(doc_get(doc, STR("scripted_upsert")), STR("true"));
+    str fresh = doc_get(doc, as_upsert ? STR("doc") : STR("upsert"));
+    if (fresh.ptr && !scripted) {
+        item->op = REQUEST_CREATE;
+        item->body = fresh;
+    }
+}
+
+/* False when the item has no guard. Its body may point into `doc`. */
+static bool settle(struct ledger *ledger, const struct ledger_held *held,
+                   const struct record *record, struct doc *doc, struct request_item *item)
+{
+    struct ledger_entry ack;
+    struct escrow_err ignored;
+    item->body = record->value;
+    if (item->garbled || (item->op != REQUEST_DELETE && !item->body.ptr))
+        return false;
+    /* The replay of the ID's previous held change has moved the document on, and nothing else. */
+    if (record_header(record, STR("guard")).ptr &&
+        ledger_find_ack(ledger, held->key, &ack, &ignored) > 0 &&
+        ack.source == ledger_name_find(ledger, STR(GUARD_REPLAY_SOURCE)) &&
+        (uint64_t)ack.offset < held->number && ack.time_ms >= held->time_ms)
+        item->guard = guard_after(&ack);
+    if (item->op == REQUEST_UPDATE)
+        resolve_upsert(doc, item);
+    if (item->op == REQUEST_INDEX && !item->guard.kind)
+        item->op = REQUEST_CREATE;
+    return item->op == REQUEST_CREATE || item->guard.kind;
+}
+
+int guard_recall(struct ledger *ledger, const struct ledger_held *held, struct request *request,
+                 struct escrow_err *err)
+{
+    struct held_payload payload;
+    struct request stored = {0};
+    struct buf bytes = {0}, id = {0};
+    struct doc *doc = doc_new();
+    int result = held_load(ledger, held, &bytes, &payload, err);
+    if (result == 0 && request_read(&stored, payload.record.key, NULL, err) == 0 &&
+        stored.count == 1 && settle(ledger, held, &payload.record, doc, stored.items)) {
+        struct request_item *item = request_add(request);
+        *item = *stored.items;
+        /* With an ID of its own, a replay whose answer is lost can be repeated. */
+        if (!item->id.ptr && item->op == REQUEST_CREATE) {
+            buf_printf(&id, "%.16s-%" PRIu64, ledger_uuid(ledger), held->number);
+            item->id = buf_str(&id);
+        }
+        str *texts[] = {&item->action, &item->body,    &item->index,
+                        &item->id,     &item->routing, &item->pipeline};
+        for (size_t i = 0; i < COUNT_OF(texts); i++)
+            *texts[i] = request_keep(request, *texts[i]);
+        result = 1;
+    }
+    request_free(&stored);
+    buf_free(&bytes);
+    buf_free(&id);
+    doc_free(&doc);
+    return result;
+}

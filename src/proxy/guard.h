@@ -1,0 +1,28 @@
+/*
+ * How a held change of the proxy is stored, and what it may be replayed as.
+ *
+ * It is a flow's held payload. Its record's value is the client's body, and its key is the item's
+ * action line, with the URL's defaults and the guard written into it. The header "guard" is there
+ * when that guard is escrow's and not the client's.
+ */
+#ifndef PROXY_GUARD_H
+#define PROXY_GUARD_H
+
+#include "flow/held.h"
+#include "proxy/request.h"
+
+/* The source of a replay's acks, whose offset is the held change's number. */
+#define GUARD_REPLAY_SOURCE "replay"
+
+/* Sets the record's key, value and headers, which point into `item` and `bytes`. `ack` may be NULL.
+ */
+void guard_store(const struct request_item *item, const struct ledger_entry *ack,
+                 struct record *record, struct buf *bytes);
+/*
+ * Adds a held change to `request` as it may be sent now. 1 when it was added, 0 when it has no
+ * guard or no body, -1 when the ledger cannot be read.
+ */
+int guard_recall(struct ledger *ledger, const struct ledger_held *held, struct request *request,
+                 struct escrow_err *err);
+
+#endif
