@@ -12,12 +12,27 @@
 #include "verify/proof.h"
 
 enum {
-    UNSOUND = 1,       /* the proof does not hold here; the error says why */
-    FEW_BELOW = 10000, /* documents older than every ack that are still worth fetching */
+    UNSOUND = 1, /* the proof does not hold here; the error says why */
+    GROUP = 64,
+    BITS_A_WRITE = 4,      /* a claim, and a share of a fold */
+    MOST_LOOKED_UP = 2000, /* more lost acks are quicker to find by reading the ledger */
+    FEW_BELOW = 10000,     /* documents older than every ack that are still worth fetching */
+};
+
+/*
+ * The acks of GROUP sequence numbers, folded together. Folding in the fetched documents too leaves
+ * nothing if they are the same, and if one is lost, its key: so no ack is looked up for a document
+ * that is right, and the ledger is read a second time only when close neighbours are lost.
+ */
+struct fold {
+    struct hash key;
+    uint64_t stamp;
 };
 
 struct shard {
     struct proof proof;
+    struct fold *folds;
+    uint32_t index; /* the target's name in the ledger */
     uint32_t target, concrete;
     int64_t first_stranger; /* the lowest sequence number of a document without its claim */
 };
@@ -133,7 +148,14 @@ static int open_shards(struct acks *acks, uint32_t target, uint32_t number, size
         struct shard *shard = &acks->shards[acks->shard_count++];
         *shard = (struct shard){.target = target, .concrete = number, .first_stranger = INT64_MAX};
         proof_init(&shard->proof, survey, number, s);
-        acks->bitset_bytes += (uint64_t)(concrete->history[s].max_seq_no + 1) / 8;
+        uint64_t writes = (uint64_t)(concrete->history[s].max_seq_no + 1);
+        acks->bitset_bytes += writes / 8 * BITS_A_WRITE;
+        if (acks->bitset_bytes > (uint64_t)check->options->memory_bytes) {
+            err_format(acks->err, "half a byte for each write to the index is more than --memory");
+            return UNSOUND;
+        }
+        shard->index = ledger_name_find(check->ledger, str_of(survey->name));
+        shard->folds = mem_zalloc(writes / GROUP + 1, sizeof *shard->folds);
         const char *history = concrete->history[s].id;
         json_int_t accounted = -1;
         json_unpack(json_array_get(marks, s), "[sI]", &history, &accounted);
@@ -144,10 +166,26 @@ static int open_shards(struct acks *acks, uint32_t target, uint32_t number, size
         }
         shard->proof.accounted = accounted;
     }
-    if (acks->bitset_bytes <= (uint64_t)check->options->memory_bytes)
-        return 0;
-    err_format(acks->err, "a bit for each write ever made to the index is more than --memory");
+    return 0;
+}
+
+static int other_history(const struct acks *acks, const struct shard *shard)
+{
+    err_format(acks->err, "%s has another history than the ledger remembers",
+               shard->proof.concrete->name);
     return UNSOUND;
+}
+
+static inline void fold(const struct acks *acks, struct shard *shard, struct hash key,
+                        int64_t seq_no, int64_t term, int64_t version)
+{
+    struct fold *into = &shard->folds[seq_no / GROUP];
+    into->key.lo ^= key.lo;
+    into->key.hi ^= key.hi;
+    uint64_t stamp = (uint64_t)seq_no ^ (uint64_t)term << 48;
+    if (conf_flow_keyed(acks->check->flow))
+        stamp += (uint64_t)version * UINT64_C(0x9e3779b97f4a7c15);
+    into->stamp ^= stamp * (key.lo | 1);
 }
 
 static struct shard *shard_of(const struct acks *acks, const struct pair *pair,
@@ -179,12 +217,11 @@ static int claim(void *arg, const struct ledger_entry *ack)
     if (!pair->shards &&
         (result = open_shards(acks, pair->target, (uint32_t)pair->number, &pair->shards)))
         return result;
-    struct proof *proof = &shard_of(acks, pair, ack)->proof;
-    if (proof_claim(proof, ack->seq_no, ack->primary_term))
-        return 0;
-    err_format(acks->err, "%s has another history than the ledger remembers",
-               proof->concrete->name);
-    return UNSOUND;
+    struct shard *shard = shard_of(acks, pair, ack);
+    if (!proof_claim(&shard->proof, ack->seq_no, ack->primary_term))
+        return other_history(acks, shard);
+    fold(acks, shard, ack->key, ack->seq_no, ack->primary_term, ack->version);
+    return 0;
 }
 
 static int take_hit(void *arg, const struct hit *hit, size_t tag)
@@ -192,31 +229,24 @@ static int take_hit(void *arg, const struct hit *hit, size_t tag)
     struct acks *acks = arg;
     struct check *check = acks->check;
     struct shard *shard = &acks->shards[tag];
-    struct suspect suspect = {.target = shard->target, .id = hit->id};
-    struct ledger_entry ack;
-    int found = judge_find_ack(check, &suspect, &ack, acks->err);
-    if (found < 0 || meter_read(acks->err) < 0)
-        return -1;
     check->tally.fetched++;
-    bool own = found && ack.flow == acks->flow;
-    bool claims =
-        own && !(ack.flags & LEDGER_DELETED) && ack.seq_no == hit->seq_no &&
-        str_equal(check_routing(check, shard->target, ack.routing), hit->routing) &&
-        str_is(ledger_name_text(check->ledger, ack.concrete), shard->proof.concrete->name);
-    if (proof_take(&shard->proof, hit->seq_no) != claims ||
-        (claims && (ack.primary_term != hit->primary_term ||
-                    (conf_flow_keyed(check->flow) && ack.version != hit->version)))) {
-        err_format(acks->err, "%s has another history than the ledger remembers",
-                   shard->proof.concrete->name);
-        return UNSOUND;
-    }
-    if (claims)
+    if (meter_read(acks->err) < 0)
+        return -1;
+    if (proof_take(&shard->proof, hit->seq_no)) {
+        fold(acks, shard, ledger_key(shard->index, hit->id), hit->seq_no, hit->primary_term,
+             hit->version);
         return 0;
+    }
     shard->first_stranger = clock_earlier(shard->first_stranger, hit->seq_no);
-    if (found)
-        return own ? suspect_ack(acks, shard->target, &ack) : 0;
     return check_suspect(check, shard->target, hit->id, &(struct facts){.flags = FACTS_UNKNOWN},
                          acks->err);
+}
+
+static int take_lost(struct acks *acks, struct shard *shard, const struct ledger_entry *ack)
+{
+    proof_take(&shard->proof, ack->seq_no);
+    fold(acks, shard, ack->key, ack->seq_no, ack->primary_term, ack->version);
+    return suspect_ack(acks, shard->target, ack);
 }
 
 static int name_lost(void *arg, const struct ledger_entry *ack)
@@ -226,15 +256,52 @@ static int name_lost(void *arg, const struct ledger_entry *ack)
     const struct pair *pair = own_pair(acks, ack, &result);
     if (!pair || ack->flags & LEDGER_DELETED || ack->seq_no < 0)
         return result;
-    /* Few numbers are lost in any shard, and asking each is cheaper than the routing hash. */
-    const struct shard *first = &acks->shards[pair->shards - 1];
-    uint32_t shards = first->proof.concrete->route.shards;
-    bool maybe = shards > 8;
-    for (uint32_t s = 0; s < shards && !maybe; s++)
-        maybe = proof_is_stale(&first[s].proof, ack->seq_no);
-    return maybe && proof_is_lost(&shard_of(acks, pair, ack)->proof, ack->seq_no)
-               ? suspect_ack(acks, pair->target, ack)
-               : 0;
+    struct shard *shard = shard_of(acks, pair, ack);
+    return proof_is_lost(&shard->proof, ack->seq_no) ? take_lost(acks, shard, ack) : 0;
+}
+
+/* Names the claims of fetched groups that stand alone, while `budget` lasts; counts the others. */
+static int unfold(struct acks *acks, struct shard *shard, size_t *budget, uint64_t *left)
+{
+    for (int64_t from = shard->proof.bottom; from <= shard->proof.highest; from += GROUP) {
+        if (!proof_is_stale(&shard->proof, from))
+            continue;
+        const struct fold *group = &shard->folds[from / GROUP];
+        uint64_t lost = bitset_count(&shard->proof.claims, (uint64_t)from, (uint64_t)from + GROUP);
+        if (lost == 1 && *budget) {
+            --*budget;
+            struct ledger_entry ack;
+            int found = ledger_find_ack(acks->check->ledger, group->key, &ack, acks->err);
+            if (found < 0)
+                return -1;
+            if (!found || ack.seq_no / GROUP != from / GROUP ||
+                !proof_is_lost(&shard->proof, ack.seq_no))
+                return other_history(acks, shard);
+            if (take_lost(acks, shard, &ack) < 0)
+                return -1;
+            lost = 0;
+        }
+        if (!lost && (group->key.lo || group->key.hi || group->stamp))
+            return other_history(acks, shard);
+        *left += lost;
+    }
+    return 0;
+}
+
+static int name_all_lost(struct acks *acks)
+{
+    int result = 0;
+    size_t budget = MOST_LOOKED_UP;
+    for (int pass = 0; pass < 2 && !result; pass++) {
+        uint64_t left = 0;
+        for (size_t i = 0; i < acks->shard_count && !result; i++)
+            result = unfold(acks, &acks->shards[i], &budget, &left);
+        if (!left)
+            break;
+        if (!result && pass == 0)
+            result = each_ack(acks, name_lost);
+    }
+    return result;
 }
 
 /* The acks of a log-like flow expire. What is older than them all is counted, not fetched. */
@@ -265,7 +332,7 @@ static int prove(struct acks *acks)
     for (uint32_t target = 0; target < check->target_count; target++)
         for (uint32_t c = 0; c < check->targets[target]->count && !result; c++)
             result = open_shards(acks, target, c, &(size_t){0});
-    bool refreshed, lost = false;
+    bool refreshed;
     if (result || (result = check_refresh(check, &refreshed, acks->err)))
         return result;
     if (!refreshed) {
@@ -288,9 +355,7 @@ static int prove(struct acks *acks)
     if (!result)
         result = scroll_run(scroll, acks->err);
     scroll_free(&scroll);
-    for (size_t i = 0; i < acks->shard_count; i++)
-        lost |= proof_has_lost(&acks->shards[i].proof);
-    return result || !lost ? result : each_ack(acks, name_lost);
+    return result ? result : name_all_lost(acks);
 }
 
 static int want(void *arg, const struct ledger_entry *ack)
@@ -334,8 +399,10 @@ static json_t *marks_of(const struct acks *acks)
 
 static void close_shards(struct acks *acks)
 {
-    for (size_t i = 0; i < acks->shard_count; i++)
+    for (size_t i = 0; i < acks->shard_count; i++) {
         proof_clear(&acks->shards[i].proof);
+        free(acks->shards[i].folds);
+    }
     free(acks->shards);
     acks->shards = NULL;
     acks->shard_count = 0;
@@ -383,7 +450,7 @@ int acks_explain(struct acks *acks, uint32_t target, str id, const struct facts 
     for (const struct pair *pair = acks->pairs; pair && pair < acks->pairs + acks->pair_count;
          pair++) {
         struct ledger_entry ack;
-        int found = pair->concrete == concrete
+        int found = pair->concrete == concrete && pair->target != target
                         ? ledger_find_ack(ledger, ledger_key(pair->index, id), &ack, err)
                         : 0;
         if (found < 0)

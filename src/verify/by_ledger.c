@@ -49,32 +49,16 @@ static int find(struct check *check, struct escrow_err *err)
     return check_own_targets(check, err) < 0 ? -1 : acks_find_suspects(own->acks, err);
 }
 
-/* This flow's ack of the suspect, or FACTS_UNKNOWN. 1 if another flow's is in its place. */
-static int ack_of(struct check *check, const struct suspect *suspect, struct facts *facts_out,
-                  struct escrow_err *err)
-{
-    struct ledger_entry ack;
-    int found = judge_find_ack(check, suspect, &ack, err);
-    facts_unpack(NULL, facts_out);
-    if (found <= 0 || !judge_is_own(check, &ack))
-        return found;
-    *facts_out = judge_facts_of_ack(check, suspect->target, &ack);
-    return 0;
-}
-
 static int before(struct check *check, struct batch *batch, struct escrow_err *err)
 {
     if (check->after_repair && check_read_ledger(check, err) < 0)
         return -1;
-    for (uint32_t i = 0; i < check->target_count; i++)
-        if (check_survey_again(check, i, err) < 0)
-            return -1;
-    for (size_t i = 0; i < batch->count; i++) {
-        struct facts ack;
-        if (ack_of(check, batch->items[i], &ack, err) < 0)
-            return -1;
-        recheck_set(&batch->items[i]->first, &ack);
-    }
+    if (check_survey_all_again(check, err) < 0)
+        return -1;
+    if (judge_load_acks(check, batch, err) < 0)
+        return -1;
+    for (size_t i = 0; i < batch->count; i++)
+        recheck_set(&batch->items[i]->first, &batch->items[i]->ack);
     return 0;
 }
 
@@ -144,8 +128,10 @@ static int after(struct check *check, struct batch *batch, struct escrow_err *er
     int64_t patience_ms =
         kafka || options->settle_ms > BARRIER_MS ? options->settle_ms : BARRIER_MS;
     int passed = running ? replay_barrier(options->conf, check->flow, patience_ms, err) : 1;
-    if (passed < 0 || (kafka && upstream_refresh(&check->upstream, err) < 0) ||
-        check_read_ledger(check, err) < 0)
+    if (passed < 0 || (kafka && upstream_refresh(&check->upstream, err) < 0))
+        return -1;
+    int grown = check_read_ledger(check, err);
+    if (grown < 0 || (grown && judge_load_acks(check, batch, err) < 0))
         return -1;
     struct totals totals;
     totals_load(check->ledger, check->flow->name, &totals);
@@ -275,23 +261,13 @@ static bool differs(const struct check *check, const struct suspect *suspect,
            !str_equal(check_routing(check, suspect->target, ack->routing), home->facts.routing);
 }
 
-static bool is_redirected(struct check *check, const struct suspect *suspect)
-{
-    struct ledger_entry ack;
-    struct escrow_err ignored;
-    const struct survey *survey = check->targets[suspect->target];
-    if (judge_find_ack(check, suspect, &ack, &ignored) <= 0 || ack.concrete == ack.index ||
-        survey_find(survey, ledger_name_text(check->ledger, ack.concrete)) >= 0)
-        return false;
-    return check_is_piped(check, suspect->target, str_of(check->flow->pipeline));
-}
-
 static int judge_acked(struct check *check, struct batch *batch, struct suspect *suspect,
                        struct escrow_err *err)
 {
     const struct facts *ack = &suspect->first;
     const struct copy *home = look_home(check, suspect, ack);
-    if (!home && is_redirected(check, suspect)) {
+    if (!home && suspect->acked_elsewhere &&
+        check_is_piped(check, suspect->target, str_of(check->flow->pipeline))) {
         check->tally.doubts[DOUBT_REDIRECTED]++;
         return 0;
     }
@@ -317,13 +293,11 @@ static int judge_acked(struct check *check, struct batch *batch, struct suspect 
 static int judge(struct check *check, struct batch *batch, struct suspect *suspect,
                  struct escrow_err *err)
 {
-    const struct facts *first = &suspect->first;
-    struct facts now;
-    int others = ack_of(check, suspect, &now, err);
-    if (others)
-        return others < 0 ? -1 : 0;
-    if (now.flags != first->flags || now.version != first->version || now.seq_no != first->seq_no ||
-        may_be_held(check, suspect)) {
+    const struct facts *first = &suspect->first, *now = &suspect->ack;
+    if (suspect->acked_by_other)
+        return 0;
+    if (now->flags != first->flags || now->version != first->version ||
+        now->seq_no != first->seq_no || may_be_held(check, suspect)) {
         check->tally.in_flight++;
         return 0;
     }

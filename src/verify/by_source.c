@@ -23,6 +23,7 @@ struct extent {
 struct own {
     struct extent *extents;
     uint32_t lane_count;
+    bool has_drops;
     bool delivers;  /* some flow is known to read the topic */
     bool unsettled; /* the daemon is stuck on what it has read */
 };
@@ -150,13 +151,16 @@ static int let_settle(struct check *check, struct escrow_err *err)
 
 static int before(struct check *check, struct batch *batch, struct escrow_err *err)
 {
-    (void)batch;
     struct own *own = check->own;
-    if (!check->flow->kafka)
-        return let_settle(check, err) < 0 ? -1 : check_read_ledger(check, err);
-    if (upstream_refresh(&check->upstream, err) < 0 || check_read_ledger(check, err) < 0)
+    bool kafka = check->flow->kafka;
+    if ((kafka ? upstream_refresh(&check->upstream, err) : let_settle(check, err)) < 0 ||
+        check_read_ledger(check, err) < 0 || check_survey_all_again(check, err) < 0 ||
+        judge_load_acks(check, batch, err) < 0)
         return -1;
-    for (uint32_t i = 0; i < own->lane_count; i++) {
+    struct totals totals;
+    totals_load(check->ledger, check->flow->name, &totals);
+    own->has_drops = totals.dropped;
+    for (uint32_t i = 0; kafka && i < own->lane_count; i++) {
         const struct upstream_lane *lane = &check->upstream.lanes[i];
         struct progress progress;
         bool known = progress_load(check->ledger, check->flow->name, lane->name, &progress);
@@ -196,9 +200,6 @@ struct trial {
     struct suspect *suspect;
     const struct facts *wanted;
     struct copy *home;
-    struct facts ack; /* this flow's, or FACTS_UNKNOWN; its routing is not kept */
-    int64_t acked_ms;
-    bool acked_by_other;
     struct escrow_err *err;
 };
 
@@ -234,7 +235,7 @@ static int count_pending(const struct trial *trial)
 /* Whether the stored document is the one that the ledger had acknowledged. */
 static bool is_as_acked(const struct trial *trial)
 {
-    return trial->home && facts_agree(&trial->ack, &trial->home->facts);
+    return trial->home && facts_agree(&trial->suspect->ack, &trial->home->facts);
 }
 
 /* Whether a rule, a pipeline or an operator discarded the wanted change: 1, 0 or -1. */
@@ -242,12 +243,14 @@ static int is_dropped(const struct trial *trial)
 {
     struct check *check = trial->check;
     struct ledger_entry drop;
-    int found =
-        ledger_find_drop(check->ledger, judge_key(check, trial->suspect), &drop, trial->err);
+    const struct own *own = check->own;
+    int found = own->has_drops ? ledger_find_drop(check->ledger, judge_key(check, trial->suspect),
+                                                  &drop, trial->err)
+                               : 0;
     if (found <= 0 || !judge_is_own(check, &drop) || drop.flags & LEDGER_DELETED)
         return found < 0 ? -1 : trial->suspect->expected->state == EXPECTED_DROPPED;
     if (check->flow->sql)
-        return drop.time_ms >= trial->acked_ms;
+        return drop.time_ms >= trial->suspect->acked_ms;
     return drop.offset == trial->wanted->offset &&
            str_is(ledger_name_text(check->ledger, drop.source),
                   check->upstream.lanes[trial->wanted->lane].name);
@@ -288,10 +291,10 @@ static int judge_stored(struct trial *trial, json_t *fields)
     const struct facts *wanted = trial->wanted, *stored = &trial->home->facts;
     bool in_place =
         str_equal(check_routing(check, trial->suspect->target, wanted->routing), stored->routing);
-    bool acked =
-        check->flow->sql ? facts_present(&trial->ack) : facts_same_place(&trial->ack, wanted);
+    bool acked = check->flow->sql ? facts_present(&trial->suspect->ack)
+                                  : facts_same_place(&trial->suspect->ack, wanted);
     bool vouched = acked && is_as_acked(trial);
-    if (vouched && trial->ack.flags & FACTS_MENDED) {
+    if (vouched && trial->suspect->ack.flags & FACTS_MENDED) {
         check->tally.rule_mended++;
         return 0;
     }
@@ -303,9 +306,10 @@ static int judge_stored(struct trial *trial, json_t *fields)
         return 0;
     enum likeness likeness = judge_content(check, trial->suspect, trial->home, fields);
     /* A clock counted from elsewhere, or raised by a repair, does not make a document wrong. */
-    bool wrong_version = (wanted->flags & FACTS_OWN_VERSION && stored->version < wanted->version) ||
-                         (acked && check->flow->kafka && trial->ack.version != FACTS_ANY_VERSION &&
-                          stored->version > trial->ack.version);
+    bool wrong_version =
+        (wanted->flags & FACTS_OWN_VERSION && stored->version < wanted->version) ||
+        (acked && check->flow->kafka && trial->suspect->ack.version != FACTS_ANY_VERSION &&
+         stored->version > trial->suspect->ack.version);
     if (likeness == LIKENESS_UNKNOWN && !same_version && wanted->version != FACTS_ANY_VERSION)
         wrong_version |=
             stored->version < wanted->version || !upstream_is_trimmed(&check->upstream);
@@ -341,14 +345,15 @@ static int judge_present(struct trial *trial)
 static enum doubt doubt_of_silence(const struct trial *trial, enum ownership owner)
 {
     const struct check *check = trial->check;
-    if (trial->ack.flags & FACTS_GONE)
+    if (trial->suspect->ack.flags & FACTS_GONE)
         return DOUBT_KINDS;
-    if (owner == OWNED_BY_ANYONE && !facts_present(&trial->ack))
+    if (owner == OWNED_BY_ANYONE && !facts_present(&trial->suspect->ack))
         return DOUBT_SHARED;
     if (check->tally.doubts[DOUBT_UNREADABLE])
         return DOUBT_UNREADABLE;
     /* A rebuilt topic or a replaced file has lost its earlier records too. */
-    if (upstream_is_trimmed(&check->upstream) || (facts_present(&trial->ack) && !check->flow->sql))
+    if (upstream_is_trimmed(&check->upstream) ||
+        (facts_present(&trial->suspect->ack) && !check->flow->sql))
         return DOUBT_TRIMMED;
     return DOUBT_KINDS;
 }
@@ -363,14 +368,14 @@ static int judge_absent(struct trial *trial)
         return 0;
     }
     enum ownership owner = judge_owner(check, suspect);
-    if (trial->acked_by_other || (silent && owner == OWNED_BY_OTHER))
+    if (trial->suspect->acked_by_other || (silent && owner == OWNED_BY_OTHER))
         return 0;
-    if (check->flow->sql && !check->flow->sql->deletes && facts_present(&trial->ack))
+    if (check->flow->sql && !check->flow->sql->deletes && facts_present(&trial->suspect->ack))
         return 0;
     /* Its record is gone, but the ledger remembers it. */
     if (!check->flow->sql && is_as_acked(trial) && suspect->copy_count == 1 &&
-        (silent ||
-         (trial->ack.lane != trial->wanted->lane && facts_follow(&trial->ack, trial->wanted))))
+        (silent || (trial->suspect->ack.lane != trial->wanted->lane &&
+                    facts_follow(&trial->suspect->ack, trial->wanted))))
         return 0;
     enum doubt doubt = silent ? doubt_of_silence(trial, owner) : DOUBT_KINDS;
     if (doubt != DOUBT_KINDS) {
@@ -380,7 +385,8 @@ static int judge_absent(struct trial *trial)
     for (uint32_t i = 0; i < suspect->copy_count; i++) {
         trial->home = &suspect->copies[i];
         int send = convict(trial, FINDING_EXTRA, NULL);
-        const struct facts *cause = silent && !check->flow->sql ? &trial->ack : trial->wanted;
+        const struct facts *cause =
+            silent && !check->flow->sql ? &trial->suspect->ack : trial->wanted;
         if (send < 0 || (send && repair_delete(check, suspect, trial->home, cause, trial->err) < 0))
             return -1;
     }
@@ -403,21 +409,10 @@ static int judge(struct check *check, struct batch *batch, struct suspect *suspe
         check->tally.doubts[DOUBT_UNSETTLED]++;
         return 0;
     }
-    struct ledger_entry ack;
-    int found = judge_find_ack(check, suspect, &ack, err);
-    if (found < 0)
-        return -1;
-    facts_unpack(NULL, &trial.ack);
-    trial.acked_by_other = found && !judge_is_own(check, &ack);
-    if (found && !trial.acked_by_other) {
-        trial.ack = judge_facts_of_ack(check, suspect->target, &ack);
-        trial.acked_ms = ack.time_ms;
-    }
-    trial.home =
-        look_home(check, suspect, trial.wanted->flags & FACTS_UNKNOWN ? &trial.ack : trial.wanted);
-    trial.ack.routing = STR_ABSENT;
+    trial.home = look_home(check, suspect,
+                           trial.wanted->flags & FACTS_UNKNOWN ? &suspect->ack : trial.wanted);
     /* In a shared index the last writer wins. */
-    if (trial.acked_by_other && check->flow->shared_index)
+    if (suspect->acked_by_other && check->flow->shared_index)
         return 0;
     return facts_present(trial.wanted) ? judge_present(&trial) : judge_absent(&trial);
 }

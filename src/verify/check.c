@@ -25,7 +25,7 @@ static bool can_be_written(const char *name)
            strcmp(name, "..") != 0;
 }
 
-int check_survey_again(struct check *check, uint32_t number, struct escrow_err *err)
+static int survey_if_absent(struct check *check, uint32_t number, struct escrow_err *err)
 {
     struct survey *survey = check->targets[number], before = *survey;
     if (survey->count || (check->flow && !can_be_written(survey->name)))
@@ -33,6 +33,14 @@ int check_survey_again(struct check *check, uint32_t number, struct escrow_err *
     int result = survey_take(&check->search, before.name, survey, err);
     survey_clear(&before);
     return result;
+}
+
+int check_survey_all_again(struct check *check, struct escrow_err *err)
+{
+    for (uint32_t i = 0; i < check->target_count; i++)
+        if (survey_if_absent(check, i, err) < 0)
+            return -1;
+    return 0;
 }
 
 int check_target(struct check *check, str name, uint32_t *number_out, struct escrow_err *err)
@@ -45,7 +53,7 @@ int check_target(struct check *check, str name, uint32_t *number_out, struct esc
     struct survey *survey = check->targets[*number_out] = mem_zalloc(1, sizeof *survey);
     table_put(&check->target_names, hash_of(name, 0), (void *)(uintptr_t)check->target_count);
     survey->name = mem_text(name);
-    return check_survey_again(check, *number_out, err);
+    return survey_if_absent(check, *number_out, err);
 }
 
 str check_index_of(const struct check *check, const struct mapped *mapped)
@@ -99,10 +107,10 @@ int check_refresh(struct check *check, bool *refreshed_out, struct escrow_err *e
 int check_read_ledger(struct check *check, struct escrow_err *err)
 {
     if (check->ledger)
-        return ledger_catch_up(check->ledger, err) < 0 ? -1 : 0;
+        return ledger_catch_up(check->ledger, err);
     check->ledger = ledger_open(&check->options->conf->ledger,
                                 &(struct ledger_options){.mode = LEDGER_READ}, err);
-    return check->ledger ? 0 : -1;
+    return check->ledger ? 1 : -1;
 }
 
 char *check_path(const struct conf *conf, const struct conf_flow *flow, const char *suffix)

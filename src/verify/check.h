@@ -82,6 +82,10 @@ struct suspect {
     uint64_t kept;       /* 1 + that record's place in the batch's spool; 0 for none */
     uint64_t base;       /* the same for the record that it builds on */
     int64_t remembered;  /* with repair: the version of a delete that the cluster still knows */
+    struct facts ack;    /* this flow's, or FACTS_UNKNOWN; owns its routing */
+    int64_t acked_ms;
+    bool acked_by_other;  /* another flow's ack has its place */
+    bool acked_elsewhere; /* by an index that the target does not stand for */
     struct copy *copies;
     struct expected *expected;
 };
@@ -145,15 +149,15 @@ int verify_some(const struct verify_options *options, struct ids *ids,
 /* check.c */
 /* Surveys a name that is new. CHECK_NO_TARGET when the flow's targets are fixed without it. */
 int check_target(struct check *check, str name, uint32_t *number_out, struct escrow_err *err);
-/* Looks again for a target that did not exist; a write may have made it since. */
-int check_survey_again(struct check *check, uint32_t number, struct escrow_err *err);
+/* Looks again for the targets that did not exist; a write may have made them since. */
+int check_survey_all_again(struct check *check, struct escrow_err *err);
 uint32_t check_find_target(const struct check *check, str name);
 /* The index of a mapped change, unless --index replaces it. */
 str check_index_of(const struct check *check, const struct mapped *mapped);
 /* Adds the flow's targets that do not depend on its records. */
 int check_own_targets(struct check *check, struct escrow_err *err);
 int check_refresh(struct check *check, bool *refreshed_out, struct escrow_err *err);
-/* Opens the snapshot of the ledger, or brings it up to date. */
+/* Opens the snapshot of the ledger, or brings it up to date. 0 when nothing is new, else 1. */
 int check_read_ledger(struct check *check, struct escrow_err *err);
 /* A file of the flow in the ledger's folder; NULL when this user must not make one there. */
 char *check_path(const struct conf *conf, const struct conf_flow *flow, const char *suffix);
@@ -230,9 +234,8 @@ enum likeness judge_content(const struct check *check, const struct suspect *sus
                             const struct copy *copy, json_t *fields);
 /* Whose an ID is that neither the source nor this flow's acks know. */
 enum ownership judge_owner(const struct check *check, const struct suspect *suspect);
-/* The suspect's ack in the ledger, by any flow: 1, 0 or -1. */
-int judge_find_ack(struct check *check, const struct suspect *suspect, struct ledger_entry *ack_out,
-                   struct escrow_err *err);
+/* Sets each suspect's ack from the ledger's snapshot. */
+int judge_load_acks(struct check *check, struct batch *batch, struct escrow_err *err);
 struct hash judge_key(const struct check *check, const struct suspect *suspect);
 /* The facts of an ack of that target; with a version of FACTS_ANY_VERSION where none was sent. */
 struct facts judge_facts_of_ack(struct check *check, uint32_t target,

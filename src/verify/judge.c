@@ -6,6 +6,11 @@
 #include "verify/check.h"
 #include "verify/content.h"
 
+/* A snapshot has no index, so more lookups than this cost more than reading all of it. */
+enum {
+    FEW_LOOKUPS = 4000
+};
+
 enum likeness judge_content(const struct check *check, const struct suspect *suspect,
                             const struct copy *copy, json_t *fields)
 {
@@ -86,12 +91,6 @@ struct hash judge_key(const struct check *check, const struct suspect *suspect)
     return ledger_key(ledger_name_find(check->ledger, index), suspect->id);
 }
 
-int judge_find_ack(struct check *check, const struct suspect *suspect, struct ledger_entry *ack_out,
-                   struct escrow_err *err)
-{
-    return ledger_find_ack(check->ledger, judge_key(check, suspect), ack_out, err);
-}
-
 bool judge_is_own(const struct check *check, const struct ledger_entry *entry)
 {
     return str_is(ledger_name_text(check->ledger, entry->flow), check->flow->name);
@@ -121,6 +120,49 @@ struct facts judge_facts_of_ack(struct check *check, uint32_t target,
         facts.term = ack->primary_term;
     }
     return facts;
+}
+
+struct loading {
+    struct check *check;
+    struct table by_key;
+};
+
+static int take_ack(void *arg, const struct ledger_entry *ack)
+{
+    const struct loading *loading = arg;
+    struct check *check = loading->check;
+    struct suspect *suspect = table_get(&loading->by_key, ack->key);
+    if (!suspect || (suspect->acked_by_other = !judge_is_own(check, ack)))
+        return 0;
+    struct facts facts = judge_facts_of_ack(check, suspect->target, ack);
+    recheck_set(&suspect->ack, &facts);
+    suspect->acked_ms = ack->time_ms;
+    str concrete = ledger_name_text(check->ledger, ack->concrete);
+    suspect->acked_elsewhere =
+        ack->concrete != ack->index && survey_find(check->targets[suspect->target], concrete) < 0;
+    return 0;
+}
+
+int judge_load_acks(struct check *check, struct batch *batch, struct escrow_err *err)
+{
+    struct loading loading = {.check = check};
+    int result = 0;
+    for (size_t i = 0; i < batch->count && result >= 0; i++) {
+        struct suspect *suspect = batch->items[i];
+        struct hash key = judge_key(check, suspect);
+        struct ledger_entry ack;
+        recheck_set(&suspect->ack,
+                    &(struct facts){.flags = FACTS_UNKNOWN, .version = FACTS_NO_VERSION});
+        suspect->acked_by_other = suspect->acked_elsewhere = false;
+        table_put(&loading.by_key, key, suspect);
+        if (batch->count <= FEW_LOOKUPS &&
+            (result = ledger_find_ack(check->ledger, key, &ack, err)) > 0)
+            take_ack(&loading, &ack);
+    }
+    if (batch->count > FEW_LOOKUPS)
+        result = ledger_each_ack(check->ledger, take_ack, &loading, err);
+    table_free(&loading.by_key);
+    return result < 0 ? -1 : 0;
 }
 
 int judge_strays(struct check *check, struct suspect *suspect, const struct facts *wanted,

@@ -119,9 +119,8 @@ static void add_search(const struct look *look, struct scroll *scroll, size_t *a
 static int search_copies(struct look *look)
 {
     struct check *check = look->check;
-    for (uint32_t i = 0; i < check->target_count; i++)
-        if (check_survey_again(check, i, look->err) < 0)
-            return -1;
+    if (check_survey_all_again(check, look->err) < 0)
+        return -1;
     bool refreshed;
     if (check_refresh(check, &refreshed, look->err) < 0)
         return -1;

@@ -231,11 +231,3 @@ bool proof_is_lost(const struct proof *proof, int64_t seq_no)
 {
     return bitset_has(&proof->claims, (uint64_t)seq_no) && proof_is_stale(proof, seq_no);
 }
-
-bool proof_has_lost(const struct proof *proof)
-{
-    for (int64_t start = proof->bottom; start <= proof->highest; start += PROOF_BUCKET)
-        if (proof_is_stale(proof, start) && claims_in(proof, start, start + PROOF_BUCKET))
-            return true;
-    return false;
-}

@@ -44,8 +44,7 @@ bool proof_is_stale(const struct proof *proof, int64_t seq_no);
 void proof_fetch(const struct proof *proof, struct scroll *scroll, size_t tag);
 /* Takes away the claim of a fetched document; false if there was none. */
 bool proof_take(struct proof *proof, int64_t seq_no);
-/* After the fetch: whether a claim, or any claim, of a stale bucket met no document. */
+/* After the fetch: whether a claim of a stale bucket met no document. */
 bool proof_is_lost(const struct proof *proof, int64_t seq_no);
-bool proof_has_lost(const struct proof *proof);
 
 #endif

@@ -4,7 +4,7 @@
 #include "verify/meter.h"
 
 enum {
-    SUSPECT_BYTES = 1200, /* twice what one takes with its copy and its cell */
+    SUSPECT_BYTES = 1500, /* twice what one takes with its copy and its cell */
     CHUNK = 200,          /* judged together, with whole documents in memory */
     NEIGHBOURS = 16384    /* offsets that share a batch, so that each batch reads its own part */
 };
@@ -43,6 +43,7 @@ static void release(struct batch *batch, struct suspect *suspect)
     look_forget(suspect);
     free((char *)suspect->first.routing.ptr);
     free((char *)suspect->record.routing.ptr);
+    free((char *)suspect->ack.routing.ptr);
     free(suspect);
 }
 

@@ -132,17 +132,14 @@ static int note(struct check *check, const struct suspect *suspect, const struct
 }
 
 /* The highest version that the cluster or the ledger knows of the ID, which a write must reach. */
-static int floor_of(struct check *check, const struct suspect *suspect, int64_t *floor_out,
-                    struct escrow_err *err)
+static int64_t floor_of(const struct suspect *suspect)
 {
-    struct ledger_entry ack;
-    int found = judge_find_ack(check, suspect, &ack, err);
-    *floor_out = found > 0 && conf_flow_keyed(check->flow) ? ack.version : 0;
-    *floor_out = suspect->remembered > *floor_out ? suspect->remembered : *floor_out;
+    int64_t floor =
+        suspect->ack.version > suspect->remembered ? suspect->ack.version : suspect->remembered;
     for (uint32_t i = 0; i < suspect->copy_count; i++)
-        if (suspect->copies[i].facts.version > *floor_out)
-            *floor_out = suspect->copies[i].facts.version;
-    return found < 0 ? -1 : 0;
+        if (suspect->copies[i].facts.version > floor)
+            floor = suspect->copies[i].facts.version;
+    return floor;
 }
 
 int repair_write(struct check *check, struct batch *batch, struct suspect *suspect,
@@ -157,8 +154,9 @@ int repair_write(struct check *check, struct batch *batch, struct suspect *suspe
                                .id = suspect->id};
     struct expected whole = {0};
     struct mapped mapped;
-    int result = floor_of(check, suspect, &item.floor, err);
-    if (!result && suspect->record.flags & FACTS_PARTIAL)
+    item.floor = floor_of(suspect);
+    int result = 0;
+    if (suspect->record.flags & FACTS_PARTIAL)
         result = trace_expect(check, batch, suspect, &whole, err);
     if (!result && !(result = trace_record(check, batch, suspect, &item.record, &mapped, err))) {
         item.index = mapped.index;
@@ -192,8 +190,7 @@ int repair_delete(struct check *check, struct suspect *suspect, const struct cop
         .is_delete = true,
         .routing = copy->facts.routing,
     };
-    if (floor_of(check, suspect, &item.floor, err) < 0)
-        return -1;
+    item.floor = floor_of(suspect);
     item.version = item.floor > item.version ? item.floor : item.version;
     return note(check, suspect, &item, err);
 }
