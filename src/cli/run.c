@@ -12,6 +12,7 @@
 #include "base/mem.h"
 #include "cli/run.h"
 #include "proxy/proxy.h"
+#include "verify/schedule.h"
 
 static const struct cli_flag flags[] = {
     CLI_FLAG_CONFIG,
@@ -159,6 +160,8 @@ int run_daemon(const struct conf *conf, bool once, struct escrow_err *err)
         result = -1;
     if (result == 0)
         sd_notify(0, "READY=1");
+    if (result == 0 && !once)
+        schedule_attach(engine, conf);
     if (result == 0 && !once)
         log_info("running, with the ledger in %s", conf->ledger.dir);
     while (result == 0 && !engine_is_done(engine))

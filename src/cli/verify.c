@@ -250,7 +250,10 @@ static int choose_flow(const struct cli_args *args, struct verify_options *optio
     if (!cli_flag(args, "config") ||
         (options->index && !name && (bare || !options->conf->flow_count)))
         return options->index ? 0 : err_set(err, "say which index to check: --index NAME");
-    const struct conf_flow *flow = conf_flow_named(options->conf, name, err);
+    bool proxy = name ? strcmp(name, verify_proxy_flow.name) == 0
+                      : options->conf->proxy && !options->conf->flow_count;
+    const struct conf_flow *flow =
+        proxy ? &verify_proxy_flow : conf_flow_named(options->conf, name, err);
     if (!flow)
         return -1;
     if (!bare)

@@ -1,6 +1,5 @@
 #include "verify/acks.h"
 
-#include <ctype.h>
 #include <inttypes.h>
 
 #include "base/clock.h"
@@ -60,15 +59,6 @@ struct acks {
     struct compare compare;
     struct escrow_err *err;
 };
-
-bool acks_is_position(str id)
-{
-    size_t digits = 0;
-    while (digits < id.len && isxdigit((unsigned char)id.ptr[id.len - 1 - digits]))
-        digits++;
-    return digits == 16 && id.len >= 20 && id.ptr[id.len - 17] == '-' &&
-           isdigit((unsigned char)id.ptr[id.len - 18]);
-}
 
 static struct pair *pair_of(struct acks *acks, const struct ledger_entry *ack)
 {

@@ -14,7 +14,5 @@ int acks_find_suspects(struct acks *acks, struct escrow_err *err);
 /* Whether a live ack under another name of the same index explains a document: 1, 0 or -1. */
 int acks_explain(struct acks *acks, uint32_t target, str id, const struct facts *stored,
                  struct escrow_err *err);
-/* Whether the ID has the form that id = "position" gives. */
-bool acks_is_position(str id);
 
 #endif

@@ -2,9 +2,12 @@
  * The witness of the acks: is what the cluster acknowledged still there, and nothing else? The
  * ledger is one host's knowledge, so for a topic the records that it has not seen are read too.
  */
+#include <ctype.h>
+
 #include "base/err.h"
 #include "base/mem.h"
 #include "verify/acks.h"
+#include "verify/meter.h"
 
 #define LEAST_CLOCK (INT64_C(1) << 40) /* of a record that has a time */
 
@@ -94,6 +97,18 @@ static bool needs_record(const struct check *check, const struct suspect *suspec
              suspect->first.version == FACTS_ANY_VERSION));
 }
 
+/* A later change that a wrong version has kept out is the one to send. */
+static void plan_conflicts(struct check *check, const struct suspect *suspect)
+{
+    struct hash key = judge_key(check, suspect);
+    for (struct ledger_held *held = NULL; (held = ledger_held_next_of(check->ledger, key, held));)
+        if (judge_is_conflict(check, held))
+            upstream_plan(
+                &check->upstream,
+                upstream_lane(&check->upstream, ledger_name_text(check->ledger, held->source)),
+                held->offset, held->offset + 1);
+}
+
 static int trace(struct check *check, struct batch *batch, struct escrow_err *err)
 {
     struct own *own = check->own;
@@ -104,6 +119,8 @@ static int trace(struct check *check, struct batch *batch, struct escrow_err *er
         if (!needs_record(check, batch->items[i]))
             continue;
         wanted = true;
+        if (check->flow->kafka && check->options->mend)
+            plan_conflicts(check, batch->items[i]);
         if (ack->flags & FACTS_PLACED && ack->offset >= 0)
             upstream_plan(&check->upstream, ack->lane, ack->offset, ack->offset + 1);
         else if (!own->traced_all) {
@@ -119,6 +136,19 @@ static int trace(struct check *check, struct batch *batch, struct escrow_err *er
     return upstream_refresh(&check->upstream, err) < 0 ? -1 : trace_read(check, batch, err);
 }
 
+/* Nothing tells which of a proxy client's requests are under way, so they are given time. */
+static int barrier(const struct check *check, int64_t patience_ms, struct escrow_err *err)
+{
+    const struct verify_options *options = check->options;
+    if (check->flow != &verify_proxy_flow)
+        return replay_barrier(options->conf, check->flow, patience_ms, err);
+    return meter_wait(options->idle ? 0
+                                    : options->settle_ms + options->conf->ledger.sync_interval_ms,
+                      err) < 0
+               ? -1
+               : 1;
+}
+
 /* Whatever the index was seen to hold has its ack in the ledger, or its record in the plan. */
 static int after(struct check *check, struct batch *batch, struct escrow_err *err)
 {
@@ -127,7 +157,7 @@ static int after(struct check *check, struct batch *batch, struct escrow_err *er
     bool kafka = check->flow->kafka, running = ledger_has_writer(&options->conf->ledger);
     int64_t patience_ms =
         kafka || options->settle_ms > BARRIER_MS ? options->settle_ms : BARRIER_MS;
-    int passed = running ? replay_barrier(options->conf, check->flow, patience_ms, err) : 1;
+    int passed = running ? barrier(check, patience_ms, err) : 1;
     if (passed < 0 || (kafka && upstream_refresh(&check->upstream, err) < 0))
         return -1;
     int grown = check_read_ledger(check, err);
@@ -209,6 +239,18 @@ static bool source_shows_gone(const struct check *check, const struct suspect *s
     return own->traced_all && owner == OWNED_BY_FLOW && !upstream_is_trimmed(&check->upstream);
 }
 
+/* Whether the ID has the form that a position gives, or for the proxy that the cluster gives. */
+static bool may_have_expired(const struct check *check, str id)
+{
+    size_t digits = 0;
+    if (check->flow == &verify_proxy_flow)
+        return id.len == 20;
+    while (digits < id.len && isxdigit((unsigned char)id.ptr[id.len - 1 - digits]))
+        digits++;
+    return digits == 16 && id.len >= 20 && id.ptr[id.len - 17] == '-' &&
+           isdigit((unsigned char)id.ptr[id.len - 18]);
+}
+
 static int judge_unwanted(struct check *check, struct batch *batch, struct suspect *suspect,
                           struct escrow_err *err)
 {
@@ -225,7 +267,7 @@ static int judge_unwanted(struct check *check, struct batch *batch, struct suspe
             return -1;
         if (explained)
             continue;
-        if (unknown && !conf_flow_keyed(check->flow) && acks_is_position(suspect->id)) {
+        if (unknown && !conf_flow_keyed(check->flow) && may_have_expired(check, suspect->id)) {
             check->tally.doubts[DOUBT_EXPIRED] += !check->options->incremental;
             continue;
         }
@@ -278,13 +320,16 @@ static int judge_acked(struct check *check, struct batch *batch, struct suspect 
         report_finding(check, &(struct finding){kind, suspect->target, suspect->id, ack,
                                                 home ? &home->facts : NULL, fields, NULL});
     json_decref(fields);
-    /* A row that is gone by now, or a record from before the ack, is not this document. */
+    /* A record from before the ack is not the newest. */
     if (!check->flow->sql && suspect->record.lane == ack->lane &&
         suspect->record.offset < ack->offset)
         suspect->kept = 0;
     int strays = judge_strays(check, suspect, ack, home, err);
     if (strays < 0)
         return -1;
+    if (wrong && home && suspect->kept && suspect->record.flags & FACTS_GONE &&
+        repair_wants(check, kind))
+        return repair_delete(check, suspect, home, &suspect->record, err);
     return (wrong && repair_wants(check, kind)) || strays || repair_sends_all(check)
                ? repair_write(check, batch, suspect, err)
                : 0;

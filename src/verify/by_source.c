@@ -256,15 +256,16 @@ static int is_dropped(const struct trial *trial)
                   check->upstream.lanes[trial->wanted->lane].name);
 }
 
-static bool is_held(const struct trial *trial)
+/* The wanted change, if it is held. */
+static const struct ledger_held *find_held(const struct trial *trial)
 {
     struct check *check = trial->check;
     struct hash key = judge_key(check, trial->suspect);
     for (struct ledger_held *held = NULL; (held = ledger_held_next_of(check->ledger, key, held));)
         if (!(held->flags & HELD_ECHO) &&
             (check->flow->sql || held->offset == trial->wanted->offset))
-            return true;
-    return false;
+            return held;
+    return NULL;
 }
 
 /* Reports the wanted change as not in force, unless that is on purpose. 1 if repair should send it.
@@ -277,12 +278,13 @@ static int convict(struct trial *trial, enum finding_kind kind, json_t *fields)
     check->tally.dropped += dropped > 0;
     if (dropped)
         return dropped < 0 ? -1 : 0;
-    bool held = is_held(trial);
+    const struct ledger_held *held = find_held(trial);
     report_finding(check, &(struct finding){kind, suspect->target, suspect->id, trial->wanted,
                                             trial->home ? &trial->home->facts : NULL, fields,
                                             held ? "held" : suspect->expected->failure});
-    check->tally.left_held += held && repair_wants(check, kind);
-    return !held && repair_wants(check, kind);
+    bool stuck = held && !judge_is_conflict(check, held);
+    check->tally.left_held += stuck && repair_wants(check, kind);
+    return !stuck && repair_wants(check, kind);
 }
 
 static int judge_stored(struct trial *trial, json_t *fields)

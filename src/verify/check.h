@@ -240,6 +240,8 @@ struct hash judge_key(const struct check *check, const struct suspect *suspect);
 /* The facts of an ack of that target; with a version of FACTS_ANY_VERSION where none was sent. */
 struct facts judge_facts_of_ack(struct check *check, uint32_t target,
                                 const struct ledger_entry *ack);
+/* Whether only a stored version stands in its way, which repair can overcome. */
+bool judge_is_conflict(const struct check *check, const struct ledger_held *held);
 bool judge_is_own(const struct check *check, const struct ledger_entry *entry);
 
 struct finding {

@@ -2,6 +2,7 @@
 #include <strings.h>
 
 #include "base/mem.h"
+#include "flow/held.h"
 #include "flow/template.h"
 #include "verify/check.h"
 #include "verify/content.h"
@@ -89,6 +90,13 @@ struct hash judge_key(const struct check *check, const struct suspect *suspect)
 {
     str index = str_of(check->targets[suspect->target]->name);
     return ledger_key(ledger_name_find(check->ledger, index), suspect->id);
+}
+
+bool judge_is_conflict(const struct check *check, const struct ledger_held *held)
+{
+    str parts[3];
+    held_cause_parts(ledger_name_text(check->ledger, held->cause), parts);
+    return str_is(parts[0], failure_class_name(FAILURE_CONFLICT));
 }
 
 bool judge_is_own(const struct check *check, const struct ledger_entry *entry)

@@ -200,7 +200,8 @@ static int send_all(struct check *check, struct spool *items, uint64_t count,
 {
     const struct verify_options *options = check->options;
     struct sender sender;
-    int result = sender_open(&sender, options, count, err);
+    sender_open(&sender, options, count);
+    int result = 0;
     str bytes;
     for (uint64_t at = 0; !result && (result = spool_next(items, &at, &bytes, err)) > 0;) {
         struct replay_item item;

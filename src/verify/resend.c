@@ -246,11 +246,12 @@ int verify_resend(const struct verify_options *options, const struct verify_rang
     struct resend resend = {.options = options, .err = err};
     struct replay_totals totals = {0};
     meter_start(options->throttle);
-    int result = upstream_open(&resend.upstream, options->conf, options->flow, err) < 0 ||
-                         plan(&resend, range) < 0 || choose_newest(&resend) < 0 ||
-                         sender_open(&resend.sender, options, 0, err) < 0
-                     ? -1
-                     : read_parts(&resend, "sending", send_change);
+    int result = -1;
+    if (upstream_open(&resend.upstream, options->conf, options->flow, err) == 0 &&
+        plan(&resend, range) == 0 && choose_newest(&resend) == 0) {
+        sender_open(&resend.sender, options, 0);
+        result = read_parts(&resend, "sending", send_change);
+    }
     result = sender_close(&resend.sender, result, &totals, err);
     join_free(&resend.join);
     if (!result) {

@@ -8,21 +8,14 @@
 
 /* Delivery blocks, so it comes in rounds that are short enough for the bar and for Ctrl-C. */
 enum {
-    MOST_A_ROUND = 20000,
-    ROUNDS_A_SECOND = 2
+    MOST_A_ROUND = 50000
 };
 
-int sender_open(struct sender *sender, const struct verify_options *options, uint64_t total,
-                struct escrow_err *err)
+void sender_open(struct sender *sender, const struct verify_options *options, uint64_t total)
 {
     *sender = (struct sender){.options = options, .began_ms = clock_now_ms(), .metered = total};
     if (total)
         meter_phase("sending", total);
-    if (options->dry_run)
-        return 0;
-    sender->replay = replay_open(options->conf, options->flow,
-                                 &(struct replay_options){options->rate, options->index}, err);
-    return sender->replay ? 0 : -1;
 }
 
 /* With findings to print, a dry run leaves it at those. */
@@ -43,47 +36,56 @@ static void print_intent(const struct verify_options *options, const struct repl
     buf_free(&line);
 }
 
-static int pace(const struct sender *sender, struct escrow_err *err)
+static void add_totals(struct replay_totals *sum, const struct replay_totals *more)
 {
-    int64_t rate = sender->options->rate,
-            delivered = (int64_t)(sender->count - sender->undelivered);
-    return meter_wait(rate ? sender->began_ms + delivered * 1000 / rate - clock_now_ms() : 0, err);
+    sum->acked += more->acked;
+    sum->superseded += more->superseded;
+    sum->dropped += more->dropped;
+    sum->held += more->held;
+}
+
+/* The replay paces the changes of a round, and this the rounds. */
+static int finish_round(struct sender *sender, struct escrow_err *err)
+{
+    int64_t rate = sender->options->rate, before = (int64_t)(sender->count - sender->in_round);
+    struct replay_totals round;
+    if (meter_wait(rate ? sender->began_ms + before * 1000 / rate - clock_now_ms() : 0, err) < 0)
+        return -1;
+    int result = replay_finish(sender->replay, &round, err);
+    replay_close(&sender->replay);
+    sender->in_round = 0;
+    add_totals(&sender->totals, &round);
+    return result < 0 ? -1 : meter_tick(err);
 }
 
 int sender_add(struct sender *sender, const struct replay_item *item, struct escrow_err *err)
 {
+    const struct verify_options *options = sender->options;
     sender->count++;
     if (sender->metered && meter_step(err) < 0)
         return -1;
-    if (!sender->replay) {
-        print_intent(sender->options, item);
+    if (options->dry_run) {
+        print_intent(options, item);
         return 0;
     }
-    if (replay_add(sender->replay, item, err) < 0)
+    if (!sender->replay)
+        sender->replay = replay_open(options->conf, options->flow,
+                                     &(struct replay_options){options->rate, options->index}, err);
+    if (!sender->replay || replay_add(sender->replay, item, err) < 0)
         return -1;
-    uint64_t rate = (uint64_t)sender->options->rate;
-    if (++sender->undelivered < MOST_A_ROUND &&
-        (!rate || sender->undelivered < rate / ROUNDS_A_SECOND))
-        return 0;
-    if (pace(sender, err) < 0)
-        return -1;
-    sender->undelivered = 0;
-    return meter_tick(err);
+    sender->in_round++;
+    return sender->in_round == MOST_A_ROUND || sender->in_round == (uint64_t)options->rate
+               ? finish_round(sender, err)
+               : 0;
 }
 
 int sender_close(struct sender *sender, int result, struct replay_totals *totals,
                  struct escrow_err *err)
 {
-    struct replay_totals sent = {0};
-    if (!result && sender->undelivered)
-        result = pace(sender, err);
     if (!result && sender->replay)
-        result = replay_finish(sender->replay, &sent, err);
+        result = finish_round(sender, err);
     replay_close(&sender->replay);
-    totals->acked += sent.acked;
-    totals->superseded += sent.superseded;
-    totals->dropped += sent.dropped;
-    totals->held += sent.held;
+    add_totals(totals, &sender->totals);
     return result ? -1 : 0;
 }
 

@@ -7,15 +7,15 @@
 
 struct sender {
     const struct verify_options *options;
-    struct replay *replay; /* NULL in a dry run */
-    uint64_t count, undelivered;
+    struct replay *replay; /* of this round */
+    struct replay_totals totals;
+    uint64_t count, in_round;
     int64_t began_ms;
     bool metered;
 };
 
-/* `total` is for the bar; with 0 the caller keeps one of its own. Close it even after a failure. */
-int sender_open(struct sender *sender, const struct verify_options *options, uint64_t total,
-                struct escrow_err *err);
+/* `total` is for the bar; with 0 the caller keeps one of its own. */
+void sender_open(struct sender *sender, const struct verify_options *options, uint64_t total);
 int sender_add(struct sender *sender, const struct replay_item *item, struct escrow_err *err);
 /* Unless `result` is a failure, waits for every outcome and adds them to `totals`. */
 int sender_close(struct sender *sender, int result, struct replay_totals *totals,

@@ -10,6 +10,15 @@ enum {
     LEAST_PAGE = 10
 };
 
+const struct conf_flow verify_proxy_flow = {
+    .name = "proxy",
+    .file = "-",
+    .format = "json",
+    .index = "{topic}",
+    .on_drop = "keep",
+    .id_from = CONF_ID_POSITION,
+};
+
 static int choose_for_index(struct check *check, struct escrow_err *err)
 {
     const struct verify_options *options = check->options;
@@ -40,6 +49,9 @@ static int choose_for_flow(struct check *check, struct escrow_err *err)
     static const char *const names[] = {NULL, "ledger", "kafka", "sql", "file"};
     const struct verify_options *options = check->options;
     const char *source = check_source_name(check->flow);
+    if (check->flow == &verify_proxy_flow &&
+        (options->mend || options->content || options->against > VERIFY_AGAINST_LEDGER))
+        return err_set(err, "the proxy has no source, so it is only compared with its ledger");
     check->against = names[options->against];
     if (!check->against && options->mend >= VERIFY_MEND_MISSING) {
         struct totals totals;

@@ -74,6 +74,9 @@ enum {
     VERIFY_DEFAULT_SETTLE_MS = 2000
 };
 
+/* Stands for the proxy, which has acks and no source. */
+extern const struct conf_flow verify_proxy_flow;
+
 /* 0: clean, or all mended. 1: findings. -1: it failed, or could not see everything. */
 int verify_run(const struct verify_options *options, struct escrow_err *err);
 

@@ -9,6 +9,7 @@ import uuid
 import pytest
 
 from support import wait_until
+from support.proxy import Proxy, action
 from support.relay import Response
 from support.verifying import bulk, findings, report, verify
 
@@ -50,6 +51,20 @@ def test_a_version_far_ahead_is_mended_and_later_changes_land(against, kafka, el
     kafka.send("a", {"key": "later"})
     escrow.wait_until(lambda: elastic.get("a") == {"key": "later"})
     assert verify(escrow, *against) == []
+
+
+@both
+@pytest.mark.parametrize("change", [{"n": 2}, None], ids=["write", "delete"])
+def test_repair_carries_out_a_change_that_was_held_as_a_conflict(against, change, kafka, elastic,
+                                                                 escrow):
+    kafka.produce("a", "b")
+    escrow.run_once()
+    elastic.put("a", {"key": "by hand"}, version=1 << 62, version_type="external")
+    kafka.send("a", change)
+    escrow.run_once(expect=1)
+
+    verify(escrow, *against, "--repair", expect=0)
+    assert elastic.get("a") == change and escrow.held() == []
 
 
 def load_at_random(dice, kafka, elastic, escrow, routed):
@@ -222,6 +237,17 @@ def test_an_older_copy_of_the_index_shows_just_the_lost_changes(marked, kafka, e
     assert verify(escrow, "--repair", expect=0) == lost
     assert elastic.docs() == latest | {"after": {"key": "after"}}
     assert verify(escrow) == verify(escrow, "--method", "proof") == []
+
+
+def test_neighbours_that_are_lost_together_are_all_named(kafka, elastic, escrow):
+    kafka.send_all((f"k{n}", {}) for n in range(6000))
+    escrow.run_once()
+    lost = [f"k{n}" for n in (*range(600, 5000), 5500)]
+    bulk(elastic, [({"_id": id}, None) for id in lost])
+
+    assert verify(escrow, "--method", "proof", "--repair", expect=0) == sorted(
+        ("missing", id) for id in lost)
+    assert elastic.count() == 6000
 
 
 def test_strangers_under_the_same_sequence_numbers_do_not_pass(kafka, elastic, escrow):
@@ -479,6 +505,19 @@ def test_a_file_flow_is_verified_and_mended(against, elastic, escrow):
     assert verify(escrow, "--against", against, "--repair", expect=0) == [
         ("differs", "a"), ("extra", "z"), ("missing", "b")]
     assert elastic.docs() == before
+
+
+def test_the_proxy_is_compared_with_its_ledger(elastic, escrow):
+    proxy = Proxy(escrow, elastic.index)
+    proxy.bulk(action("index", "a"), {}, action("index", "b"), {}, action("index"), {},
+               action("update", "a"), {"doc": {"n": 1}})
+    escrow.stop()
+    escrow.run("verify")
+    elastic.put("a", {})
+    elastic.delete("b")
+
+    assert findings(escrow.run("verify", "proxy", expect=1)) == [("differs", "a"), ("missing", "b")]
+    assert "no source" in escrow.run("verify", "--repair", expect=2).stderr
 
 
 def test_the_daemon_verifies_on_a_schedule(kafka, elastic, escrow):
