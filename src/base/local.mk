@@ -5,6 +5,7 @@ libescrow_a_SOURCES += \
 	src/base/err.c src/base/err.h \
 	src/base/failure.c src/base/failure.h \
 	src/base/heap.c src/base/heap.h \
+	src/base/listener.c src/base/listener.h \
 	src/base/log.c src/base/log.h \
 	src/base/mem.c src/base/mem.h \
 	src/base/pack.h \

@@ -8,6 +8,7 @@
 #include "elastic/target.h"
 #include "flow/map.h"
 #include "flow/provision.h"
+#include "monitor/monitor.h"
 #include "proxy/proxy.h"
 #include "rules/rules.h"
 #include "source/source.h"
@@ -163,7 +164,7 @@ static int check_all(struct checker *checker, struct escrow_err *err)
     for (size_t i = 0; i < conf->flow_count; i++)
         if (check_flow(checker, &conf->flows[i], err) < 0)
             return -1;
-    if (conf->proxy && proxy_check(conf, err) < 0)
+    if ((conf->proxy && proxy_check(conf, err) < 0) || monitor_check(conf, err) < 0)
         return -1;
     buf_printf(&checker->found, "%s is valid, with %zu flow%s%s", conf->path, conf->flow_count,
                conf->flow_count == 1 ? "" : "s", conf->proxy ? " and a proxy" : "");

@@ -11,6 +11,7 @@
 #include "base/log.h"
 #include "base/mem.h"
 #include "cli/run.h"
+#include "monitor/monitor.h"
 #include "proxy/proxy.h"
 #include "verify/schedule.h"
 
@@ -144,6 +145,7 @@ static bool sum_up(const struct conf *conf, const struct engine *engine)
 
 int run_daemon(const struct conf *conf, bool once, struct escrow_err *err)
 {
+    log_set_format(conf->log_format);
     struct signals signals = {
         .part = {.fd = open_signals(), .step = take_signals, .close = close_signals}};
     if (signals.part.fd < 0)
@@ -163,9 +165,14 @@ int run_daemon(const struct conf *conf, bool once, struct escrow_err *err)
     if (result == 0 && !once)
         schedule_attach(engine, conf);
     if (result == 0 && !once)
+        result = monitor_attach(engine, conf, err);
+    if (result == 0 && !once)
         log_info("running, with the ledger in %s", conf->ledger.dir);
-    while (result == 0 && !engine_is_done(engine))
+    while (result == 0 && !engine_is_done(engine)) {
         result = engine_turn(engine, err);
+        log_summarise(false);
+    }
+    log_summarise(true);
     bool found = sum_up(conf, engine);
     if (result == 0)
         result = engine_check_flows(engine, err);

@@ -117,7 +117,10 @@ int ledger_held_payload(struct ledger *ledger, const struct ledger_held *held, s
                         struct escrow_err *err);
 /* NULL once it is released. */
 struct ledger_held *ledger_held_get(struct ledger *ledger, uint64_t number);
-/* The held change after `after` by number, the first after NULL; NULL at the end. */
+/*
+ * The held change after `after` by number, the first after NULL; NULL at the end. `after` may be a
+ * copy of one that has been released since.
+ */
 struct ledger_held *ledger_held_next(struct ledger *ledger, const struct ledger_held *after);
 /* The same among one identity's, by version and then number. Every ack asks, so "none" is quick. */
 struct ledger_held *ledger_held_next_of(struct ledger *ledger, struct hash key,
