@@ -101,7 +101,7 @@ const char *follow_complaint(const struct follow *follow)
     return *follow->complaint.text ? follow->complaint.text : NULL;
 }
 
-/* A clock that stands still while the flow has no room. */
+/* A clock that stands still while rows wait for the disk or the flow. */
 static int64_t working_ms(const struct follow *follow)
 {
     return clock_now_ms() - follow->outbox.waited_ms;

@@ -72,6 +72,7 @@ int outbox_flush(struct outbox *outbox, struct outbox_cursor cursor, int64_t unt
     /* Once told to stop, this thread no longer owns the file. */
     if (!handoff_rest(outbox->handoff, 0))
         return err_set(err, "the source is closing");
+    int64_t began_ms = clock_now_ms();
     if (sent_sync(outbox->sent, err) < 0)
         return -1;
     cursor.sequence = sent_sequence(outbox->sent);
@@ -81,7 +82,6 @@ int outbox_flush(struct outbox *outbox, struct outbox_cursor cursor, int64_t unt
         return 0;
     }
     batch->table = outbox->table;
-    int64_t began_ms = clock_now_ms();
     bool given = handoff_give(outbox->handoff, batch, until_ms);
     outbox->waited_ms += clock_now_ms() - began_ms;
     if (given)

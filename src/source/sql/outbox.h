@@ -21,7 +21,7 @@ struct outbox {
     bool all_new; /* no row that comes was sent before */
     struct handoff_batch batch;
     struct buf cursor; /* the last one given */
-    int64_t waited_ms; /* for the flow, in all */
+    int64_t waited_ms; /* for the disk and the flow, in all */
 };
 
 /* The absent string is the cursor of a new table. False when a newer escrow wrote it. */
