@@ -26,23 +26,6 @@ static struct reader *at(struct reader *reader, const struct conf_flow *flow, co
     return reader;
 }
 
-static int check_elastic(struct reader *reader)
-{
-    const struct conf_elastic *elastic = &reader->conf->elastic;
-    for (size_t i = 0; i < elastic->urls.count; i++)
-        if (strncasecmp(elastic->urls.items[i], "http://", 7) != 0 &&
-            strncasecmp(elastic->urls.items[i], "https://", 8) != 0)
-            return reader_fail(at(reader, NULL, "elastic.urls"),
-                               "URL %zu must start with http:// or https://", i + 1);
-    if (elastic->api_key && (elastic->user || elastic->password))
-        return reader_fail(at(reader, NULL, "elastic.api_key"),
-                           "give either this or `user` and `password`, not both");
-    if (!elastic->user != !elastic->password)
-        return reader_fail(at(reader, NULL, elastic->user ? "elastic.password" : "elastic.user"),
-                           "is required: `user` and `password` go together");
-    return 0;
-}
-
 /* The path in { field = "path" }, or NULL. */
 static const char *field_of(const json_t *value)
 {
@@ -81,6 +64,53 @@ static int settle_id(struct reader *reader, struct conf_flow *flow)
     return 0;
 }
 
+static int settle_import(struct reader *reader, struct conf_flow *flow, const json_t *table)
+{
+    static const char *const allowed[] = {"name", "mode", "kafka", "file", "memory"};
+    const char *key;
+    json_t *value;
+    json_object_foreach((json_t *)table, key, value)
+    {
+        if (strcmp(key, conf_nearest(key, allowed, COUNT_OF(allowed))) != 0)
+            return reader_fail(at(reader, flow, key),
+                               "has no meaning with mode = \"import\", where each record is an "
+                               "exchange that names its own documents; remove it");
+    }
+    flow->imports = true;
+    flow->id_from = CONF_ID_POSITION;
+    return 0;
+}
+
+static int settle_watch(struct reader *reader, struct conf_flow *flow, const json_t *table)
+{
+    if (strcmp(flow->mode, "watch") != 0)
+        return flow->watch ? reader_fail(at(reader, flow, "watch"),
+                                         "needs mode = \"watch\"; as it is, this flow would send "
+                                         "every change itself")
+                           : 0;
+    if (!flow->kafka)
+        return reader_fail(at(reader, flow, "mode"),
+                           "a watch flow reads the shipper's topic, so its source must be `kafka`");
+    if (!flow->watch)
+        return reader_fail(at(reader, flow, "watch"),
+                           "is required: write watch = { group = \"...\" } with the shipper's "
+                           "consumer group, whose offsets tell lagging from missing");
+    if (strcmp(flow->watch->group, flow->kafka->group) == 0)
+        return reader_fail(at(reader, flow, "kafka.group"),
+                           "is the shipper's group, so escrow would take its partitions away; "
+                           "remove this, or name a group of escrow's own");
+    if (!conf_flow_keyed(flow))
+        return reader_fail(at(reader, flow, "id"),
+                           "a watch flow knows a change's acknowledgement by its ID, which no "
+                           "other shipper makes from the position as escrow does; have the "
+                           "shipper send the key or a field as the ID, and name that here");
+    if (!json_object_get(table, "on_drop")) {
+        free(flow->on_drop);
+        flow->on_drop = mem_text(STR("keep"));
+    }
+    return 0;
+}
+
 static int settle_flow(struct reader *reader, struct conf_flow *flow, const json_t *table)
 {
     at(reader, flow, "name");
@@ -97,10 +127,12 @@ static int settle_flow(struct reader *reader, struct conf_flow *flow, const json
                            sources ? "several sources" : "no source");
     if (flow->kafka && !flow->kafka->group)
         flow->kafka->group = mem_printf("escrow-%s", flow->name);
+    if (strcmp(flow->mode, "import") == 0)
+        return settle_import(reader, flow, table);
     if (flow->file && !json_is_string(json_object_get(table, "index")))
         return reader_fail(at(reader, flow, "index"),
                            "is required, since a file has no topic to name the index after");
-    return settle_id(reader, flow);
+    return settle_id(reader, flow) < 0 ? -1 : settle_watch(reader, flow, table);
 }
 
 /* librdkafka reads a topic that starts with ^ as a POSIX extended regular expression. */
@@ -244,8 +276,6 @@ static int check_shared_indices(struct reader *reader)
 int cross_check(struct reader *reader, const json_t *table)
 {
     struct conf *conf = reader->conf;
-    if (check_elastic(reader) < 0)
-        return -1;
     for (size_t j = 0; j < conf->flow_count; j++) {
         const json_t *written = json_array_get(json_object_get(table, "flows"), j);
         if (settle_flow(reader, &conf->flows[j], written) < 0)

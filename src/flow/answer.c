@@ -50,6 +50,8 @@ static bool explain_conflict(struct flow *flow, struct change *change)
     struct slot *slot = change->slot;
     struct lane *lane = change->origin.lane;
     struct ledger_entry ack;
+    if (change->guarded)
+        return false;
     enum order_verdict verdict = flow_find_ack(flow, change->key, &ack)
                                      ? order_against_ack(flow, change, &ack)
                                      : ORDER_UNEXPLAINED;
@@ -229,6 +231,8 @@ static void answer_check(struct batch *batch, const struct http_answer *answer)
     struct escrow_err err;
     bool refused =
         answer->status == 200 && target_check_keyed(target->text, answer->body, &err) < 0;
+    if (flow->watch && answer->status == 200)
+        watch_note_names(flow, target, answer->body);
     if (refused && target->declared && !target->checked)
         flow->fatal = err;
     if (answer->status == 403 && !target->checked)

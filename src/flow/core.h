@@ -12,6 +12,7 @@
  *   retry.c    held changes that try again by themselves
  *   job.c      replays
  *   handover.c held changes that travel with their partition
+ *   watch.c    changes that another shipper sends
  */
 #ifndef FLOW_CORE_H
 #define FLOW_CORE_H
@@ -76,6 +77,9 @@ struct change {
     size_t bytes;
     uint8_t resends, conflicts;
     bool mended;
+    bool guarded; /* it replaces only version `floor` or below: another shipper has no versions */
+    bool watched; /* its slot is the watch's, and it waits for another shipper's ack */
+    int64_t not_before_ms; /* such an ack from before then is not its own */
     str id, routing, pipeline, body, unchanged;
     str dropped_why; /* a delete that stands for a change that a filter dropped */
     struct record record;
@@ -167,6 +171,9 @@ struct flow {
     struct lane *lanes;
     struct inbox_item *inbox, **inbox_end;
     struct job *jobs;
+    struct watch *watch; /* or NULL */
+    flow_importer *importer;
+    void *importer_arg;
 
     struct table targets;
     struct target *last_target, *to_check;
@@ -218,6 +225,8 @@ static inline bool change_is(const struct change *change, enum held_flag flag)
 
 static inline int64_t change_sent_version(const struct change *change)
 {
+    if (change->guarded)
+        return change->origin.floor;
     return change->origin.floor > 0 && change->origin.floor > change->version ? change->origin.floor
                                                                               : change->version;
 }
@@ -285,7 +294,8 @@ bool intake_record(struct flow *flow, const struct record *record, const struct 
 /* A change that needs no decoding. */
 void intake_direct(struct flow *flow, const struct record *record, const struct origin *origin,
                    const struct mapped *mapped);
-bool intake_held(struct flow *flow, struct ledger_held *held, struct job *job);
+/* `stored`: for a guarded change, the version that it may replace; otherwise 0. */
+bool intake_held(struct flow *flow, struct ledger_held *held, struct job *job, int64_t stored);
 struct change_extra *change_extra(struct change *change);
 void change_set_body(struct flow *flow, struct change *change, str body);
 /* Unlinks it from its slot and lane, and records nothing. */
@@ -304,6 +314,7 @@ enum order_verdict {
 enum order_verdict order_against_ack(const struct flow *flow, struct change *change,
                                      const struct ledger_entry *ack);
 void order_add(struct flow *flow, struct change *change);
+void order_link(const struct flow *flow, struct slot *slot, struct change *change);
 void order_remove(struct change *change);
 /* The next change to send there, its slot now the caller's; or NULL. */
 struct change *order_next(struct flow *flow, size_t to);
@@ -382,5 +393,21 @@ int64_t job_due_ms(const struct flow *flow);
 void job_retain(struct job *job);
 void job_count(struct job *job, enum job_outcome outcome);
 void job_let_go(struct job *job);
+
+/* outcome.c: another shipper has brought a change to this end. */
+void outcome_witness(struct flow *flow, struct change *change, enum job_outcome outcome);
+void outcome_witness_held(struct flow *flow, struct ledger_held *held, enum job_outcome outcome);
+
+/* watch.c */
+void watch_open(struct flow *flow);
+void watch_free(struct watch *watch);
+void watch_add(struct flow *flow, struct change *change);
+void watch_forget(struct flow *flow, struct change *change);
+/* From the answer to a target's check. */
+void watch_note_names(struct flow *flow, struct target *target, str answer);
+void watch_step(struct flow *flow);
+/* These two take any flow. */
+size_t watch_waiting(const struct flow *flow);
+const struct slot *watch_slot(const struct flow *flow, struct hash key);
 
 #endif

@@ -69,7 +69,7 @@ static void declare_target(struct flow *flow, const char *topic)
     flow->scratch.len = 0;
     if (flow->keyed && topic[0] != '^' && map_index_of(flow->map, str_of(topic), &flow->scratch) &&
         flow->scratch.len)
-        flow_target(flow, buf_str(&flow->scratch))->declared = true;
+        flow_target(flow, buf_str(&flow->scratch))->declared = !flow->watch;
 }
 
 struct flow *flow_open(const struct flow_options *options, int64_t now_ms, struct escrow_err *err)
@@ -93,6 +93,8 @@ struct flow *flow_open(const struct flow_options *options, int64_t now_ms, struc
     flow->bulk_bytes = (size_t)flow->elastic->bulk_bytes;
     flow->lease_until_ms = flow->retries_due_ms = CLOCK_NEVER;
     lane_set_up_sink(flow);
+    if (conf->watch)
+        watch_open(flow);
 
     totals_load(flow->ledger, conf->name, &flow->totals);
     if (flow->totals.running)
@@ -117,6 +119,7 @@ void flow_close(struct flow **flow_inout)
     order_free_all(flow);
     while (flow->lanes)
         lane_free(flow->lanes);
+    watch_free(flow->watch);
     size_t at = 0;
     for (struct target *target; (target = table_next(&flow->targets, &at));) {
         heap_free(&target->retries);
@@ -139,6 +142,12 @@ const struct source_sink *flow_sink(struct flow *flow)
     return &flow->sink;
 }
 
+void flow_set_importer(struct flow *flow, flow_importer *importer, void *arg)
+{
+    flow->importer = importer;
+    flow->importer_arg = arg;
+}
+
 void flow_step(struct flow *flow, int64_t now_ms)
 {
     flow->now_ms = now_ms;
@@ -149,6 +158,8 @@ void flow_step(struct flow *flow, int64_t now_ms)
     if (now_ms >= flow->retries_due_ms)
         retry_feed(flow);
     job_feed(flow);
+    if (flow->watch)
+        watch_step(flow);
 }
 
 int64_t flow_due_ms(const struct flow *flow)
@@ -227,7 +238,8 @@ void flow_stats(const struct flow *flow, struct flow_stats *stats_out)
 {
     *stats_out = (struct flow_stats){
         .totals = flow->totals,
-        .changes = flow->changes + (flow->inbox != NULL),
+        .changes =
+            flow->changes + (flow->inbox != NULL) - (flow->stopping ? watch_waiting(flow) : 0),
         .requests = flow->flying_count,
         .moves = flow->moves,
         .lost = flow->lost,
@@ -254,6 +266,8 @@ bool flow_has_lane(const struct flow *flow, str name)
 bool flow_find_pending(const struct flow *flow, struct hash key, struct flow_pending *pending_out)
 {
     const struct slot *slot = table_get(&flow->slots, key);
+    if (!slot)
+        slot = watch_slot(flow, key);
     const struct change *change = slot ? slot->newest : NULL;
     if (!change || change->origin.held)
         return false;

@@ -34,6 +34,10 @@ struct flow *flow_open(const struct flow_options *options, int64_t now_ms, struc
 void flow_close(struct flow **flow);
 const struct source_sink *flow_sink(struct flow *flow);
 
+/* Takes in a record of an import flow, or says why it cannot. `lane` is the lane's name. */
+typedef int flow_importer(void *arg, str lane, const struct record *record, struct escrow_err *err);
+void flow_set_importer(struct flow *flow, flow_importer *importer, void *arg);
+
 /* Sets the flow's time, and does what has fallen due. */
 void flow_step(struct flow *flow, int64_t now_ms);
 /* When flow_step() or flow_next_request() next has something to do, unless news comes first. */

@@ -122,6 +122,7 @@ static int replay_inherited(void *arg, const struct reader_partition *partition,
         struct replay_item item = {.source = partition->name,
                                    .record = *record,
                                    .version = version,
+                                   .floor = work->heir->flow->watch ? REPLAY_UNSENT : 0,
                                    .index = mapped[i].index,
                                    .id = mapped[i].id};
         if (replay_add(work->replay, &item, work->err) < 0)

@@ -1,4 +1,5 @@
 /* Records become changes, which own their bytes. */
+#include "base/err.h"
 #include "base/mem.h"
 #include "flow/core.h"
 
@@ -32,7 +33,8 @@ static struct change *change_new(struct flow *flow, const struct record *record,
     change->slot = NULL;
     change->extra = NULL;
     change->resends = change->conflicts = 0;
-    change->mended = false;
+    change->mended = change->watched = false;
+    change->guarded = flow->watch && !flow->own_versions;
     change->origin = *origin;
     change->bytes = bytes + sizeof(struct slot) + 2 * sizeof(struct table_cell);
     change->version = flow->own_versions ? mapped->version : origin->clock;
@@ -101,6 +103,8 @@ void change_discard(struct flow *flow, struct change *change)
         change->origin.held ? ledger_held_get(flow->ledger, change->origin.held) : NULL;
     if (held)
         held->busy = false;
+    if (change->watched)
+        watch_forget(flow, change);
     if (change->slot)
         order_remove(change);
     if (change->origin.lane)
@@ -125,6 +129,8 @@ static void admit(struct flow *flow, struct change *change, const struct mapped 
 {
     if (mapped->verdict == CHAIN_DROP && !mapped->is_delete)
         outcome_drop(flow, change, change->dropped_why);
+    else if (flow->watch && (!change->origin.job || change->origin.floor == REPLAY_UNSENT))
+        watch_add(flow, change);
     else
         order_add(flow, change);
 }
@@ -174,9 +180,34 @@ static bool is_wanted(struct flow *flow, const struct mapped *mapped, const stru
            hash_equal(*only, ledger_key(ledger_name(flow->ledger, mapped->index), mapped->id));
 }
 
+/* What the record says is counted under the proxy's flow, and the record itself as acked here. */
+static void intake_import(struct flow *flow, const struct record *record, struct origin origin)
+{
+    struct escrow_err err;
+    struct failure failure = {0};
+    if (!flow->importer) {
+        err_format(&flow->fatal, "an import flow takes in records only in `escrow run`");
+        return;
+    }
+    origin.flags = HELD_WHOLE;
+    struct change *change = change_new(flow, record, &origin, &(struct mapped){0});
+    str lane = ledger_name_text(flow->ledger, origin.source);
+    if (flow->importer(flow->importer_arg, lane, record, &err) == 0) {
+        outcome_witness(flow, change, JOB_ACKED);
+        return;
+    }
+    failure_set(&failure, FAILURE_DECODE, "invalid_exchange", "%s", err.text);
+    outcome_hold(flow, change, &failure, "it is not a recorded exchange", 0);
+    failure_clear(&failure);
+}
+
 bool intake_record(struct flow *flow, const struct record *record, const struct origin *origin,
                    const struct hash *only, const char *index)
 {
+    if (flow->options.flow->imports) {
+        intake_import(flow, record, *origin);
+        return true;
+    }
     struct mapped mapped[CHAIN_MAX_EVENTS];
     size_t count = map_record(flow->map, record, mapped);
     size_t from = 0, to = count;
@@ -209,7 +240,7 @@ void intake_direct(struct flow *flow, const struct record *record, const struct 
     order_add(flow, change);
 }
 
-bool intake_held(struct flow *flow, struct ledger_held *held, struct job *job)
+bool intake_held(struct flow *flow, struct ledger_held *held, struct job *job, int64_t stored)
 {
     struct held_payload payload;
     struct buf copy = {0};
@@ -224,7 +255,7 @@ bool intake_held(struct flow *flow, struct ledger_held *held, struct job *job)
         .attempts = held->attempts,
         .flags = held->flags,
         .clock = payload.clock,
-        .floor = payload.floor,
+        .floor = flow->watch ? stored : payload.floor,
         .read_ms = held->time_ms,
     };
     str index = ledger_name_text(flow->ledger, held->index);

@@ -30,6 +30,7 @@ void job_step_pack(struct buf *steps, const struct job_step *step)
     pack_u32(steps, step->verb);
     if (step->verb != JOB_RECORD) {
         pack_u64(steps, step->number);
+        pack_u64(steps, (uint64_t)step->stored);
         pack_str(steps, step->why);
         return;
     }
@@ -49,6 +50,7 @@ static void step_unpack(struct unpack *in, struct job_step *step, str *source_ou
     *step = (struct job_step){.verb = (enum job_verb)unpack_u32(in)};
     if (step->verb != JOB_RECORD) {
         step->number = unpack_u64(in);
+        step->stored = (int64_t)unpack_u64(in);
         step->why = unpack_str(in);
         return;
     }
@@ -150,7 +152,7 @@ static bool feed(struct job *job, const struct job_step *step, str source)
     if (held && held->busy)
         return false; /* its own retry is under way */
     if (held && held->flow == flow->name && step->verb == JOB_HELD)
-        return intake_held(flow, held, job);
+        return intake_held(flow, held, job, step->stored);
     bool drops = held && step->verb == JOB_DROP;
     if (held && held->flow == flow->name)
         outcome_release(flow, held, drops ? step->why : STR_ABSENT);

@@ -18,6 +18,7 @@ struct job_step {
     enum job_verb verb;
     struct replay_item item; /* JOB_RECORD */
     uint64_t number;         /* the others */
+    int64_t stored;          /* JOB_HELD: as for replay_held_over() */
     str why;                 /* JOB_DROP */
 };
 

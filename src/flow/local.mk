@@ -22,4 +22,5 @@ libescrow_a_SOURCES += \
 	src/flow/replay.c src/flow/replay.h \
 	src/flow/retry.c \
 	src/flow/template.c src/flow/template.h \
-	src/flow/topology.c src/flow/topology.h
+	src/flow/topology.c src/flow/topology.h \
+	src/flow/watch.c src/flow/watch.h

@@ -78,16 +78,22 @@ static void plan_partition(const struct search *search, struct reader_partition 
 {
     uint32_t source = ledger_name_find(search->ledger, str_of(partition->name));
     int64_t seen = seen_from(search, partition);
+    /* Another shipper may be ahead of a watch flow, so all that is retained is read. */
+    bool watches = search->flow->watch;
+    struct progress progress;
+    progress_load(search->ledger, search->flow->name, partition->name, &progress);
     for (size_t i = 0; i < count; i++) {
         const struct ledger_held *held = questions[i].held;
-        if (held->source != source || held->offset >= seen)
+        if (held->source != source || (held->offset >= seen && !watches))
             continue;
-        if (held->offset + 1 < partition->low)
+        if (held->offset + 1 < partition->low &&
+            (held->offset < seen || progress.next < partition->low))
             *questions[i].verdict = LOOKAHEAD_UNKNOWN;
         partition->from = clock_earlier(
             partition->from, held->offset < partition->low ? partition->low : held->offset);
     }
-    partition->to = clock_earlier(partition->to, seen);
+    if (!watches)
+        partition->to = clock_earlier(partition->to, seen);
 }
 
 /* A change that could not be decoded when it was held may have an identity by now. */

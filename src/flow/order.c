@@ -139,6 +139,18 @@ static void version_delete(struct flow *flow, const struct slot *slot, struct ch
         change->version = last.version + !last.is_delete;
 }
 
+void order_link(const struct flow *flow, struct slot *slot, struct change *change)
+{
+    struct change *older = slot->newest;
+    while (older && precedes(flow, stamp_of(change), stamp_of(older)))
+        older = older->older;
+    change->slot = slot;
+    change->older = older;
+    change->newer = older ? older->newer : slot->oldest;
+    *(older ? &older->newer : &slot->oldest) = change;
+    *(change->newer ? &change->newer->older : &slot->newest) = change;
+}
+
 void order_add(struct flow *flow, struct change *change)
 {
     struct slot *slot = table_get(&flow->slots, change->key);
@@ -151,14 +163,7 @@ void order_add(struct flow *flow, struct change *change)
         slot->key = change->key;
         table_put(&flow->slots, change->key, slot);
     }
-    struct change *older = slot->newest;
-    while (older && precedes(flow, stamp_of(change), stamp_of(older)))
-        older = older->older;
-    change->slot = slot;
-    change->older = older;
-    change->newer = older ? older->newer : slot->oldest;
-    *(older ? &older->newer : &slot->oldest) = change;
-    *(change->newer ? &change->newer->older : &slot->newest) = change;
+    order_link(flow, slot, change);
     if (change->unchanged.ptr)
         merge_from_older(flow, change);
     if (is_new)

@@ -164,9 +164,28 @@ void outcome_ack(struct flow *flow, struct change *change, const struct bulk_ite
     if (change->target->blocked_tries)
         retry_note_target(flow, change->target, false);
     supersede_older(flow, change, stamp);
-    if (stamp.is_delete && sent_ms < flow->totals.unsafe_until_ms && !change_is(change, HELD_ECHO))
+    if (stamp.is_delete && sent_ms < flow->totals.unsafe_until_ms &&
+        !change_is(change, HELD_ECHO) && !flow->watch)
         schedule_echo(flow, change, entry.version);
     end(flow, change, change->dropped_why.ptr ? JOB_DROPPED : JOB_ACKED);
+}
+
+void outcome_witness(struct flow *flow, struct change *change, enum job_outcome outcome)
+{
+    if (outcome != JOB_DROPPED)
+        supersede_older(flow, change, stamp_of(change));
+    end(flow, change, outcome);
+}
+
+void outcome_witness_held(struct flow *flow, struct ledger_held *held, enum job_outcome outcome)
+{
+    struct change stand_in = {.key = held->key};
+    struct stamp stamp = stamp_of_held(held);
+    count(flow, outcome);
+    release(flow, held);
+    if (outcome != JOB_DROPPED && stamp.version < INT64_MAX)
+        supersede_older(flow, &stand_in, stamp);
+    flow->totals_dirty = true;
 }
 
 void outcome_supersede(struct flow *flow, struct change *change)
@@ -213,7 +232,7 @@ static struct ledger_held *find_twin(struct flow *flow, const struct change *cha
 static bool is_superseded(struct flow *flow, struct change *change)
 {
     struct ledger_entry ack;
-    if (!flow->keyed || change->version < 0 || change_is(change, HELD_NO_ID) ||
+    if (!flow->keyed || change->guarded || change->version < 0 || change_is(change, HELD_NO_ID) ||
         !flow_find_ack(flow, change->key, &ack) || ack.version <= change->version)
         return false;
     return (ack.source != change->origin.source || ack.offset != change->record.offset) &&

@@ -96,7 +96,13 @@ int replay_add(struct replay *replay, const struct replay_item *item, struct esc
 
 int replay_held(struct replay *replay, uint64_t number, struct escrow_err *err)
 {
-    return add_step(replay, &(struct job_step){.verb = JOB_HELD, .number = number}, err);
+    return replay_held_over(replay, number, 0, err);
+}
+
+int replay_held_over(struct replay *replay, uint64_t number, int64_t stored, struct escrow_err *err)
+{
+    return add_step(replay,
+                    &(struct job_step){.verb = JOB_HELD, .number = number, .stored = stored}, err);
 }
 
 int replay_drop(struct replay *replay, uint64_t number, const char *why, struct escrow_err *err)

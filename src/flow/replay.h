@@ -16,6 +16,9 @@ struct replay_options {
     const char *index; /* send here instead of to the flow's index; or NULL */
 };
 
+/* As a floor: a watch flow does not send the record, but looks for its acknowledgement. */
+#define REPLAY_UNSENT INT64_C(-1)
+
 struct replay_item {
     const char *source; /* the lane's name */
     struct record record;
@@ -42,6 +45,9 @@ struct replay *replay_open(const struct conf *conf, const struct conf_flow *flow
 int replay_add(struct replay *replay, const struct replay_item *item, struct escrow_err *err);
 /* A held change by its number: send it again, drop it, or let it go as superseded. */
 int replay_held(struct replay *replay, uint64_t number, struct escrow_err *err);
+/* For a watch flow without versions: it replaces this stored version, 0 for none, and no later. */
+int replay_held_over(struct replay *replay, uint64_t number, int64_t stored,
+                     struct escrow_err *err);
 int replay_drop(struct replay *replay, uint64_t number, const char *why, struct escrow_err *err);
 int replay_supersede(struct replay *replay, uint64_t number, struct escrow_err *err);
 /* Waits until everything added has a durable outcome. */

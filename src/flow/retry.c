@@ -63,7 +63,7 @@ static bool feed_one(struct flow *flow, struct heap *heap)
     if (!held || held->busy || !held->retry_ms)
         return false;
     int seen = has_seen_since(flow, held);
-    if (seen > 0 && intake_held(flow, held, NULL))
+    if (seen > 0 && intake_held(flow, held, NULL, 0))
         return true;
     if (seen >= 0)
         retry_schedule(flow, held, flow->now_ms + (seen ? DECODER_WAIT_MS : LOOK_AGAIN_MS));

@@ -78,8 +78,11 @@ static inline str rest_of(struct rec rec, size_t offset)
 char *rec_add_entry(struct buf *out, enum rec_type type, const struct ledger_entry *entry)
 {
     str reason = type == REC_DROP ? entry->reason : STR_ABSENT;
-    char *to = start(out, type, entry->flags,
-                     REC_ENTRY_BYTES + entry->id.len + entry->routing.len + reason.len);
+    size_t size = REC_ENTRY_BYTES + entry->id.len + entry->routing.len + reason.len;
+    bool has_digest = entry->flags & LEDGER_HEARD;
+    char *to = start(out, type, entry->flags, size + (has_digest ? sizeof entry->digest : 0));
+    if (has_digest)
+        store_u64(to + size, entry->digest);
     store_u32(to + 12, entry->flow);
     store_u32(to + 16, entry->source);
     store_u32(to + 20, entry->index);
@@ -102,7 +105,10 @@ void rec_entry(struct rec rec, struct ledger_entry *entry_out)
     str id = stored_str(from + 72, from + REC_ENTRY_BYTES);
     str routing = stored_str(from + 76, from + REC_ENTRY_BYTES + id.len);
     str reason = rest_of(rec, REC_ENTRY_BYTES + id.len + routing.len);
+    bool has_digest = from[9] & LEDGER_HEARD && reason.len >= sizeof entry_out->digest;
+    reason.len -= has_digest ? sizeof entry_out->digest : 0;
     *entry_out = (struct ledger_entry){
+        .digest = has_digest ? load_u64(reason.ptr + reason.len) : 0,
         .key = id.ptr ? ledger_key(load_u32(from + 20), id) : (struct hash){0},
         .flags = (unsigned char)from[9],
         .flow = load_u32(from + 12),

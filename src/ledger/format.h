@@ -16,7 +16,7 @@
  *   1 ack, 2 drop; flags are enum ledger_flag; a length of all ones is the absent string
  *     12 u32 flow, source, index, concrete, attempts
  *     32 i64 offset, version, seq_no, primary_term, time_ms
- *     72 u32 length of ID, of routing   80 ID, routing, reason
+ *     72 u32 length of ID, of routing   80 ID, routing, reason; with flag 16, u64 digest
  *   3 held      12 u32 flow, source, index, cause, flags, attempts, zero   40 u64 number, key[2]
  *               64 i64 offset, version, time_ms, retry_ms   96 payload
  *   4 release   12 zero   16 u64 number

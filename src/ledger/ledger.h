@@ -58,6 +58,8 @@ enum ledger_flag {
     LEDGER_DELETED = 1, /* the change was a delete; forgotten after keep_deletes */
     LEDGER_EXPIRES = 2, /* forgotten after expire_after, or beyond expire_above */
     LEDGER_MENDED = 4,  /* a rule edited the body, or changed its pipeline */
+    LEDGER_MATCHED = 8, /* a watch flow knows which of its changes this is the outcome of */
+    LEDGER_HEARD = 16,  /* a watch flow has heard of it, and has set `digest` */
 };
 
 /* An ack or a drop. An ID has the latest of each; a drop never hides an ack. */
@@ -72,6 +74,7 @@ struct ledger_entry {
     int64_t offset, version;
     int64_t seq_no, primary_term; /* -1 and 0 when the answer had none */
     int64_t time_ms;              /* of the outcome */
+    uint64_t digest;              /* with LEDGER_HEARD: of the body that was sent, or 0 */
     str id;                       /* a drop may have none: it is logged, but cannot be looked up */
     str routing;
     str reason; /* drops only */
