@@ -9,6 +9,7 @@
 #include "base/clock.h"
 #include "base/err.h"
 #include "base/mem.h"
+#include "companion/import.h"
 #include "flow/control.h"
 #include "flow/job.h"
 #include "proxy/recall.h"
@@ -85,6 +86,8 @@ static void serve(struct server *server, struct client *client, const json_t *re
         struct buf steps = {0};
         buf_add(&steps, payload);
         client->job = job_start(flow, &steps, &options);
+    } else if (str_is(op, "import")) {
+        reply(server, client, import_take(ledger, server->recorder, payload, &err), &err);
     } else if (str_is(op, "recall")) {
         struct recall_order order = {payload, text_of(request, "why").ptr,
                                      json_integer_value(json_object_get(request, "rate"))};

@@ -1,5 +1,6 @@
 #include "base/clock.h"
 #include "base/err.h"
+#include "cli/produce.h"
 #include "cli/selection.h"
 #include "cli/verify.h"
 
@@ -19,6 +20,7 @@ static const struct cli_flag flags[] = {
     {"against", "WHAT", "With --missing: ledger (the default), kafka, sql or file."},
     {"idle", NULL, "With --missing: nothing is writing, so take no change to be in flight."},
     {"unchecked", NULL, "With --held: do not look for later changes that another host has sent."},
+    CLI_FLAG_TO_TOPIC,
     {"dry-run", NULL, "Say what would be sent, and send nothing."},
     {"rate", "N", "Send at most this many changes a second."},
     {"memory", "SIZE", "Memory for finding the newest changes; 256MiB."},
@@ -52,6 +54,7 @@ static const struct {
     {"id", MODE_HELD},
     {"number", MODE_HELD},
     {"unchecked", MODE_HELD},
+    {"to-topic", MODE_HELD},
     {"topic", MODE_RANGE | MODE_ALL},
     {"partition", MODE_RANGE | MODE_ALL},
     {"against", MODE_MISSING | MODE_IDS},
@@ -124,6 +127,8 @@ static int replay_source(const struct cli_args *args, const struct conf *conf, i
         conf_flow_named(conf, args->word_count ? args->words[0] : cli_flag(args, "flow"), err);
     if (!options.flow)
         return -1;
+    if (options.flow->imports)
+        return err_set(err, "flow %s reads exchanges, not documents", options.flow->name);
     if (mode == MODE_RANGE || mode == MODE_ALL)
         return replay_range(args, &options, err);
     options.mend = mode == MODE_IDS ? VERIFY_MEND_LISTED : VERIFY_MEND_MISSING;
@@ -135,9 +140,9 @@ static int replay_held_changes(const struct cli_args *args, const struct conf *c
                                struct escrow_err *err)
 {
     struct selection selection;
-    int status = selection_open(&selection, conf, args, err) < 0
-                     ? -1
-                     : selection_replay(&selection, args, err);
+    int status = selection_open(&selection, conf, args, err) < 0 ? -1
+                 : cli_flag(args, "to-topic") ? produce_selection(&selection, args, err)
+                                              : selection_replay(&selection, args, err);
     selection_close(&selection);
     return status;
 }

@@ -11,6 +11,7 @@
 #include "base/log.h"
 #include "base/mem.h"
 #include "cli/run.h"
+#include "companion/companion.h"
 #include "monitor/monitor.h"
 #include "proxy/proxy.h"
 #include "verify/schedule.h"
@@ -156,6 +157,7 @@ int run_daemon(const struct conf *conf, bool once, struct escrow_err *err)
         return -1;
     engine_attach(engine, &signals.part);
     struct recorder *recorder = recorder_open(engine_ledger(engine), engine_rules(engine));
+    companion_attach(engine, conf, recorder);
     int result = server_attach(engine, conf, recorder, err);
     if (result == 0 && conf->proxy && !once &&
         !(signals.proxy = proxy_attach(engine, conf, recorder, err)))

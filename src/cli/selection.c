@@ -6,6 +6,7 @@
 #include "base/err.h"
 #include "base/log.h"
 #include "base/mem.h"
+#include "companion/missed.h"
 #include "flow/control.h"
 #include "flow/held.h"
 #include "flow/lookahead.h"
@@ -102,7 +103,7 @@ static void add_totals(struct action *action, const struct replay_totals *totals
     action->totals.held += totals->held;
 }
 
-static int act_on_one(struct action *action, struct replay *replay, uint64_t number,
+static int act_on_one(struct action *action, struct replay *replay, uint64_t number, int64_t stored,
                       enum lookahead_verdict verdict, struct escrow_err *err)
 {
     action->unknown += verdict == LOOKAHEAD_UNKNOWN;
@@ -113,7 +114,7 @@ static int act_on_one(struct action *action, struct replay *replay, uint64_t num
     if (action->drop_why)
         return replay_drop(replay, number, action->drop_why, err);
     return verdict == LOOKAHEAD_SUPERSEDED ? replay_supersede(replay, number, err)
-                                           : replay_held(replay, number, err);
+                                           : replay_held_over(replay, number, stored, err);
 }
 
 static int act_on_flow(struct action *action, const struct conf_flow *flow,
@@ -122,19 +123,24 @@ static int act_on_flow(struct action *action, const struct conf_flow *flow,
     const struct selection *selection = action->selection;
     enum lookahead_verdict *verdicts = mem_zalloc(count, sizeof *verdicts);
     struct replay_totals totals = {0};
-    int result = 0;
-    if (!action->drop_why && !action->unchecked &&
+    int64_t *stored = mem_zalloc(count, sizeof *stored);
+    int result = action->drop_why || action->dry
+                     ? 0
+                     : missed_stored_versions(selection->conf, flow, selection->ledger, held, count,
+                                              stored, err);
+    if (result == 0 && !action->drop_why && !action->unchecked &&
         lookahead_judge(selection->conf, flow, selection->ledger, held, count, verdicts, err) < 0)
         result = err_wrap(
             err, "cannot tell whether later changes exist (--unchecked sends without looking)");
     struct replay *replay =
         result == 0 ? replay_open(selection->conf, flow, &action->options, err) : NULL;
     for (size_t i = 0; replay && result == 0 && i < count; i++)
-        result = act_on_one(action, replay, held[i]->number, verdicts[i], err);
+        result = act_on_one(action, replay, held[i]->number, stored[i], verdicts[i], err);
     result = replay && result == 0 ? replay_finish(replay, &totals, err) : -1;
     add_totals(action, &totals);
     replay_close(&replay);
     free(verdicts);
+    free(stored);
     return result;
 }
 
@@ -175,6 +181,9 @@ static int act(struct action *action, struct escrow_err *err)
                              "pick another with --flow",
                              name);
     }
+    /* First, for what the proxy holds may be a watch flow's change as its shipper sent it. */
+    if (result == 0)
+        result = act_on_proxy(action, err);
     for (size_t f = 0; result == 0 && f < selection->conf->flow_count; f++) {
         const struct conf_flow *flow = &selection->conf->flows[f];
         uint32_t name = ledger_name_find(selection->ledger, str_of(flow->name));
@@ -186,7 +195,7 @@ static int act(struct action *action, struct escrow_err *err)
             result = act_on_flow(action, flow, own, count, err);
     }
     free(own);
-    return result < 0 ? -1 : act_on_proxy(action, err);
+    return result;
 }
 
 static void print_replayed(const struct action *action, bool as_json)

@@ -256,6 +256,8 @@ static int choose_flow(const struct cli_args *args, struct verify_options *optio
         proxy ? &verify_proxy_flow : conf_flow_named(options->conf, name, err);
     if (!flow)
         return -1;
+    if (flow->imports)
+        return err_set(err, "flow %s reads exchanges, not documents", flow->name);
     if (!bare)
         options->flow = flow;
     else if (!options->index && strcmp(flow->index, "{topic}") == 0 && flow->kafka &&
