@@ -13,18 +13,26 @@ struct network {
     long bits;
 };
 
+/* -1 unless the text is only digits, and no more than `most`. */
+static long number_up_to(const char *text, long most)
+{
+    long number = *text && !text[strspn(text, "0123456789")] ? strtol(text, NULL, 10) : -1;
+    return number <= most ? number : -1;
+}
+
 /* An address, in brackets or not, with or without /BITS. */
 static bool parse_network(str text, struct network *network)
 {
-    char *copy = mem_text(text), *address = copy + (*copy == '['), *slash = strchr(copy, '/'),
-         *end = NULL;
+    char *copy = mem_text(text), *address = copy, *end = copy + strcspn(copy, "/");
     network->family = strchr(copy, ':') ? AF_INET6 : AF_INET;
     long most = network->family == AF_INET ? 32 : 128;
-    network->bits = slash ? strtol(slash + 1, &end, 10) : most;
-    bool valid =
-        !slash || (end > slash + 1 && !*end && network->bits >= 0 && network->bits <= most);
-    address[strcspn(address, "]/")] = '\0';
-    valid &= inet_pton(network->family, address, network->bytes) == 1;
+    network->bits = *end ? number_up_to(end + 1, most) : most;
+    if (network->family == AF_INET6 && *copy == '[' && end[-1] == ']') {
+        address++;
+        end--;
+    }
+    *end = '\0';
+    bool valid = network->bits >= 0 && inet_pton(network->family, address, network->bytes) == 1;
     free(copy);
     return valid;
 }
@@ -73,7 +81,10 @@ bool discover_allows(const struct conf_strings *allowed, const char *published,
                *port = strrchr(ip, ':');
     str name = {published, slash ? (size_t)(slash - published) : 0};
     struct network address, network;
-    if (!port || !parse_network((str){ip, (size_t)(port - ip)}, &address))
+    /* What is checked must be all that goes into the URL. */
+    if (!port || strchr(ip, '/') || number_up_to(port + 1, UINT16_MAX) <= 0 ||
+        !parse_network((str){ip, (size_t)(port - ip)}, &address) ||
+        (address.family == AF_INET6 && *ip != '['))
         return false;
     /* By name where that is allowed, since a certificate is likelier to have it. */
     for (size_t i = 0; i < allowed->count; i++) {

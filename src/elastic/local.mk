@@ -6,3 +6,11 @@ libescrow_a_SOURCES += \
 	src/elastic/http.c src/elastic/http.h \
 	src/elastic/nodes.c src/elastic/nodes.h \
 	src/elastic/target.c src/elastic/target.h
+
+check_PROGRAMS += tests/unit/test_discover
+tests_unit_test_discover_SOURCES = tests/unit/test_discover.c
+tests_unit_test_discover_LDADD = $(UNIT_LIBS)
+
+FUZZERS += tests/fuzz/fuzz_discover
+tests_fuzz_fuzz_discover_SOURCES = tests/fuzz/fuzz_discover.c
+tests_fuzz_fuzz_discover_LDFLAGS = $(AM_LDFLAGS) -fsanitize=fuzzer

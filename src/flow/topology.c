@@ -31,7 +31,8 @@ struct topology {
     struct http *http;
     struct table placements;
     int64_t due_ms;
-    size_t known_nodes;
+    int64_t nodes_due_ms;
+    json_t *known_nodes; /* as last found */
     struct log_limit complaints;
 
     struct errand *errand; /* and what is its own while it runs: */
@@ -55,9 +56,17 @@ static int ask(void *arg, const atomic_bool *stop, struct escrow_err *err)
     stop_asked = stop;
     bool found = search_open(&search, topology->conf, check_stop, err) == 0 &&
                  (topology->nodes = discover_nodes(&search, &topology->other_nodes, err));
-    for (struct placement *asked = topology->asked; found && asked; asked = asked->next_asked)
-        found = (asked->found_primaries =
-                     discover_primaries(&search, asked->index, &asked->found_route, err));
+    /* The cluster may refuse to describe one index, and still describe the next. */
+    for (struct placement *asked = topology->asked; asked && search.status && topology->nodes;
+         asked = asked->next_asked) {
+        struct escrow_err refusal;
+        asked->found_primaries =
+            discover_primaries(&search, asked->index, &asked->found_route, &refusal);
+        if (!asked->found_primaries) {
+            found = false;
+            *err = refusal;
+        }
+    }
     search_close(&search);
     return found ? ERRAND_DONE : ERRAND_FAILED;
 }
@@ -68,7 +77,7 @@ struct topology *topology_new(const struct conf_elastic *conf, struct http *http
     if (discover_check_allowed(&conf->discover, err) < 0)
         return NULL;
     struct topology *topology = mem_zalloc(1, sizeof *topology);
-    *topology = (struct topology){.conf = conf, .http = http, .known_nodes = SIZE_MAX};
+    *topology = (struct topology){.conf = conf, .http = http};
     return topology;
 }
 
@@ -87,6 +96,7 @@ void topology_free(struct topology **topology_inout)
     }
     table_free(&topology->placements);
     json_decref(topology->nodes);
+    json_decref(topology->known_nodes);
     free(topology);
     *topology_inout = NULL;
 }
@@ -108,11 +118,11 @@ size_t topology_route(struct placement *placement, str routing)
     return placement->to ? placement->to[route_shard(&placement->route, routing)] : HTTP_TO_POOL;
 }
 
-static size_t add_node(struct topology *topology, const json_t *node)
+static size_t add_node(struct topology *topology, const json_t *node, bool present)
 {
     const char *address = json_string_value(json_object_get(node, "address"));
     return address ? http_add_node(topology->http, address,
-                                   json_is_true(json_object_get(node, "ingests")))
+                                   present && json_is_true(json_object_get(node, "ingests")))
                    : HTTP_TO_POOL;
 }
 
@@ -124,7 +134,7 @@ static void take_placement(struct topology *topology, struct placement *placemen
     placement->to = shards ? mem_zalloc(shards, sizeof *placement->to) : NULL;
     for (size_t i = 0; i < shards; i++) {
         const char *id = json_string_value(json_array_get(placement->found_primaries, i));
-        placement->to[i] = add_node(topology, json_object_get(topology->nodes, id));
+        placement->to[i] = add_node(topology, json_object_get(topology->nodes, id), true);
     }
     /* An index that is absent is about to be made by its first write. */
     placement->due_ms = now_ms + (shards || placement->due_ms ? REFRESH_MS : UNKNOWN_MS);
@@ -136,14 +146,19 @@ static void take_answers(struct topology *topology, int64_t now_ms)
 {
     const char *id;
     json_t *node;
-    size_t count = json_object_size(topology->nodes);
-    json_object_foreach(topology->nodes, id, node) add_node(topology, node);
     for (; topology->asked; topology->asked = topology->asked->next_asked)
         take_placement(topology, topology->asked, now_ms);
-    if (topology->nodes && count != topology->known_nodes)
+    topology->nodes_due_ms = now_ms + REFRESH_MS;
+    if (!topology->nodes)
+        return;
+    /* A node that has left is no longer one of the ingest nodes. */
+    json_object_foreach(topology->known_nodes, id, node) add_node(topology, node, false);
+    json_object_foreach(topology->nodes, id, node) add_node(topology, node, true);
+    if (!json_equal(topology->nodes, topology->known_nodes))
         log_info("discovery: sending to %zu nodes; %zu more are outside elastic.discover",
-                 topology->known_nodes = count, topology->other_nodes);
-    json_decref(topology->nodes);
+                 json_object_size(topology->nodes), topology->other_nodes);
+    json_decref(topology->known_nodes);
+    topology->known_nodes = topology->nodes;
     topology->nodes = NULL;
 }
 
@@ -170,6 +185,7 @@ void topology_step(struct topology *topology, int64_t now_ms)
         placement->next_asked = topology->asked;
         topology->asked = placement;
     }
-    if (topology->asked)
+    /* Changes with a pipeline use no placement, but need the nodes. */
+    if (topology->asked || (topology->placements.count && now_ms >= topology->nodes_due_ms))
         topology->errand = errand_start(ask, topology);
 }
