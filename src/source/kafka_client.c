@@ -10,7 +10,8 @@
 
 enum {
     NUDGE_BYTES = 1 << 20,
-    MESSAGE_OVERHEAD_BYTES = 400
+    MESSAGE_OVERHEAD_BYTES = 400,
+    SOUND_SCRAM_VERSION = 0x020601ff
 };
 
 static const char *const defaults[][2] = {
@@ -134,13 +135,25 @@ void kafka_client_close(struct kafka_client *client)
     client->handle = NULL;
 }
 
+/* An older librdkafka repeats its nonce, and the broker answers as if the password were wrong. */
+static const char *remedy(const char *trouble)
+{
+    if (!strstr(trouble, "SASL authentication error"))
+        return "";
+    if (strstr(trouble, "SCRAM") && rd_kafka_version() < SOUND_SCRAM_VERSION)
+        return "; check sasl.username and sasl.password, and note that SCRAM with Kafka 4 needs "
+               "librdkafka 2.6.1 or later";
+    return "; check sasl.username and sasl.password";
+}
+
 int kafka_client_fail(struct kafka_client *client, const char *doing, rd_kafka_resp_err_t code,
                       struct escrow_err *err)
 {
     pthread_mutex_lock(&client->lock);
     const char *trouble = client->last_trouble.text;
-    err_format(err, "Kafka at %s: cannot %s: %s%s%s", client->conf->brokers, doing,
-               rd_kafka_err2str(code), *trouble ? "; last trouble: " : "", trouble);
+    err_format(err, "Kafka at %s: cannot %s: %s%s%s%s", client->conf->brokers, doing,
+               rd_kafka_err2str(code), *trouble ? "; last trouble: " : "", trouble,
+               remedy(trouble));
     pthread_mutex_unlock(&client->lock);
     return -1;
 }
