@@ -1,6 +1,7 @@
 """What the benchmarks share: servers, the stand-in, measuring and tables.
 
 A benchmark is a module bench/bench_NAME.py with a function `run(bench: Bench) -> None`.
+One that sets ON_REQUEST is too long for a run of all, and runs only when it is named.
 Servers are those that ESCROW_TEST_* name, or else are started on first use. Topics, indices and
 databases are the objects of tests/support.
 """
@@ -235,6 +236,8 @@ def main() -> None:
         rounds = "one quick round" if arguments.quick else "medians of 3"
         print(f"{describe_machine()}; {rounds}.\n")
         for name in arguments.names or names:
-            bench = Bench(arguments.quick, address)
-            with bench.cleanup:
-                importlib.import_module(f"bench_{name}").run(bench)
+            module = importlib.import_module(f"bench_{name}")
+            if arguments.names or not getattr(module, "ON_REQUEST", False):
+                bench = Bench(arguments.quick, address)
+                with bench.cleanup:
+                    module.run(bench)
