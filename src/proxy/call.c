@@ -53,6 +53,8 @@ void call_end(void *arg, struct MHD_Connection *connection, void **call_inout,
     (void)connection, (void)why;
     if (!call)
         return;
+    if (proxy->unrecorded == call)
+        write_catch_up(proxy);
     *call_inout = NULL;
     *call->link = call->next;
     if (call->next)

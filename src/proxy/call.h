@@ -26,6 +26,7 @@ struct proxy {
     struct delivery_options options;
     struct buf certificate, key, address;
     struct call *calls, *spares;
+    struct call *unrecorded; /* its reply goes out first, in this same step; or NULL */
     size_t connections, spare_count;
     size_t bytes;   /* that the writes under way take */
     size_t waiting; /* calls that wait for a claim or a sync */
@@ -94,6 +95,8 @@ enum MHD_Result pass_handle(struct call *call, const char *data, size_t *size);
 bool write_begin(struct call *call);
 void write_take(struct call *call, str data);
 void write_complete(struct call *call);
+/* Records the `unrecorded` call, if there is one. */
+void write_catch_up(struct proxy *proxy);
 /* For a call that waits for a claim or a sync. */
 void write_poll(struct call *call);
 

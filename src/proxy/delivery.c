@@ -7,7 +7,8 @@
 
 /* A request of nothing but bad items costs a round for each. */
 enum {
-    MAX_ROUNDS = 2000
+    MAX_ROUNDS = 2000,
+    PREFETCH_ITEMS = 8
 };
 
 int delivery_open_filters(const struct conf *conf, struct chain **chain_out, struct escrow_err *err)
@@ -517,16 +518,25 @@ void delivery_answer(struct delivery *delivery, const struct http_answer *answer
         delivery->vouched = true;
         delivery->first_answer = delivery->first_answer.ptr ? delivery->first_answer : kept.body;
         take_items(delivery);
-    } else if (!is_refusal(delivery, kept.status)) {
+    } else if (!is_refusal(delivery, kept.status) ||
+               (delivery->options->observes && kept.status != 400)) {
         give_up(delivery);
-    } else if (delivery->vouched || (delivery->options->observes && kept.status == 400)) {
+    } else if (delivery->vouched || delivery->options->observes) {
         delivery->vouched = true;
         take_refusal(delivery);
-    } else if (delivery->options->observes) {
-        give_up(delivery);
     } else {
         delivery->needs_probe = true;
     }
+}
+
+bool delivery_is_routine(const struct delivery *delivery)
+{
+    bool any_held = ledger_held_next(delivery->options->ledger, NULL);
+    for (size_t at = 0; at < delivery->request.count; at++)
+        if (delivery->items[at].state != ITEM_ACKED ||
+            (any_held && recorder_holds(delivery->options->recorder, &delivery->request.items[at])))
+            return false;
+    return true;
 }
 
 bool delivery_record(struct delivery *delivery, struct replay_totals *totals)
@@ -540,6 +550,8 @@ bool delivery_record(struct delivery *delivery, struct replay_totals *totals)
         const struct delivery_item *item = &delivery->items[at];
         const struct delivery_extra *extra = item->extra;
         struct recorder_change change = change_of(delivery, at);
+        if (at + PREFETCH_ITEMS < delivery->request.count)
+            recorder_prefetch(recorder, change.item + PREFETCH_ITEMS, &item[PREFETCH_ITEMS].answer);
         if (item->state == ITEM_ACKED)
             recorder_ack(recorder, &change, &item->answer);
         else if (item->state == ITEM_DROPPED)

@@ -97,6 +97,8 @@ void delivery_begin(struct delivery *delivery, const struct delivery_options *op
 bool delivery_claim(struct delivery *delivery);
 enum delivery_round delivery_next(struct delivery *delivery);
 void delivery_answer(struct delivery *delivery, const struct http_answer *answer);
+/* Whether every item is acked and clears no held change, so that the reply need not wait. */
+bool delivery_is_routine(const struct delivery *delivery);
 /* True when held changes came or went, so that the ledger must be synced before the reply. */
 bool delivery_record(struct delivery *delivery, struct replay_totals *totals);
 /* Gives up its claims, and forgets the request. */

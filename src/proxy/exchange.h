@@ -119,6 +119,11 @@ bool recorder_end(struct recorder *recorder, struct replay_totals *totals);
 /* Puts a failure to the rules, and records nothing. May be called at any time. */
 void recorder_ask(struct recorder *recorder, const struct recorder_change *change,
                   const struct failure *failure, struct rules_decision *decision_out);
+/* Whether a held change has the item's ID, or its bytes if it has no ID. At any time. */
+bool recorder_holds(struct recorder *recorder, const struct request_item *item);
+/* Starts to load what recorder_ack() will need into the CPU's cache. */
+void recorder_prefetch(struct recorder *recorder, const struct request_item *item,
+                       const struct bulk_item *answer);
 /* Drops a held change, within an exchange. */
 void recorder_drop_held(struct recorder *recorder, struct ledger_held *held, str why);
 

@@ -39,6 +39,7 @@ static int64_t step(struct engine_part *part, int64_t now_ms)
             write_poll(call);
         proxy->stirred = false;
         MHD_run(proxy->daemon);
+        write_catch_up(proxy);
         due_ms = carrier_step(proxy->carrier);
         now_ms = clock_now_ms();
         MHD_UNSIGNED_LONG_LONG after_ms;
@@ -47,6 +48,7 @@ static int64_t step(struct engine_part *part, int64_t now_ms)
         else if (MHD_get_timeout(proxy->daemon, &after_ms) == MHD_YES)
             due_ms = clock_earlier(due_ms, now_ms + (int64_t)after_ms);
     }
+    write_catch_up(proxy);
     if (proxy->stopped_ms)
         part->keeps_running = proxy->calls && now_ms - proxy->stopped_ms < STOP_WAITING_MS;
     /* The engine learns of a finished sync after this step, and then sleeps. */

@@ -130,6 +130,19 @@ static struct hash key_of(uint32_t index, const struct request_item *item)
     return item->id.len ? ledger_key(index, item->id) : hash_of(item->body, ~(uint64_t)index);
 }
 
+bool recorder_holds(struct recorder *recorder, const struct request_item *item)
+{
+    return ledger_held_next_of(
+        recorder->ledger, key_of(name_of(recorder, &recorder->index, item->index), item), NULL);
+}
+
+void recorder_prefetch(struct recorder *recorder, const struct request_item *item,
+                       const struct bulk_item *answer)
+{
+    ledger_prefetch(recorder->ledger, ledger_key(name_of(recorder, &recorder->index, item->index),
+                                                 item->id.ptr ? item->id : answer->id));
+}
+
 static const struct request_item *as_sent(const struct recorder_change *change)
 {
     return change->sent ? change->sent : change->item;

@@ -131,6 +131,13 @@ static void wait_as(struct call *call, enum call_state state)
     call->proxy->waiting++;
 }
 
+void write_catch_up(struct proxy *proxy)
+{
+    if (proxy->unrecorded)
+        delivery_record(&proxy->unrecorded->delivery, NULL);
+    proxy->unrecorded = NULL;
+}
+
 static void go_on(struct call *call)
 {
     struct proxy *proxy = call->proxy;
@@ -143,7 +150,10 @@ static void go_on(struct call *call)
     }
     call->reply =
         reply_to_delivery(&call->delivery, call->trims ? &call->trim : NULL, call->scratch);
-    if (delivery_record(&call->delivery, NULL)) {
+    write_catch_up(proxy);
+    if (delivery_is_routine(&call->delivery))
+        proxy->unrecorded = call;
+    if (!proxy->unrecorded && delivery_record(&call->delivery, NULL)) {
         call->frame = ledger_written(proxy->options.ledger);
         engine_commit_soon(proxy->engine);
         wait_as(call, CALL_SYNCING);

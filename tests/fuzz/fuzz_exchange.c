@@ -68,7 +68,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct escrow_err err;
     str text = {(const char *)data, size}, answer = str_cut(&text, '\n');
     log_set_level(LOG_LEVEL_SILENT);
-    rules = rules ? rules : rules_open(NULL, &err);
+    if (!rules)
+        rules = rules_open(NULL, &err);
     struct fake_disk *disk = fake_disk_new(1);
     struct ledger *ledger =
         ledger_open(&conf, &(struct ledger_options){LEDGER_WRITE, fake_disk_fs(disk), true}, &err);

@@ -42,6 +42,7 @@ def test_other_requests_pass_unchanged(proxy, escrow, elastic):
 
 
 def test_large_bodies_stream_in_bounded_memory(proxy, escrow, elastic):
+    escrow.env["ASAN_OPTIONS"] = "quarantine_size_mb=1"
     elastic.intercept(lambda request, forward: Response(200, request.body), when=lambda _: True)
     body = random.Random(1).randbytes(48 << 20)
     assert proxy.send("POST", "/_echo", body[:1 << 20]).body == body[:1 << 20]
