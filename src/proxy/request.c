@@ -157,7 +157,7 @@ static bool read_action(struct request *request, struct request_item *item,
 /* Without its line break. Absent at the end of the text. */
 static inline str next_line(str *rest)
 {
-    if (!rest->len)
+    if (!rest->ptr || !rest->len)
         return STR_ABSENT;
     str line = str_cut(rest, '\n');
     line.len -= line.len && line.ptr[line.len - 1] == '\r';
