@@ -278,11 +278,13 @@ void outcome_hold(struct flow *flow, struct change *change, const struct failure
         retry_schedule(flow, stored, retry_ms);
     if (!held.number) {
         flow->totals.held++;
-        log_limited(&flow->holds, "flow %s: held %.*s%s%.*s (%s): %s; see `escrow held`",
+        /* Not the reason, which may quote the document. */
+        log_limited(&flow->holds, "flow %s: held %.*s%s%.*s (%s): %s%s%s; see `escrow held`",
                     flow->options.flow->name,
                     STR_ARG(change->target ? change->target->text : STR("a change")),
                     change->id.ptr ? "/" : "", STR_ARG(change->id),
-                    failure_class_name(failure->class), failure->reason);
+                    failure_class_name(failure->class), failure->type,
+                    failure->field ? " in field " : "", failure->field ? failure->field : "");
     }
     end(flow, change, JOB_STILL_HELD);
 }

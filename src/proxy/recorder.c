@@ -486,9 +486,11 @@ static void hold(struct recorder *recorder, const struct recorder_change *change
     if (document.ptr && doc_load(recorder->doc, document, &ignored) == 0)
         payload.body = doc_text(recorder->doc);
     store(recorder, held, payload, failure, decision);
-    log_limited(&recorder->holds, "proxy: held %.*s/%.*s (%s): %s; see `escrow held`",
+    /* Not the reason, which may quote the document. */
+    log_limited(&recorder->holds, "proxy: held %.*s/%.*s (%s): %s%s%s; see `escrow held`",
                 STR_ARG(item->index), STR_ARG(item->id), failure_class_name(failure->class),
-                failure->reason);
+                failure->type, failure->field ? " in field " : "",
+                failure->field ? failure->field : "");
 }
 
 static void hold_again(struct recorder *recorder, const struct recorder_change *change,

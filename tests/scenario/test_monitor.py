@@ -106,6 +106,14 @@ def test_without_the_token_nothing_of_a_document_is_revealed(kafka, elastic, esc
     assert "default-src 'none'" in monitor.get("/").headers["Content-Security-Policy"]
 
 
+def test_the_log_names_the_field_of_a_held_change_but_not_its_value(kafka, elastic, escrow):
+    elastic.create({"n": "integer"})
+    kafka.send("a", {"n": "hush"})
+    log = escrow.run_once(expect=1).stderr
+    assert "hush" in escrow.run("held", expect=1).stdout
+    assert "in field n;" in log and "hush" not in log
+
+
 def test_the_default_token_is_private_and_lasts_until_others_could_read_it(idle):
     first, file = Monitor(idle).token, idle.ledger / "monitor.token"
     assert stat.S_IMODE(file.stat().st_mode) == 0o600
