@@ -104,7 +104,7 @@ bool token_is_borne(const char *token, const char *authorization)
         return false;
     str given = trimmed(str_of(authorization + scheme.len)), wanted = str_of(token);
     volatile size_t difference = given.len ^ wanted.len;
-    for (size_t i = 0; i < given.len; i++)
+    for (size_t i = 0; wanted.len && i < given.len; i++)
         difference |= (unsigned char)(given.ptr[i] ^ wanted.ptr[i % wanted.len]);
-    return difference == 0;
+    return wanted.len && difference == 0;
 }
