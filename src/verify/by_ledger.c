@@ -279,6 +279,10 @@ static int judge_unwanted(struct check *check, struct batch *batch, struct suspe
                                                 &copy->facts, NULL, NULL});
         if (!repair_wants(check, FINDING_EXTRA))
             continue;
+        /* The document is right and its ack is lost, as after `ledger repair`. */
+        if (unknown && suspect->copy_count == 1 &&
+            judge_content(check, suspect, copy, NULL) == LIKENESS_SAME)
+            return repair_write(check, batch, suspect, err);
         if (!source_shows_gone(check, suspect, owner))
             check->tally.unmendable[DOUBT_NOT_SHOWN]++;
         else if (repair_delete(check, suspect, copy, unknown ? &suspect->record : ack, err) < 0)

@@ -83,6 +83,38 @@ static int take_change(void *arg, const struct upstream_change *change)
                : compare_want(&reading->compare, target, mapped->id, &facts, reading->err);
 }
 
+/* Where retention has removed a record, its ack still says what the index should hold. */
+static int take_old_ack(void *arg, const struct ledger_entry *ack)
+{
+    struct reading *reading = arg;
+    struct check *check = reading->check;
+    uint32_t target = CHECK_NO_TARGET;
+    if (meter_step(reading->err) < 0)
+        return -1;
+    if (ack->flags & LEDGER_DELETED || !judge_is_own(check, ack))
+        return 0;
+    uint32_t lane = upstream_lane(&check->upstream, ledger_name_text(check->ledger, ack->source));
+    if (ack->offset >= 0 && ack->offset < check->upstream.lanes[lane].low &&
+        check_target(check, ledger_name_text(check->ledger, ack->index), &target, reading->err) < 0)
+        return -1;
+    if (target == CHECK_NO_TARGET)
+        return 0;
+    struct facts facts = judge_facts_of_ack(check, target, ack);
+    facts.flags &= ~(uint32_t)FACTS_STAMPED;
+    return compare_want(&reading->compare, target, ack->id, &facts, reading->err);
+}
+
+static int recall_trimmed(struct reading *reading, struct escrow_err *err)
+{
+    struct check *check = reading->check;
+    if (!upstream_is_trimmed(&check->upstream))
+        return 0;
+    meter_phase("reading the ledger", 0);
+    return check_read_ledger(check, err) < 0
+               ? -1
+               : ledger_each_ack(check->ledger, take_old_ack, reading, err);
+}
+
 static int open_image(struct reading *reading, struct escrow_err *err)
 {
     const struct conf *conf = reading->check->options->conf;
@@ -93,7 +125,7 @@ static int open_image(struct reading *reading, struct escrow_err *err)
                        conf->ledger.dir);
     reading->compare.image = image_open(&reading->compare, path, err);
     free(path);
-    return reading->compare.image ? image_reuse_source(reading->compare.image, err) : -1;
+    return reading->compare.image ? 0 : -1;
 }
 
 static int compare_all(struct reading *reading, struct escrow_err *err)
@@ -101,7 +133,9 @@ static int compare_all(struct reading *reading, struct escrow_err *err)
     struct check *check = reading->check;
     struct upstream *upstream = &check->upstream;
     if (upstream_refresh(upstream, err) < 0 || check_own_targets(check, err) < 0 ||
-        (check->options->incremental && open_image(reading, err) < 0))
+        (check->options->incremental && open_image(reading, err) < 0) ||
+        recall_trimmed(reading, err) < 0 ||
+        (reading->compare.image && image_reuse_source(reading->compare.image, err) < 0))
         return -1;
     struct own *own = check->own = mem_zalloc(1, sizeof *own);
     own->extents = mem_zalloc(upstream->lane_count, sizeof *own->extents);

@@ -156,11 +156,12 @@ static int take_pair(void *arg, const struct join_entry *left, const struct join
     uint32_t target = compare_split_key(left ? left->key : right->key, &id);
     if (!right && !facts_present(&wanted) && !(wanted.flags & FACTS_FAILED))
         return 0;
-    if (!again && facts_agree(&wanted, &stored) &&
-        str_equal(check->flow ? check_routing(check, target, wanted.routing) : STR_ABSENT,
-                  stored.routing))
-        return 0;
-    return check_suspect(check, target, id, &wanted, compare->err);
+    if (again || !facts_agree(&wanted, &stored) ||
+        !str_equal(check->flow ? check_routing(check, target, wanted.routing) : STR_ABSENT,
+                   stored.routing))
+        return check_suspect(check, target, id, &wanted, compare->err);
+    check->tally.doubts[DOUBT_CONTENT] += check->options->content && !(wanted.flags & FACTS_DIGEST);
+    return 0;
 }
 
 int compare_finish(struct compare *compare, struct escrow_err *err)

@@ -175,7 +175,7 @@ static void compare(struct walk *walk, str a, str b, int depth)
     if (hash_equal(digest_span(walk, a), digest_span(walk, b)))
         return;
     walk->differs = true;
-    if (json_array_size(walk->fields) >= MOST_FIELDS)
+    if (!walk->fields || json_array_size(walk->fields) >= MOST_FIELDS)
         return;
     if (span_kind(a) != ESCROW_OBJECT || span_kind(b) != ESCROW_OBJECT ||
         depth == MOST_NAMED_DEPTH) {

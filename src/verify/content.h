@@ -11,7 +11,7 @@
 
 /* `ignored` lists dotted paths that are left out. The digest is never zero. */
 struct hash content_digest(str document, const struct conf_strings *ignored);
-/* Adds to the array `fields` the paths of the first few fields that differ. True if any does. */
+/* Whether any field differs. Adds the first few paths to the array `fields`, or NULL. */
 bool content_differs(str a, str b, const struct conf_strings *ignored, json_t *fields);
 /* Appends `row`, with the members of `earlier` that it lacks because they were `unchanged`. */
 void content_merge(str row, str unchanged, str earlier, struct buf *out);

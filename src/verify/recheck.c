@@ -82,6 +82,8 @@ static bool is_right(const struct check *check, const struct suspect *suspect)
     const struct facts *first = &suspect->first;
     if (check->options->mend == VERIFY_MEND_LISTED && !check->after_repair)
         return false;
+    if (check->options->content && facts_present(first))
+        return false;
     if (!facts_present(first))
         return !suspect->copy_count && !(first->flags & FACTS_FAILED);
     return suspect->copy_count == 1 && look_home(check, suspect, first) &&

@@ -124,11 +124,8 @@ static int note(struct check *check, const struct suspect *suspect, const struct
         return -1;
     ++*(item->is_delete ? &check->tally.deletes : &check->tally.writes);
     check->mended_count++;
-    /* What the witness will be asked for again; a topic's digest is not worked out twice. */
-    struct facts wanted = suspect->kept ? suspect->record : suspect->first;
-    if (check->options->content)
-        wanted.flags |= FACTS_DOUBTFUL;
-    return check_pack_suspect(check, check->mended, suspect->target, suspect->id, &wanted, err);
+    return check_pack_suspect(check, check->mended, suspect->target, suspect->id,
+                              suspect->kept ? &suspect->record : &suspect->first, err);
 }
 
 /* The highest version that the cluster or the ledger knows of the ID, which a write must reach. */

@@ -205,6 +205,8 @@ static void describe(const struct check *check, const char *state, struct buf *o
     add_count(out, tally->rule_mended, "edited by a rule");
     add_count(out, tally->unreadable, "records name no document");
     add_count(out, tally->held + tally->left_held, "held, for `escrow replay --held`");
+    if (check->witness == &witness_source && upstream_is_trimmed(&check->upstream))
+        buf_add(out, STR("; retention has removed the topic's earlier records"));
     if (check->options->mend) {
         buf_add(out, STR("; "));
         sender_describe(check->options, tally->writes + tally->deletes, &tally->sent, out);

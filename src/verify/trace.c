@@ -49,7 +49,8 @@ static int keep(void *arg, const struct upstream_change *change)
 int trace_read(struct check *check, struct batch *batch, struct escrow_err *err)
 {
     struct trace trace = {check, batch, err};
-    if (upstream_read(&check->upstream, "reading the source again", keep, &trace, err))
+    if (upstream_confirm_lanes(&check->upstream, err) < 0 ||
+        upstream_read(&check->upstream, "reading the source again", keep, &trace, err))
         return -1;
     /* Unchanged columns lie in earlier records, which the plan may have passed over. */
     bool needs_all = false;

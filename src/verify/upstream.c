@@ -116,6 +116,22 @@ int upstream_refresh(struct upstream *upstream, struct escrow_err *err)
     return 0;
 }
 
+int upstream_confirm_lanes(const struct upstream *upstream, struct escrow_err *err)
+{
+    if (!upstream->reader)
+        return 0;
+    struct reader *fresh = reader_open(upstream->flow->kafka, err);
+    if (!fresh)
+        return -1;
+    size_t before, now;
+    reader_partitions(upstream->reader, &before);
+    reader_partitions(fresh, &now);
+    reader_close(&fresh);
+    return now == before
+               ? 0
+               : err_set(err, "the flow's partitions changed during the run; run it again");
+}
+
 void upstream_plan(struct upstream *upstream, uint32_t number, int64_t from, int64_t to)
 {
     struct upstream_lane *lane = &upstream->lanes[number];

@@ -52,6 +52,8 @@ void upstream_close(struct upstream *upstream);
 uint32_t upstream_lane(struct upstream *upstream, str name);
 /* Connects if need be, and asks for each lane's extent and commit. */
 int upstream_refresh(struct upstream *upstream, struct escrow_err *err);
+/* Fails if the flow's topics have partitions that they lacked when it connected. */
+int upstream_confirm_lanes(const struct upstream *upstream, struct escrow_err *err);
 /* Whether the records can be read a second time; a pipe's cannot. */
 bool upstream_repeats(const struct conf_flow *flow);
 /* Whether retention has removed records. */

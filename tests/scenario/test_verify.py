@@ -304,12 +304,29 @@ def test_retention_leaves_doubt_and_nothing_is_deleted(kafka, elastic, escrow, n
     assert verify(escrow, *KAFKA) == []
 
     assert report(new_escrow(), *KAFKA, "--repair", expect=2)["unchecked"] == {"trimmed": 2}
+    assert report(escrow, "--content", expect=2)["unchecked"] == {"content": 2}
     elastic.delete("old")
+    assert verify(escrow, *KAFKA) == [("missing", "old")]
     elastic.put("foreign", {})
     result = report(escrow, "--repair", expect=2)
     assert (result["missing"], result["extra"]) == (1, 1)
     assert result["repair"]["unmended"] == {"no_record": 1, "not_shown": 1}
     assert elastic.ids() == ["foreign", "new", "older"]
+
+
+def test_a_partition_that_appears_during_the_run_deletes_nothing(kafka, elastic, escrow, new_escrow):
+    kafka.produce("a")
+    escrow.run_once()
+
+    def grow(request, forward):
+        kafka.set_partitions(2)
+        kafka.produce("b", partition=1)
+        escrow.run_once()
+        return forward(request)
+    elastic.intercept(grow, when=lambda request: request.path.endswith("_refresh"), times=1)
+
+    assert "partitions changed" in new_escrow().run("verify", *KAFKA, "--repair", expect=2).stderr
+    assert elastic.ids() == ["a", "b"]
 
 
 def test_a_wrong_decoder_does_not_make_everything_extra(kafka, elastic, escrow, new_escrow):
