@@ -1,12 +1,12 @@
 # From the top of the source tree:  docker build -f examples/docker/Dockerfile -t escrow .
-FROM debian:12-slim AS build
+FROM debian:13-slim AS build
 COPY . /src/escrow
 WORKDIR /src/escrow
 RUN apt-get update \
     && apt-get build-dep -y --no-install-recommends ./ \
     && DEB_BUILD_OPTIONS=nocheck dpkg-buildpackage --build=binary --no-sign
 
-FROM debian:12-slim
+FROM debian:13-slim
 # The user has a fixed number, so that volumes outlive the image. The standalone sysusers keeps
 # the rest of systemd out.
 RUN --mount=from=build,source=/src,target=/packages \
