@@ -48,8 +48,7 @@ static void print_help(const struct cli_command *command)
 static void print_manual(void)
 {
     for (size_t i = 0; i < COUNT_OF(commands); i++)
-        if (commands[i]->flags)
-            describe_for_manual(commands[i]);
+        describe_for_manual(commands[i]);
 }
 
 /* `words` is the command line up to the cursor, without the program. */

@@ -162,12 +162,12 @@ int run_daemon(const struct conf *conf, bool once, struct escrow_err *err)
     if (result == 0 && conf->proxy && !once &&
         !(signals.proxy = proxy_attach(engine, conf, recorder, err)))
         result = -1;
-    if (result == 0)
-        sd_notify(0, "READY=1");
     if (result == 0 && !once)
         schedule_attach(engine, conf);
     if (result == 0 && !once)
         result = monitor_attach(engine, conf, err);
+    if (result == 0)
+        sd_notify(0, "READY=1");
     if (result == 0 && !once)
         log_info("running, with the ledger in %s", conf->ledger.dir);
     while (result == 0 && !engine_is_done(engine)) {

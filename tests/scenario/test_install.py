@@ -102,7 +102,7 @@ def test_the_debian_package_installs_and_does_the_main_job(folder, kafka, elasti
     package = build_package(folder)
     call("lintian", "--fail-on=error", package, env={"HOME": str(folder)})
     depends = call("dpkg-deb", "--field", package, "Depends")
-    # The last three are needed by plugins alone.
+    # Only plugins need the last two.
     for needed in "librdkafka", "libmimalloc", "tzdata", "libavro", "libunistring":
         assert needed in depends
     assert "/etc/escrow/escrow.lua" in call("dpkg-deb", "--info", package, "conffiles").split()

@@ -94,9 +94,10 @@ def test_the_daemon_says_when_it_is_ready_and_when_it_stops(kafka, escrow, syste
     assert systemd.recv(100) == b"STOPPING=1"
 
 
-def test_a_daemon_that_cannot_serve_is_never_ready(kafka, escrow, systemd):
+@pytest.mark.parametrize("server", ["proxy", "monitor"])
+def test_a_daemon_that_cannot_serve_is_never_ready(server, kafka, escrow, systemd):
     with socket.create_server(("127.0.0.1", 0)) as taken:
-        escrow.config["proxy"] = {"listen": f"127.0.0.1:{taken.getsockname()[1]}"}
+        escrow.config[server] = {"listen": f"127.0.0.1:{taken.getsockname()[1]}"}
         escrow.run("run", expect=2)
     systemd.setblocking(False)
     with pytest.raises(BlockingIOError):
