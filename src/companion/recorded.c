@@ -1,5 +1,6 @@
 #include "companion/recorded.h"
 
+#include <assert.h>
 #include <ctype.h>
 
 #include "base/clock.h"
@@ -31,9 +32,12 @@ static void pass_line(struct recorded *recorded)
 /* Files that were joined have a byte order mark in each. */
 static void pass_space(struct recorded *recorded)
 {
-    while ((recorded->rest = str_without_bom(recorded->rest)).len &&
-           isspace((unsigned char)*recorded->rest.ptr))
-        pass(recorded, 1);
+    for (;; pass(recorded, 1)) {
+        recorded->rest = str_without_bom(recorded->rest);
+        assert(recorded->rest.ptr);
+        if (!recorded->rest.len || !isspace((unsigned char)*recorded->rest.ptr))
+            return;
+    }
 }
 
 /* It may be whole, or only a path. */

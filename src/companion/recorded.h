@@ -5,7 +5,7 @@
 #include "proxy/exchange.h"
 #include "proxy/route.h"
 
-/* Set `rest` and zero the others. */
+/* Set `rest`, never to the absent string, and zero the others. */
 struct recorded {
     str rest;
     int64_t lines; /* that have been passed */
