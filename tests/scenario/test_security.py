@@ -28,7 +28,8 @@ def signed_by(request, elastic, credentials):
             credentials.token:
         return False
     again = AWSRequest(request.method, elastic.url + request.path, data=request.body,
-                       params=request.query, headers={name: header(request, name) for name in names})
+                       params=request.query,
+                       headers={name: header(request, name) for name in names})
     again.context["timestamp"] = header(request, "x-amz-date")
     signer = SigV4Auth(credentials, "es", "eu-west-1")
     text = signer.string_to_sign(again, signer.canonical_request(again))
