@@ -125,9 +125,9 @@ class StandIn:
 class Bench:
     """Whatever a benchmark takes from here is removed when it ends."""
 
-    def __init__(self, quick: bool, address: Callable[[str], str]) -> None:
+    def __init__(self, quick: bool, rounds: int, address: Callable[[str], str]) -> None:
         self.quick = quick
-        self.rounds = 1 if quick else 3
+        self.rounds = rounds
         self.address = address
         self.binary = Path(BINARY)
         self.cleanup = contextlib.ExitStack()
@@ -217,6 +217,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="bench/run", description="Prints Markdown tables.")
     parser.add_argument("--quick", action="store_true",
                         help="small sizes and one round: shows only that a benchmark works")
+    parser.add_argument("--rounds", type=int, default=3, help="take medians of so many (3)")
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"among {', '.join(names)}")
     arguments = parser.parse_args()
     if unknown := set(arguments.names) - set(names):
@@ -233,11 +234,11 @@ def main() -> None:
             variable = "ELASTIC" if server == "opensearch" else server.upper()
             return os.environ.get(f"ESCROW_TEST_{variable}") or str(servers.start(server))
 
-        rounds = "one quick round" if arguments.quick else "medians of 3"
-        print(f"{describe_machine()}; {rounds}.\n")
+        rounds = 1 if arguments.quick else arguments.rounds
+        print(f"{describe_machine()}; {'small sizes, ' * arguments.quick}medians of {rounds}.\n")
         for name in arguments.names or names:
             module = importlib.import_module(f"bench_{name}")
             if arguments.names or not getattr(module, "ON_REQUEST", False):
-                bench = Bench(arguments.quick, address)
+                bench = Bench(arguments.quick, rounds, address)
                 with bench.cleanup:
                     module.run(bench)

@@ -18,6 +18,14 @@ static inline bool is_inside(str part, str whole)
            (uintptr_t)part.ptr + part.len <= (uintptr_t)whole.ptr + whole.len;
 }
 
+/* Stands for a missing identity, so that reading the record again does not hold it twice. */
+static struct hash position_key(const struct flow *flow, const struct record *record,
+                                const struct origin *origin)
+{
+    int64_t position[] = {flow->name, origin->source, record->offset, origin->flags & HELD_SECOND};
+    return hash_of((str){(const char *)position, sizeof position}, hash_of(record->value, 0).lo);
+}
+
 static struct change *change_new(struct flow *flow, const struct record *record,
                                  const struct origin *origin, const struct mapped *mapped)
 {
@@ -27,6 +35,12 @@ static struct change *change_new(struct flow *flow, const struct record *record,
                    record->headers.len + mapped->id.len + mapped->routing.len +
                    mapped->pipeline.len + mapped->unchanged.len + why.len +
                    (shares_body ? 0 : mapped->body.len);
+    struct target *target = mapped->index.ptr ? flow_target(flow, mapped->index) : NULL;
+    bool has_id = target && mapped->id.ptr;
+    struct hash key =
+        has_id ? ledger_key(target->name, mapped->id) : position_key(flow, record, origin);
+    /* The copying hides the wait for the slot's cell. */
+    table_prefetch(&flow->slots, key);
     struct change *change = mem_alloc(bytes);
     char *to = (char *)(change + 1);
     change->before = change->after = change->older = change->newer = NULL;
@@ -52,19 +66,9 @@ static struct change *change_new(struct flow *flow, const struct record *record,
                        ? (str){change->record.value.ptr + (mapped->body.ptr - record->value.ptr),
                                mapped->body.len}
                        : keep(&to, mapped->body);
-    change->target = mapped->index.ptr ? flow_target(flow, mapped->index) : NULL;
-    if (mapped->is_delete)
-        change->origin.flags |= HELD_DELETE;
-    if (change->target && change->id.ptr) {
-        change->key = ledger_key(change->target->name, mapped->id);
-    } else {
-        /* So that reading the record again does not hold it twice. */
-        int64_t position[] = {flow->name, origin->source, record->offset,
-                              origin->flags & HELD_SECOND};
-        change->key =
-            hash_of((str){(const char *)position, sizeof position}, hash_of(record->value, 0).lo);
-        change->origin.flags |= HELD_NO_ID;
-    }
+    change->target = target;
+    change->key = key;
+    change->origin.flags |= (mapped->is_delete ? HELD_DELETE : 0) | (has_id ? 0 : HELD_NO_ID);
 
     if (origin->lane)
         lane_track(origin->lane, change);
