@@ -41,7 +41,8 @@ def load(bench: Bench, escrow: Escrow, elastic: Elastic, database: str, count: i
     elastic.exchange("DELETE", f"/{elastic.index}")
     elastic.create(mappings={"dynamic": False}, settings={
         "number_of_shards": 3, "refresh_interval": -1, "translog.durability": "async"})
-    psql(database, f"drop table if exists {elastic.index}; create unlogged table {elastic.index} as "
+    psql(database, f"drop table if exists {elastic.index}; "
+         f"create unlogged table {elastic.index} as "
          f"select md5(n::text)::uuid id, {VERSION} + n v from generate_series(0, {count - 1}) n")
     psql(database, f"vacuum freeze {elastic.index}")
     with (escrow.folder / "documents").open("wb") as file:
@@ -55,10 +56,11 @@ def load(bench: Bench, escrow: Escrow, elastic: Elastic, database: str, count: i
 
 
 def tamper(elastic: Elastic, count: int) -> None:
-    """40 deletes, 30 edits and 30 strangers. Versions stay, so the table still fits after repair."""
+    """40 deletes, 30 edits and 30 strangers. Versions stay, so the table fits after repair."""
     places = [{"_id": id_of(n), "version": VERSION + n, "version_type": "external_gte"}
               for n in random.sample(range(count), 70)]
-    bulk(elastic, [*((place, None) for place in places[:40]), *((place, {}) for place in places[40:]),
+    bulk(elastic, [*((place, None) for place in places[:40]),
+                   *((place, {}) for place in places[40:]),
                    *(({"_id": str(uuid.uuid4())}, {}) for _ in range(30))])
 
 
@@ -88,8 +90,7 @@ def measure_all(bench: Bench, escrow: Escrow, elastic: Elastic, database: str, c
     tamper(elastic, count)
     usages |= bench.compare({
         "ledger proof, 100 tampered": lambda: verify(100, "proof", "-c", escrow.config_file)})
-    verify_and_repair = [bench.binary, "verify", "--repair", "-c", escrow.config_file]
-    measure(verify_and_repair)
+    measure([bench.binary, "verify", "--repair", "-c", escrow.config_file])
 
     scrolled, clean, by_hand, by_sql, tampered = usages.values()
     targets = {clean: (scrolled, 20), tampered: (scrolled, 10), by_sql: (by_hand, 2)}

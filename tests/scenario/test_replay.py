@@ -138,7 +138,8 @@ def test_a_rebuild_keeps_unchanged_columns(kafka, elastic, escrow):
                                "after": {"id": 1, "title": title, "body": body}})
 
     escrow.run("replay", "--all", "--index", elastic.index + "-new")
-    assert elastic.docs(elastic.index + "-new") == {"1": {"id": 1, "title": "third", "body": "long"}}
+    assert elastic.docs(elastic.index + "-new") == {
+        "1": {"id": 1, "title": "third", "body": "long"}}
 
 
 def test_replayed_events_are_not_doubled(kafka, elastic, escrow):

@@ -314,7 +314,7 @@ def test_retention_leaves_doubt_and_nothing_is_deleted(kafka, elastic, escrow, n
     assert elastic.ids() == ["foreign", "new", "older"]
 
 
-def test_a_partition_that_appears_during_the_run_deletes_nothing(kafka, elastic, escrow, new_escrow):
+def test_a_partition_added_during_the_run_deletes_nothing(kafka, elastic, escrow, new_escrow):
     kafka.produce("a")
     escrow.run_once()
 

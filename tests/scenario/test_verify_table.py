@@ -69,7 +69,8 @@ def test_a_table_that_dies_half_way_deletes_nothing(postgres, elastic, escrow):
     follow(escrow, postgres, rows=300, table="shown", page_rows=100)
     postgres.execute("create view shown as select * from posts")
     escrow.run_once()
-    postgres.execute("create or replace view shown as select * from posts where 9 / (250 - id) < 99")
+    postgres.execute("create or replace view shown as "
+                     "select * from posts where 9 / (250 - id) < 99")
 
     assert verify(escrow, *SQL, "--repair", "--allow-mass-delete", expect=2) == []
     assert elastic.count() == 300
@@ -82,8 +83,9 @@ def test_steady_transactions_are_no_findings(postgres, elastic, escrow):
 
     def write():
         while not stop.wait(0.01):
-            postgres.execute("insert into posts values (%s, 'new', nextval('revs')) on conflict (id) "
-                             "do update set rev = excluded.rev", dice.randrange(1, 600))
+            postgres.execute("insert into posts values (%s, 'new', nextval('revs')) "
+                             "on conflict (id) do update set rev = excluded.rev",
+                             dice.randrange(1, 600))
     writer = threading.Thread(target=write)
     escrow.start()
     elastic.wait_for("300")
