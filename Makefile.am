@@ -25,7 +25,7 @@ FUZZERS =
 EXTRA_PROGRAMS = $(FUZZERS)
 BUILT_SOURCES =
 CLEANFILES = $(EXTRA_PROGRAMS)
-EXTRA_DIST = README.md docs examples scripts tests/conftest.py tests/scenario tests/support \
+EXTRA_DIST = CHANGELOG.md README.md docs examples scripts tests/conftest.py tests/scenario tests/support \
 	pytest.ini setup.cfg .clang-format .clang-tidy .luacheckrc
 
 dist-hook:

@@ -42,6 +42,33 @@ static inline str str_after(str a, size_t count)
     return (str){a.ptr + count, a.len - count};
 }
 
+/* Takes what comes before the first `mark` off `rest`, and the mark too. */
+static inline str str_cut(str *rest, char mark)
+{
+    if (!rest->ptr)
+        return *rest;
+    const char *end = memchr(rest->ptr, mark, rest->len);
+    str part = {rest->ptr, end ? (size_t)(end - rest->ptr) : rest->len};
+    *rest = str_after(*rest, part.len + (end != NULL));
+    return part;
+}
+
+/* Without the spaces, tabs and line breaks at either end. */
+static inline str str_trim(str text)
+{
+    static const char spaces[4] = {' ', '\t', '\r', '\n'};
+    while (text.ptr && text.len && memchr(spaces, text.ptr[0], sizeof spaces))
+        text = str_after(text, 1);
+    while (text.ptr && text.len && memchr(spaces, text.ptr[text.len - 1], sizeof spaces))
+        text.len--;
+    return text;
+}
+
+static inline bool str_is_blank(str text)
+{
+    return !str_trim(text).len;
+}
+
 /* The text without a leading UTF-8 byte order mark. */
 static inline str str_without_bom(str a)
 {

@@ -1,7 +1,5 @@
 #include "elastic/auth.h"
 
-#include <ctype.h>
-
 #include "base/clock.h"
 #include "base/err.h"
 #include "base/log.h"
@@ -32,38 +30,20 @@ struct auth {
     struct log_limit complaints;
 };
 
-static str trimmed(str text)
-{
-    while (text.len && isspace((unsigned char)text.ptr[0]))
-        text = str_after(text, 1);
-    while (text.len && isspace((unsigned char)text.ptr[text.len - 1]))
-        text.len--;
-    return text;
-}
-
-/* Takes what comes before the separator off the text. */
-static str cut(str *text, char separator)
-{
-    const char *found = memchr(text->ptr, separator, text->len);
-    str before = {text->ptr, found ? (size_t)(found - text->ptr) : text->len};
-    *text = str_after(*text, before.len + (found != NULL));
-    return before;
-}
-
 /* The file that AWS's own tools keep: [profile] and then name = value. */
 static void read_profile(str text, const char *profile, str *found_out)
 {
     for (bool inside = false; text.len;) {
-        str line = trimmed(cut(&text, '\n'));
+        str line = str_trim(str_cut(&text, '\n'));
         if (str_starts(line, STR("["))) {
             line = str_after(line, 1);
-            inside = str_is(trimmed(cut(&line, ']')), profile);
+            inside = str_is(str_trim(str_cut(&line, ']')), profile);
             continue;
         }
-        str name = trimmed(cut(&line, '='));
+        str name = str_trim(str_cut(&line, '='));
         for (size_t i = 0; inside && i < COUNT_OF(aws_names); i++)
             if (str_is(name, aws_names[i]))
-                found_out[i] = trimmed(line);
+                found_out[i] = str_trim(line);
     }
 }
 
@@ -96,7 +76,7 @@ static int read_secrets(struct auth *auth, struct escrow_err *err)
     int result = path ? buf_add_file(&file, path, MAX_FILE_BYTES, err) : 0;
     str text = str_without_bom(buf_str(&file));
     if (conf->token_file)
-        found[BEARER] = trimmed(text);
+        found[BEARER] = str_trim(text);
     else if (path)
         read_profile(text, conf->aws_profile, found);
     for (size_t i = 0; conf->aws_region && !path && i < COUNT_OF(aws_variables); i++)
@@ -132,8 +112,8 @@ void auth_close(struct auth **auth)
 static int by_name(const void *a, const void *b)
 {
     str x = *(const str *)a, y = *(const str *)b;
-    x = cut(&x, '=');
-    y = cut(&y, '=');
+    x = str_cut(&x, '=');
+    y = str_cut(&y, '=');
     int order = memcmp(x.ptr, y.ptr, x.len < y.len ? x.len : y.len);
     return order ? order : (x.len > y.len) - (x.len < y.len);
 }
@@ -144,13 +124,13 @@ static void make_query_canonical(struct buf *path)
     str parameters[MAX_PARAMETERS], query = buf_str(path);
     struct buf out = {0};
     size_t count = 0;
-    buf_add(&out, cut(&query, '?'));
+    buf_add(&out, str_cut(&query, '?'));
     while (query.len && count < MAX_PARAMETERS)
-        parameters[count++] = cut(&query, '&');
+        parameters[count++] = str_cut(&query, '&');
     qsort(parameters, count, sizeof *parameters, by_name);
     for (size_t i = 0; i < count; i++) {
         buf_add_char(&out, i ? '&' : '?');
-        buf_add(&out, cut(&parameters[i], '='));
+        buf_add(&out, str_cut(&parameters[i], '='));
         buf_add_char(&out, '=');
         for (const char *at = parameters[i].ptr; at < parameters[i].ptr + parameters[i].len; at++) {
             if (*at == '%')

@@ -64,9 +64,7 @@ uint32_t held_cause(struct ledger *ledger, const struct failure *failure)
 
 void held_cause_parts(str cause, str parts_out[3])
 {
-    for (int i = 0; i < 3; i++) {
-        const char *tab = i < 2 && cause.len ? memchr(cause.ptr, '\t', cause.len) : NULL;
-        parts_out[i] = (str){cause.ptr, tab ? (size_t)(tab - cause.ptr) : cause.len};
-        cause = tab ? str_after(cause, parts_out[i].len + 1) : STR("");
-    }
+    parts_out[0] = str_cut(&cause, '\t');
+    parts_out[1] = str_cut(&cause, '\t');
+    parts_out[2] = cause;
 }

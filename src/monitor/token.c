@@ -18,16 +18,6 @@ enum {
 };
 
 /* Without what an editor or `echo` leaves around it. */
-static str trimmed(str text)
-{
-    text = str_without_bom(text);
-    while (text.len && isspace((unsigned char)text.ptr[0]))
-        text = str_after(text, 1);
-    while (text.len && isspace((unsigned char)text.ptr[text.len - 1]))
-        text.len--;
-    return text;
-}
-
 static bool is_usable(str token)
 {
     for (size_t i = 0; i < token.len; i++)
@@ -38,7 +28,7 @@ static bool is_usable(str token)
 
 int token_check(const struct conf *conf, struct escrow_err *err)
 {
-    if (!conf->monitor->token || is_usable(trimmed(str_of(conf->monitor->token))))
+    if (!conf->monitor->token || is_usable(str_trim(str_without_bom(str_of(conf->monitor->token)))))
         return 0;
     return err_set(err,
                    "monitor.token must be %d to %d ASCII characters, without spaces; leave it out "
@@ -55,8 +45,8 @@ static char *read_saved(const char *path)
     bool usable = lstat(path, &facts) == 0 && S_ISREG(facts.st_mode) && facts.st_uid == geteuid() &&
                   !(facts.st_mode & (S_IRWXG | S_IRWXO)) &&
                   buf_add_file(&text, path, (size_t)MOST_BYTES * 2, &ignored) == 0 &&
-                  is_usable(trimmed(buf_str(&text)));
-    char *token = usable ? mem_text(trimmed(buf_str(&text))) : NULL;
+                  is_usable(str_trim(str_without_bom(buf_str(&text))));
+    char *token = usable ? mem_text(str_trim(str_without_bom(buf_str(&text)))) : NULL;
     buf_free(&text);
     return token;
 }
@@ -87,7 +77,9 @@ static char *make_and_save(const char *path, struct escrow_err *err)
 char *token_obtain(const struct conf *conf, struct escrow_err *err)
 {
     if (conf->monitor->token)
-        return token_check(conf, err) < 0 ? NULL : mem_text(trimmed(str_of(conf->monitor->token)));
+        return token_check(conf, err) < 0
+                   ? NULL
+                   : mem_text(str_trim(str_without_bom(str_of(conf->monitor->token))));
     char *path = mem_printf("%s/" TOKEN_FILE, conf->ledger.dir);
     log_info("the status page's token is in %s", path);
     char *token = read_saved(path);
@@ -102,7 +94,8 @@ bool token_is_borne(const char *token, const char *authorization)
     const str scheme = STR("Bearer ");
     if (!authorization || strncasecmp(authorization, scheme.ptr, scheme.len) != 0)
         return false;
-    str given = trimmed(str_of(authorization + scheme.len)), wanted = str_of(token);
+    str given = str_trim(str_without_bom(str_of(authorization + scheme.len))),
+        wanted = str_of(token);
     volatile size_t difference = given.len ^ wanted.len;
     for (size_t i = 0; wanted.len && i < given.len; i++)
         difference |= (unsigned char)(given.ptr[i] ^ wanted.ptr[i % wanted.len]);

@@ -164,14 +164,6 @@ static inline str next_line(str *rest)
     return line;
 }
 
-static bool is_blank(str line)
-{
-    for (size_t i = 0; i < line.len; i++)
-        if (line.ptr[i] != ' ' && line.ptr[i] != '\t' && line.ptr[i] != '\r')
-            return false;
-    return true;
-}
-
 int request_read(struct request *request, str text, const struct request_defaults *defaults,
                  struct escrow_err *err)
 {
@@ -179,7 +171,7 @@ int request_read(struct request *request, str text, const struct request_default
     request_clear(request);
     text = str_without_bom(text);
     for (str line; (line = next_line(&text)).ptr;) {
-        if (is_blank(line))
+        if (str_is_blank(line))
             continue;
         struct request_item *item = request_add(request);
         size_t count = request->count;

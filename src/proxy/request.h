@@ -4,17 +4,6 @@
 
 #include "base/buf.h"
 
-/* Takes what comes before the first `mark` off `rest`, and the mark too. */
-static inline str str_cut(str *rest, char mark)
-{
-    if (!rest->ptr)
-        return *rest;
-    const char *end = memchr(rest->ptr, mark, rest->len);
-    str part = {rest->ptr, end ? (size_t)(end - rest->ptr) : rest->len};
-    *rest = str_after(*rest, part.len + (end != NULL));
-    return part;
-}
-
 enum request_op {
     REQUEST_INDEX,
     REQUEST_CREATE,

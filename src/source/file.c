@@ -42,14 +42,6 @@ struct file_source {
     XXH3_state_t *hash; /* of the taken bytes */
 };
 
-static bool is_blank(str line)
-{
-    for (size_t i = 0; i < line.len; i++)
-        if (line.ptr[i] != ' ' && line.ptr[i] != '\t' && line.ptr[i] != '\r')
-            return false;
-    return true;
-}
-
 static bool is_whole_json(str line)
 {
     struct scan scan;
@@ -115,7 +107,7 @@ static void take_line(struct file_source *file, str line, int64_t now_ms)
 {
     bool is_tail = file->inside_line;
     line = str_without_bom(line);
-    if (!is_blank(line)) {
+    if (!str_is_blank(line)) {
         line.len -= line.ptr[line.len - 1] == '\r';
         file->context->sink->record(file->lane, &(struct record){
                                                     .topic = file->name,
@@ -140,7 +132,7 @@ static void take_lines(struct file_source *file, bool with_last, int64_t now_ms)
         file->searched = 0;
     }
     bool cut = false;
-    if (with_last && !is_blank(rest)) {
+    if (with_last && !str_is_blank(rest)) {
         cut = !is_whole_json(rest);
         take_line(file, rest, now_ms);
         file->inside_line = true;

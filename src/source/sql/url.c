@@ -155,15 +155,6 @@ static bool take(str *rest, char wanted)
     return true;
 }
 
-static str trimmed(str text)
-{
-    while (text.len && isspace((unsigned char)text.ptr[0]))
-        text = str_after(text, 1);
-    while (text.len && isspace((unsigned char)text.ptr[text.len - 1]))
-        text.len--;
-    return text;
-}
-
 /* NULL on a bad escape. */
 static const char *decoded(str text, struct buf *out)
 {
@@ -205,16 +196,16 @@ static bool is_setting_name(str name)
 /* name=value;name={value with ; and }} in it} */
 static int parse_pairs(struct parser *parser, str rest, struct escrow_err *err)
 {
-    while ((rest = trimmed(rest)).len) {
+    while ((rest = str_trim(rest)).len) {
         if (take(&rest, ';'))
             continue;
-        str name = trimmed(take_until(&rest, "=;"));
+        str name = str_trim(take_until(&rest, "=;"));
         if (!take(&rest, '=') || !is_setting_name(name))
             return err_set(err, "the connection string has a part that is not name=value; put "
                                 "a value that holds a semicolon in {braces}");
         parser->name.len = parser->value.len = 0;
         buf_add(&parser->name, name);
-        rest = trimmed(rest);
+        rest = str_trim(rest);
         if (take(&rest, '{')) {
             for (;; buf_add_char(&parser->value, '}')) {
                 buf_add(&parser->value, take_until(&rest, "}"));
@@ -224,7 +215,7 @@ static int parse_pairs(struct parser *parser, str rest, struct escrow_err *err)
                     break;
             }
         } else {
-            buf_add(&parser->value, trimmed(take_until(&rest, ";")));
+            buf_add(&parser->value, str_trim(take_until(&rest, ";")));
         }
         set_property(parser, buf_text(&parser->name), buf_text(&parser->value));
     }
@@ -348,7 +339,7 @@ int url_parse(const struct rows_options *options, struct url *url_out, struct es
     *url_out = (struct url){0};
     struct parser parser = {.url = url_out};
     int result =
-        parse(&parser, trimmed(str_without_bom((str){options->url, strlen(options->url)})), err);
+        parse(&parser, str_trim(str_without_bom((str){options->url, strlen(options->url)})), err);
     url_out->odbc = parser.family != FAMILY_POSTGRES;
     if (options->user)
         set(&parser, words[parser.family].user, options->user);
