@@ -162,7 +162,7 @@ int check_read_ledger(struct check *check, struct escrow_err *err);
 /* A file of the flow in the ledger's folder; NULL when this user must not make one there. */
 char *check_path(const struct conf *conf, const struct conf_flow *flow, const char *suffix);
 /* "kafka", "sql" or "file". */
-const char *check_source_name(const struct conf_flow *flow);
+__attribute__((returns_nonnull)) const char *check_source_name(const struct conf_flow *flow);
 /* Says which method was chosen. */
 __attribute__((format(printf, 3, 4))) void check_method(struct check *check, const char *method,
                                                         const char *why, ...);

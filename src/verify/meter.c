@@ -68,12 +68,9 @@ static void draw(int64_t now_ms)
     struct buf line = {0};
     buf_printf(&line, "%s ", meter.label);
     if (meter.total) {
-        for (int cell = -1; cell <= BAR_CELLS; cell++)
-            buf_add_char(&line, cell < 0                          ? '['
-                                : cell == BAR_CELLS               ? ']'
-                                : cell < (int)(share * BAR_CELLS) ? '#'
-                                                                  : '.');
-        buf_printf(&line, " %d%% ", (int)(share * 100));
+        int full = (int)(share * BAR_CELLS);
+        buf_printf(&line, "[%.*s%.*s] %d%% ", full, "####################", BAR_CELLS - full,
+                   "....................", (int)(share * 100));
     }
     if (meter.done)
         buf_printf(&line, "%llu  %.0f/s", (unsigned long long)meter.done, rate);

@@ -61,9 +61,9 @@ static int choose_for_flow(struct check *check, struct escrow_err *err)
         check->against = totals.acked && (check->flow->kafka || !check->only) && !options->index
                              ? "ledger"
                              : source;
-    }
-    if (!check->against)
+    } else if (!check->against) {
         check->against = options->content ? source : "ledger";
+    }
     bool ledger = strcmp(check->against, "ledger") == 0;
     check->witness = ledger ? &witness_ledger : &witness_source;
     if (!ledger && strcmp(check->against, source) != 0)
