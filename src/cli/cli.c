@@ -6,6 +6,7 @@
 
 #include "base/buf.h"
 #include "base/err.h"
+#include "ledger/ledger.h"
 
 const char *cli_flag(const struct cli_args *args, const char *name)
 {
@@ -37,6 +38,14 @@ struct conf *cli_conf(const struct cli_args *args, struct escrow_err *err)
         return conf_load(path, err);
     err_format(err, "`escrow %s` needs a config file: give -c FILE", args->command->name);
     return NULL;
+}
+
+struct conf *cli_conf_to_write(const struct cli_args *args, struct escrow_err *err)
+{
+    struct conf *conf = cli_conf(args, err);
+    if (conf && ledger_check_user(conf->ledger.dir, err) < 0)
+        conf_free(&conf);
+    return conf;
 }
 
 void cli_print_json(json_t *value)

@@ -58,6 +58,8 @@ int cli_flag_count(const struct cli_args *args, const char *name, int64_t *value
                    struct escrow_err *err);
 /* Loads the file that -c names. */
 struct conf *cli_conf(const struct cli_args *args, struct escrow_err *err);
+/* The same for a command that makes files in the ledger's folder. */
+struct conf *cli_conf_to_write(const struct cli_args *args, struct escrow_err *err);
 /* Prints a line, and consumes the value. */
 void cli_print_json(json_t *value);
 /* Prints users' text with its control characters escaped. */

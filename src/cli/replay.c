@@ -150,7 +150,7 @@ static int replay_held_changes(const struct cli_args *args, const struct conf *c
 static int replay(const struct cli_args *args, struct escrow_err *err)
 {
     int mode = choose_mode(args, err);
-    struct conf *conf = mode < 0 ? NULL : cli_conf(args, err);
+    struct conf *conf = mode < 0 ? NULL : cli_conf_to_write(args, err);
     if (!conf)
         return -1;
     int status = mode == MODE_HELD ? replay_held_changes(args, conf, err)

@@ -148,7 +148,7 @@ static struct conf *load(const struct cli_args *args, struct escrow_err *err)
                 return NULL;
             }
         if (cli_flag(args, "config"))
-            return cli_conf(args, err);
+            return cli_conf_to_write(args, err);
         err_format(err, "give -c FILE, or --url and --index; see `escrow verify --help`");
         return NULL;
     }

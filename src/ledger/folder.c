@@ -4,10 +4,12 @@
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/err.h"
 #include "base/mem.h"
+#include "ledger/ledger.h"
 #include "ledger/seal.h"
 
 enum {
@@ -229,6 +231,20 @@ int folder_survey(struct folder *folder, struct escrow_err *err)
     return admit(folder, mark, "synced", 0, err) < 0 ? -1 : 0;
 }
 
+int ledger_check_user(const char *dir, struct escrow_err *err)
+{
+    struct stat lock;
+    char *path = mem_printf("%s/lock", dir);
+    bool is_anothers = geteuid() == 0 && stat(path, &lock) == 0 && lock.st_uid != 0;
+    free(path);
+    if (!is_anothers)
+        return 0;
+    return err_set(err,
+                   "the ledger %s belongs to another user, who could not open the files that root "
+                   "would make in it; run this as that user, as in `sudo -u '#%u' escrow ...`",
+                   dir, (unsigned)lock.st_uid);
+}
+
 int folder_open(struct folder *folder, const char *dir, const struct ledger_fs *fs, bool writable,
                 struct escrow_err *err)
 {
@@ -238,7 +254,9 @@ int folder_open(struct folder *folder, const char *dir, const struct ledger_fs *
         .writable = writable,
         .lock_fd = -1,
     };
-    return writable && take_lock(folder, err) < 0 ? -1 : folder_survey(folder, err);
+    if (writable && ((!fs && ledger_check_user(dir, err) < 0) || take_lock(folder, err) < 0))
+        return -1;
+    return folder_survey(folder, err);
 }
 
 void folder_close(struct folder *folder)

@@ -29,6 +29,8 @@ struct ledger_options {
 
 struct ledger *ledger_open(const struct conf_ledger *conf, const struct ledger_options *options,
                            struct escrow_err *err);
+/* Fails for root on another user's ledger. Whatever makes files in its folder asks first. */
+int ledger_check_user(const char *dir, struct escrow_err *err);
 /* Commits nothing, so it also stands for a crash. */
 void ledger_close(struct ledger **ledger);
 /*

@@ -39,8 +39,9 @@ struct reading {
 static bool needs_content(const struct check *check)
 {
     const struct conf_flow *flow = check->flow;
+    bool has_no_clock = !flow->kafka || (flow->watch && flow->watch->same_body);
     return check->options->content ||
-           (!flow->kafka && !flow->version_field && conf_flow_keyed(flow));
+           (has_no_clock && !flow->version_field && conf_flow_keyed(flow));
 }
 
 /* A record that names no document. If the ledger has seen it, it was held or dropped. */

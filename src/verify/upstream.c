@@ -194,7 +194,7 @@ static struct facts facts_of(const struct conf_flow *flow, const struct mapped *
     if (flow->version_field && mapped->version >= 0) {
         facts.flags |= FACTS_OWN_VERSION;
         facts.version = mapped->version;
-    } else if (!flow->version_field && flow->kafka && conf_flow_keyed(flow)) {
+    } else if (!flow->version_field && flow->kafka && conf_flow_keyed(flow) && !flow->watch) {
         facts.version = clock;
     }
     return facts;

@@ -1,4 +1,5 @@
 """`escrow ledger`, on the golden files of format 1 and on a daemon's own ledger."""
+import os
 import shutil
 
 import pytest
@@ -99,3 +100,17 @@ def test_only_check_and_dump_work_beside_the_daemon(kafka, escrow):
     escrow.run("ledger check")
     for job in ("repair", "compact"):
         assert f"process {daemon.pid}" in escrow.run(f"ledger {job}", expect=2).stderr
+
+
+def test_root_makes_no_files_in_another_users_ledger(elastic, escrow):
+    escrow.write("in.ndjson", '{"id": 1}\n')
+    escrow.flow.update(file="in.ndjson", id={"field": "id"})
+    escrow.run_once()
+    is_root = os.geteuid() == 0
+    if is_root:
+        os.chown(escrow.ledger / "lock", 65534, 65534)
+
+    for command in ("ledger compact", "verify"):
+        result = escrow.run(command, expect=2 if is_root else 0)
+        assert ("belongs to another user" in result.stderr) == is_root
+    assert escrow.counts() == {"read": 1, "acked": 1}

@@ -367,3 +367,19 @@ def test_what_rsyslog_loses_is_named_exactly_and_replayed(kafka, elastic, escrow
     escrow.run("replay", "--held")
     assert elastic.docs() == {key: {"key": key} for key in keys}
     assert not escrow.held()
+
+
+def test_verify_against_kafka_expects_no_versions_of_the_other_shipper(kafka, elastic, escrow,
+                                                                       shipper):
+    kafka.produce("a", "b")
+    shipper.start_escrow()
+    shipper.write("a", "b")
+    shipper.commit()
+    wait_for(escrow, acked=2)
+    escrow.wait_until(lambda: kafka.committed() == 2)
+    assert escrow.run("verify", "main", "--against", "kafka").stdout == ""
+
+    elastic.put("b", {"key": "edited"})
+
+    found = escrow.run("verify", "main", "--against", "kafka", expect=1).stdout
+    assert [line.split("\t")[:2] for line in found.splitlines()] == [["differs", "b"]]
