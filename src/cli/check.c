@@ -4,6 +4,7 @@
 #include "base/mem.h"
 #include "cli/cli.h"
 #include "elastic/classify.h"
+#include "elastic/discover.h"
 #include "elastic/http.h"
 #include "elastic/target.h"
 #include "flow/map.h"
@@ -156,7 +157,8 @@ static int check_all(struct checker *checker, struct escrow_err *err)
     if (!rules)
         return -1;
     rules_close(&rules);
-    if (!(checker->http = http_open(&conf->elastic, err)))
+    if (discover_check_allowed(&conf->elastic.discover, err) < 0 ||
+        !(checker->http = http_open(&conf->elastic, err)))
         return err_wrap(err, "%s", conf->path);
     for (size_t i = 0; checker->connects && i < conf->elastic.urls.count; i++)
         if (check_node(checker, i, err) < 0)

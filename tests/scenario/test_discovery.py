@@ -103,7 +103,8 @@ def test_changes_with_a_pipeline_go_to_the_ingest_urls_while_those_answer(kafka,
 def test_a_wrong_entry_in_the_list_is_refused(kafka, escrow):
     escrow.config["elastic"]["discover"] = ["10.0.0.0/33"]
 
-    assert '"10.0.0.0/33" is no host name' in escrow.run_once(expect=2).stderr
+    for command in ["run", "--once"], ["check"]:
+        assert '"10.0.0.0/33" is no host name' in escrow.run(*command, expect=2).stderr
 
 
 def test_an_ack_whose_replica_failed_is_counted(kafka, elastic, escrow):
