@@ -2,6 +2,7 @@
 import dataclasses
 import os
 import random
+import signal
 import time
 from collections.abc import Callable, Iterator, Sequence
 
@@ -10,7 +11,7 @@ from support.elastic import Elastic
 from support.escrow import Escrow
 
 ON_REQUEST = True
-PER_SECOND, ROWS = 2000, 10
+PER_SECOND, BURST, ROWS = 2000, 20_000, 10
 RULE = """
 rule("empty count", { class = "mapping", field = "count" }, function(failure)
   failure.doc:set("count", 0)
@@ -85,7 +86,7 @@ def report(samples: Sequence[Sample], work: str) -> None:
 
 
 def run(bench: Bench) -> None:
-    keys, rounds, round_s = (2000, 5, 6) if bench.quick else (50_000, 30, 60)
+    keys, rounds, round_s = (2000, 3, 10) if bench.quick else (50_000, 30, 60)
     kafka, elastic = bench.topic(), bench.elastic()
     index = elastic.create({"n": "long", "count": "integer", "size": "integer"},
                            settings={"refresh_interval": "30s"})
@@ -96,6 +97,17 @@ def run(bench: Bench) -> None:
     escrow.start()
     escrow.wait_until(lambda: kafka.members(escrow.flow["kafka"]["group"]))
 
+    model: dict[str, int | None] = {}
+    stream = changes(keys, model)
+
+    def burst() -> None:
+        """Buffers keep the size of their largest backlog; a chance one would look like growth."""
+        escrow.signal(signal.SIGSTOP)
+        try:
+            kafka.send_all(next(stream) for _ in range(BURST))
+        finally:
+            escrow.signal(signal.SIGCONT)
+
     # What an operator and the cluster do in each round, by the second.
     events: dict[int, Callable[[], object]] = {
         0: lambda: escrow.run("replay", "--held", expect=(0, 1)),  # they fail again
@@ -103,9 +115,9 @@ def run(bench: Bench) -> None:
         2: lambda: elastic.set({"blocks.write": False}),
         3: escrow.reload,
         4: escrow.held,
+        round_s // 2: burst,
         round_s - 1: lambda: replay_into_lenient_index(escrow, elastic)}
-    model: dict[str, int | None] = {}
-    stream, samples, began = changes(keys, model), [], time.monotonic()
+    samples, began = [], time.monotonic()
     for second in range(rounds * round_s):
         kafka.send_all(next(stream) for _ in range(PER_SECOND))
         events.get(second % round_s, escrow.status)()
@@ -114,7 +126,7 @@ def run(bench: Bench) -> None:
         if second % round_s == round_s - 1:
             note(f"{samples[-1]} {escrow.counts()}")
 
-    total = len(samples) * PER_SECOND
+    total = len(samples) * PER_SECOND + rounds * BURST
     report(samples, f"{total:,} changes of {keys:,} keys, {2 * rounds} replays")
     escrow.wait_for(read=total, pending=0, timeout=120)
     replay_into_lenient_index(escrow, elastic)
