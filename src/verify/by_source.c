@@ -154,7 +154,10 @@ static int compare_all(struct reading *reading, struct escrow_err *err)
 static int find(struct check *check, struct escrow_err *err)
 {
     struct reading reading = {.check = check, .content = needs_content(check), .err = err};
-    const char *what = reading.content ? "whole documents" : "IDs and versions";
+    bool has_versions = !check->flow->watch || check->flow->version_field;
+    const char *what = reading.content ? "whole documents"
+                       : has_versions  ? "IDs and versions"
+                                       : "IDs";
     if (check->only && check->options->method != VERIFY_METHOD_SCAN)
         check_method(check, "mget", "%s of %zu listed IDs", what, check->only->count);
     else if (check->options->incremental)

@@ -381,5 +381,5 @@ def test_verify_against_kafka_expects_no_versions_of_the_other_shipper(kafka, el
 
     elastic.put("b", {"key": "edited"})
 
-    found = escrow.run("verify", "main", "--against", "kafka", expect=1).stdout
+    found = escrow.run("verify", "main", "--against", "kafka", "--content", expect=1).stdout
     assert [line.split("\t")[:2] for line in found.splitlines()] == [["differs", "b"]]
