@@ -35,7 +35,7 @@ static int read_segment(const struct reading *reading, str source, str bytes,
                         struct escrow_err *err)
 {
     struct segment segment = {.bytes = bytes};
-    struct segment_letter entry;
+    struct segment_letter entry = {0};
     struct letter letter = {0};
     struct escrow_err why;
     int result = 0;
