@@ -185,12 +185,27 @@ static enum source_state at_end(struct file_source *file, int64_t now_ms, struct
     return start_reading(file, err) < 0 ? SOURCE_FAILED : SOURCE_BUSY;
 }
 
+/* What the start of a file shows it to be instead of NDJSON, with the remedy; or NULL. */
+static const char *other_format(str start)
+{
+    if (str_starts(start, STR("\xFF\xFE")) || str_starts(start, STR("\xFE\xFF")))
+        return "is UTF-16; save it as UTF-8";
+    start = str_trim(str_without_bom(start));
+    if (str_starts(start, STR("[")) && str_starts(str_trim(str_after(start, 1)), STR("{")))
+        return "is a JSON array; NDJSON has one document a line, as `jq -c '.[]'` writes them";
+    str line = str_cut(&start, '\n');
+    if (line.len && memmem(line.ptr, line.len, "}\r{", 3))
+        return "ends its lines with CR alone; save it with LF or CRLF";
+    return NULL;
+}
+
 static int check_text(const struct file_source *file, struct escrow_err *err)
 {
-    str text = buf_str(&file->text);
-    if (!file->taken_bytes &&
-        (str_starts(text, STR("\xFF\xFE")) || str_starts(text, STR("\xFE\xFF"))))
-        return err_set(err, "%s is UTF-16; save it as UTF-8", file->name.ptr);
+    const char *other = file->taken_bytes || file->searched > CHUNK_BYTES
+                            ? NULL
+                            : other_format(buf_str(&file->text));
+    if (other)
+        return err_set(err, "%s %s", file->name.ptr, other);
     if (file->searched > MAX_LINE_BYTES)
         return err_set(err, "%s: line %" PRId64 " is over 100 MiB; NDJSON has one document a line",
                        file->name.ptr, file->line);

@@ -99,3 +99,14 @@ def test_paths_are_relative_to_the_config_file(elastic, escrow, tmp_path):
     escrow.invoke("run", "--once", "-c", escrow.config_file.relative_to(tmp_path))
     assert elastic.docs() == DOCS
     assert escrow.ledger.is_dir()
+
+
+@pytest.mark.parametrize("content, cause", [
+    (CLEAN.decode().encode("utf-16"), "UTF-16"),
+    (b'[\n  {"id":"a"},\n  {"id":"b"}\n]\n', "JSON array"),
+    (CLEAN.replace(b"\n", b"\r"), "CR alone"),
+])
+def test_a_file_in_another_format_is_refused_by_name(elastic, escrow, content, cause):
+    escrow.write("in.ndjson", content)
+    assert cause in escrow.run_once(expect=2).stderr
+    assert escrow.counts() == {}
