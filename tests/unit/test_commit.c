@@ -32,7 +32,7 @@
 #define TOTALS_BYTES \
     U64("\1") U64("\2") U64("\3") U64("\4") U64("\5") U64("\6") U64("\7") U64("\1")
 #define STEP_BYTES \
-    U32("\2") U64("\7") U32("\3") "why" \
+    U32("\2") U64("\7") U64("\6") U32("\3") "why" \
     U32("\0") U32("\3") "t/2" RECORD_BYTES U64("\4") U64("\5") U32("\1") \
     U32("\1") "i" U32("\2") "id" ABSENT ABSENT ABSENT
 /* clang-format on */
@@ -165,7 +165,8 @@ static void replay_steps_keep_their_bytes(void **state)
         .id = STR("id"),
     };
     record_unpack(&(struct unpack){.rest = STR(RECORD_BYTES)}, &item.record);
-    job_step_pack(&steps, &(struct job_step){.verb = JOB_DROP, .number = 7, .why = STR("why")});
+    job_step_pack(
+        &steps, &(struct job_step){.verb = JOB_DROP, .number = 7, .stored = 6, .why = STR("why")});
     job_step_pack(&steps, &(struct job_step){.verb = JOB_RECORD, .item = item});
     assert_true(str_starts(buf_str(&steps), STR(STEP_BYTES)));
     buf_free(&steps);
