@@ -17,7 +17,9 @@ enum {
     RECORDS_A_CALL = 64,
     CALLS_A_POLL = 64,
     EXTENT_INTERVAL_MS = 100,
-    SILENCE_MS = 5000
+    SILENCE_MS = 5000,
+    FENCE_MEMORY_MS = 30000,
+    MOST_FENCES = 3,
 };
 
 struct partition {
@@ -41,6 +43,9 @@ struct kafka_source {
     struct partition *last;
     struct buf headers;
     bool was_assigned;
+    bool left, stuck; /* the group is stopped; its thread would not end */
+    int fences;
+    int64_t fenced_ms;
     int64_t extent_due_ms, heard_ms;
     struct log_limit complaints;
 };
@@ -289,6 +294,52 @@ static bool read_records(struct kafka_source *kafka, int64_t now_ms)
     return true;
 }
 
+static void leave_group(struct kafka_source *kafka)
+{
+    kafka_list *commits = rd_kafka_topic_partition_list_new(16);
+    size_t at = 0;
+    for (struct partition *partition; (partition = table_next(&kafka->partitions, &at));) {
+        close_lane(kafka, partition, commits);
+        free(partition->topic);
+        free(partition);
+    }
+    table_free(&kafka->partitions);
+    kafka->left = true;
+    kafka->stuck = !kafka_group_stop(&kafka->group, &commits);
+}
+
+static bool has_lane(const struct kafka_source *kafka)
+{
+    size_t at = 0;
+    for (struct partition *partition; (partition = table_next(&kafka->partitions, &at));)
+        if (partition->lane)
+            return true;
+    return false;
+}
+
+/*
+ * A coordinator that has restarted may remember an earlier member of this name, and fence this one.
+ * Joining anew mends that. Only a real twin fences it again and again.
+ */
+static enum source_state rejoin(struct kafka_source *kafka, int64_t now_ms, struct escrow_err *err)
+{
+    const struct source_context *context = kafka->group.context;
+    if (has_lane(kafka) && !kafka->sink->drain(kafka->sink->arg))
+        return SOURCE_IDLE;
+    kafka->fences = now_ms - kafka->fenced_ms < FENCE_MEMORY_MS ? kafka->fences + 1 : 1;
+    kafka->fenced_ms = now_ms;
+    if (kafka->fences > MOST_FENCES)
+        return SOURCE_FAILED;
+    log_warn("flow %s: Kafka has fenced this member; joining again", context->flow->name);
+    leave_group(kafka);
+    kafka->source.fd = -1;
+    if (kafka->stuck || kafka_group_start(&kafka->group, context, err) < 0)
+        return SOURCE_FAILED;
+    kafka->source.fd = kafka->group.wake_fd;
+    kafka->left = kafka->was_assigned = false;
+    return SOURCE_IDLE;
+}
+
 static enum source_state kafka_poll(struct source *source, int64_t now_ms, struct escrow_err *err)
 {
     struct kafka_source *kafka = (struct kafka_source *)source;
@@ -296,6 +347,8 @@ static enum source_state kafka_poll(struct source *source, int64_t now_ms, struc
     eventfd_t ignored;
     eventfd_read(source->fd, &ignored);
     struct kafka_task *task = kafka_group_task(&kafka->group, &health, err);
+    if (health == SOURCE_FAILED && kafka->group.fenced)
+        return rejoin(kafka, now_ms, err);
     bool is_draining = task && !do_task(kafka, task);
     if (task && !is_draining)
         kafka_group_task_done(&kafka->group);
@@ -326,16 +379,10 @@ static enum source_state kafka_poll(struct source *source, int64_t now_ms, struc
 static void kafka_close(struct source *source)
 {
     struct kafka_source *kafka = (struct kafka_source *)source;
-    kafka_list *commits = rd_kafka_topic_partition_list_new(16);
-    size_t at = 0;
-    for (struct partition *partition; (partition = table_next(&kafka->partitions, &at));) {
-        close_lane(kafka, partition, commits);
-        free(partition->topic);
-        free(partition);
-    }
-    table_free(&kafka->partitions);
+    if (!kafka->left)
+        leave_group(kafka);
     buf_free(&kafka->headers);
-    if (kafka_group_stop(&kafka->group, &commits))
+    if (!kafka->stuck)
         free(kafka);
 }
 

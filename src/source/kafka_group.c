@@ -278,7 +278,8 @@ static void serve(struct kafka_group *group, int timeout_ms)
     if (!message)
         return;
     if (message->err == RD_KAFKA_RESP_ERR__FATAL) {
-        rd_kafka_fatal_error(group->client.handle, err.text, sizeof err.text);
+        group->fenced = rd_kafka_fatal_error(group->client.handle, err.text, sizeof err.text) ==
+                        RD_KAFKA_RESP_ERR_FENCED_INSTANCE_ID;
         err_prepend(&err, "Kafka (does another escrow run on a copy of this ledger?)");
         set_health(group, SOURCE_FAILED, &err);
     } else {

@@ -29,6 +29,7 @@ struct kafka_group {
     rd_kafka_queue_t *records; /* of all partitions; the loop's to read */
     int wake_fd;               /* an eventfd, for records and tasks */
     pthread_t thread;
+    bool fenced;               /* why it FAILED; set before that */
     rd_kafka_conf_t *settings; /* the thread's, until it joins */
     int64_t lease_ms, commit_due_ms, extents_due_ms;
 

@@ -3,6 +3,7 @@ import shutil
 import signal
 
 import pytest
+from confluent_kafka import Consumer
 
 BAD = {"n": "x"}
 
@@ -159,3 +160,20 @@ def test_a_frozen_host_sends_nothing_once_its_partition_has_moved(kafka, elastic
     elastic.wait_for("last")
     assert not elastic.sent("x")
     assert elastic.get("x") is None
+
+
+def test_a_fenced_member_joins_again(kafka, elastic, escrow):
+    escrow.flow["kafka"]["properties"] = {"group.instance.id": "one"}
+    escrow.start()
+    kafka.produce("a")
+    escrow.wait_for(acked=1)
+    twin = Consumer({"bootstrap.servers": kafka.brokers, "group.id": kafka.group,
+                     "group.instance.id": "one", "enable.auto.commit": False,
+                     "partition.assignment.strategy": "cooperative-sticky"})
+    twin.subscribe([kafka.topic])
+
+    escrow.wait_for_log("fenced this member")
+
+    kafka.produce("b")
+    escrow.wait_for(acked=2)
+    assert elastic.ids() == ["a", "b"]
