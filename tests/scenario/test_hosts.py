@@ -1,9 +1,9 @@
 """Several hosts in one consumer group, each with a ledger of its own."""
 import shutil
 import signal
+import subprocess
 
 import pytest
-from confluent_kafka import Consumer
 
 BAD = {"n": "x"}
 
@@ -167,12 +167,14 @@ def test_a_fenced_member_joins_again(kafka, elastic, escrow):
     escrow.start()
     kafka.produce("a")
     escrow.wait_for(acked=1)
-    twin = Consumer({"bootstrap.servers": kafka.brokers, "group.id": kafka.group,
-                     "group.instance.id": "one", "enable.auto.commit": False,
-                     "partition.assignment.strategy": "cooperative-sticky"})
-    twin.subscribe([kafka.topic])
-
-    escrow.wait_for_log("fenced this member")
+    twin = subprocess.Popen(["kcat", "-q", "-b", kafka.brokers, "-X", "group.instance.id=one", "-X",
+                             "partition.assignment.strategy=cooperative-sticky",
+                             "-G", kafka.group, kafka.topic])
+    try:
+        escrow.wait_for_log("fenced this member")
+    finally:
+        twin.kill()
+        twin.wait()
 
     kafka.produce("b")
     escrow.wait_for(acked=2)
