@@ -12,10 +12,9 @@
      .type = ESCROW_OPT_STRING,                                                                    \
      .help = "Take only this table, written `schema.table` or `database.table`, and leave its "    \
              "name out of IDs."},                                                                  \
-    {                                                                                              \
-        .name = "key", .type = ESCROW_OPT_STRINGS,                                                 \
-        .help = "The key's columns, in place of those that the events name."                       \
-    }
+        {.name = "key",                                                                            \
+         .type = ESCROW_OPT_STRINGS,                                                               \
+         .help = "The key's columns, in place of those that the events name."}
 
 struct tables {
     const struct escrow_host *host;

@@ -5,19 +5,13 @@
 #include "common/filter.h"
 
 #define EDIT_FIELD_OPTION                                                                          \
-    {                                                                                              \
-        "field", ESCROW_OPT_STRING, ESCROW_REQUIRED, .help = "The field to read."                  \
-    }
+    {"field", ESCROW_OPT_STRING, ESCROW_REQUIRED, .help = "The field to read."}
 #define EDIT_TARGET_OPTION                                                                         \
-    {                                                                                              \
-        "target_field", ESCROW_OPT_STRING, .help = "The field to write, if it is not `field`."     \
-    }
+    {"target_field", ESCROW_OPT_STRING, .help = "The field to write, if it is not `field`."}
 #define EDIT_OPTIONS                                                                               \
     EDIT_FIELD_OPTION, EDIT_TARGET_OPTION,                                                         \
-    {                                                                                              \
-        "ignore_missing", ESCROW_OPT_BOOL, .initial = "false",                                     \
-                                           .help = "Do nothing when the field is missing or null." \
-    }
+        {"ignore_missing", ESCROW_OPT_BOOL, .initial = "false",                                    \
+         .help = "Do nothing when the field is missing or null."}
 
 struct edit;
 

@@ -5,11 +5,9 @@
 #include "common/template.h"
 
 #define VALUE_MEDIA_TYPE_OPTION                                                                    \
-    {                                                                                              \
-        "media_type", ESCROW_OPT_STRING, .initial = "\"application/json\"",                        \
-                                         .help = "With text/plain, {{field}} escapes nothing.",    \
-                                         .choices = "application/json|text/plain"                  \
-    }
+    {"media_type", ESCROW_OPT_STRING, .initial = "\"application/json\"",                           \
+     .help = "With text/plain, {{field}} escapes nothing.",                                        \
+     .choices = "application/json|text/plain"}
 
 /* Zero it first, and free it after a failure too. */
 struct value {

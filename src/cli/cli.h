@@ -21,14 +21,8 @@ struct cli_flag {
     const char *help;
 };
 
-#define CLI_FLAG_CONFIG                                                                            \
-    {                                                                                              \
-        "config", "FILE", "The config file; also -c."                                              \
-    }
-#define CLI_FLAG_JSON                                                                              \
-    {                                                                                              \
-        "json", NULL, "Print JSON."                                                                \
-    }
+#define CLI_FLAG_CONFIG {"config", "FILE", "The config file; also -c."}
+#define CLI_FLAG_JSON {"json", NULL, "Print JSON."}
 
 struct cli_args {
     const struct cli_command *command;

@@ -13,9 +13,7 @@
         {"field", "PATH", "Only failures of this field."},                                         \
         {"index", "NAME", "Only changes for this index."},                                         \
         {"id", "ID", "Only changes of this document."},                                            \
-    {                                                                                              \
-        "number", "N", "Only the held change with this number."                                    \
-    }
+        {"number", "N", "Only the held change with this number."}
 
 struct selection {
     const struct conf *conf;

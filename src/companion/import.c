@@ -26,11 +26,8 @@ struct import {
 };
 
 #define TEXTS_OF(exchange)                                                                         \
-    {                                                                                              \
-        &(exchange).origin.source, &(exchange).request, &(exchange).answer,                        \
-            &(exchange).defaults.index, &(exchange).defaults.routing,                              \
-            &(exchange).defaults.pipeline                                                          \
-    }
+    {&(exchange).origin.source,  &(exchange).request,          &(exchange).answer,                 \
+     &(exchange).defaults.index, &(exchange).defaults.routing, &(exchange).defaults.pipeline}
 
 static void pack_exchange(struct buf *out, struct exchange exchange)
 {

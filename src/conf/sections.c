@@ -9,10 +9,8 @@ const char conf_required[] = "required";
 #define OPTION(field, key, type, initial, least, most, description)                                \
     {key, CONF_##type, initial, least, most, description, offsetof(struct OWNER, field)},
 #define SECTION(parent, name, holding, description)                                                \
-    {                                                                                              \
-#name, holding, offsetof(struct parent, name), sizeof(struct conf_##name), name##_options, \
-            NULL, description                                                                      \
-    }
+    {#name, holding,    offsetof(struct parent, name), sizeof(struct conf_##name), name##_options, \
+     NULL,  description}
 
 #define OWNER conf
 static const struct conf_option top_options[] = {

@@ -170,6 +170,7 @@ struct curl_slist *auth_apply(struct auth *auth, CURL *easy, struct buf *path,
     if (conf->aws_region) {
         char *provider = mem_printf("aws:amz:%s:es", conf->aws_region);
         curl_easy_setopt(easy, CURLOPT_AWS_SIGV4, provider);
+        curl_easy_setopt(easy, CURLOPT_PATH_AS_IS, 0L); /* libcurl 8 will not sign with it */
         free(provider);
         make_query_canonical(path);
     }

@@ -4,9 +4,7 @@
 #include "monitor/page.inc"
 
 #define PAGE_FILE(path, type, bytes)                                                               \
-    {                                                                                              \
-        path, type "; charset=utf-8", (const char *)(bytes), sizeof(bytes)                         \
-    }
+    {path, type "; charset=utf-8", (const char *)(bytes), sizeof(bytes)}
 
 static const struct {
     const char *path, *type, *bytes;
