@@ -27,7 +27,6 @@ def owned(escrow):
 def test_a_write_held_on_one_host_stays_deleted_by_another(kafka, elastic, new_escrow,
                                                            strict_index):
     a, b = new_escrow(), new_escrow()
-    b.config["elastic"]["timeout"] = "1s"
     kafka.send("x", BAD)
     a.run_once(expect=1)
     kafka.send("x", None)
