@@ -116,11 +116,16 @@ int replay_supersede(struct replay *replay, uint64_t number, struct escrow_err *
     return add_step(replay, &(struct job_step){.verb = JOB_SUPERSEDE, .number = number}, err);
 }
 
-int replay_finish(struct replay *replay, struct replay_totals *totals_out, struct escrow_err *err)
+int replay_flush(struct replay *replay, struct replay_totals *totals_out, struct escrow_err *err)
 {
     int result = deliver(replay, err);
     *totals_out = replay->totals;
-    return result < 0 ? -1 : engine_close(&replay->engine, err);
+    return result;
+}
+
+int replay_finish(struct replay *replay, struct replay_totals *totals_out, struct escrow_err *err)
+{
+    return replay_flush(replay, totals_out, err) < 0 ? -1 : engine_close(&replay->engine, err);
 }
 
 int replay_barrier(const struct conf *conf, const struct conf_flow *flow, int64_t timeout_ms,

@@ -50,7 +50,12 @@ int replay_held_over(struct replay *replay, uint64_t number, int64_t stored,
                      struct escrow_err *err);
 int replay_drop(struct replay *replay, uint64_t number, const char *why, struct escrow_err *err);
 int replay_supersede(struct replay *replay, uint64_t number, struct escrow_err *err);
-/* Waits until everything added has a durable outcome. */
+/*
+ * Waits until everything added so far has a durable outcome, and gives the totals since the replay
+ * was opened, also when it fails. More may be added afterwards; `rate` is reckoned anew from then.
+ */
+int replay_flush(struct replay *replay, struct replay_totals *totals_out, struct escrow_err *err);
+/* The last flush. If no daemon runs, it also closes the ledger, which can fail. */
 int replay_finish(struct replay *replay, struct replay_totals *totals_out, struct escrow_err *err);
 /*
  * Waits until all that the daemon has read so far of a flow has a durable outcome. 1 when it has,
