@@ -1,7 +1,5 @@
 #include "json/scan.h"
 
-#include <ctype.h>
-
 #include "base/err.h"
 #include "json/lex.h"
 
@@ -29,29 +27,6 @@ size_t lex_utf8_len(const char *at, const char *end)
     return len;
 }
 
-/* 0 when it is invalid. */
-static size_t escape_len(const char *at, const char *end)
-{
-    switch (lex_peek(at + 1, end)) {
-    case '"':
-    case '\\':
-    case '/':
-    case 'b':
-    case 'f':
-    case 'n':
-    case 'r':
-    case 't':
-        return 2;
-    case 'u':
-        for (size_t i = 2; i < 6; i++)
-            if (!isxdigit((unsigned char)lex_peek(at + i, end)))
-                return 0;
-        return 6;
-    default:
-        return 0;
-    }
-}
-
 const char *lex_string_rest(struct scan *scan, const char *at)
 {
     const char *end = scan->end;
@@ -65,7 +40,7 @@ const char *lex_string_rest(struct scan *scan, const char *at)
             at = lex_plain(at, end);
             continue;
         }
-        size_t len = c == '\\' ? escape_len(at, end) : lex_utf8_len(at, end);
+        size_t len = c == '\\' ? lex_escape_len(at, end) : lex_utf8_len(at, end);
         if (!len)
             return lex_fault(scan, at, c == '\\' ? "an invalid escape" : "not UTF-8");
         at += len;

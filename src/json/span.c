@@ -29,16 +29,21 @@ static void add_code_point(uint32_t code, struct buf *out)
 static const char escape_letters[] = "bfnrt\"\\/";
 static const char escaped_bytes[] = "\b\f\n\r\t\"\\/";
 
-/* Appends the text between a valid string's quotes. False if half a surrogate pair was in it. */
+/*
+ * Appends the text between a string's quotes; a backslash that starts no escape stays. False if
+ * half a surrogate pair was in it.
+ */
 static bool unescape(str raw, struct buf *out)
 {
     bool exact = true;
     const char *at = raw.ptr, *end = raw.ptr + raw.len, *slash;
     while (at < end && (slash = memchr(at, '\\', (size_t)(end - at)))) {
         buf_add(out, (str){at, (size_t)(slash - at)});
-        if (slash[1] != 'u') {
-            buf_add_char(out, escaped_bytes[strchr(escape_letters, slash[1]) - escape_letters]);
-            at = slash + 2;
+        size_t len = lex_escape_len(slash, end);
+        if (len < 6) {
+            size_t which = len ? (size_t)(strchr(escape_letters, slash[1]) - escape_letters) : 0;
+            buf_add_char(out, len ? escaped_bytes[which] : *slash);
+            at = slash + (len ? len : 1);
             continue;
         }
         uint32_t code = hex4(slash + 2);

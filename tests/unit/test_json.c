@@ -131,6 +131,7 @@ static void reads_and_writes_scalars(void **state)
     assert_false(span_is_utf8((str){text.ptr, text.len - 1}));
     span_quote((str){text.ptr, 7}, &quoted);
     assert_text(buf_str(&quoted), "\"a\\n\\\"/\\u0001\xc3\xa9\"");
+    assert_true(span_name_is(STR("a\\6\\u12\\"), STR("a\\6\\u12\\")));
     int64_t number;
     assert_true(span_int(STR("-9223372036854775808"), &number) && number == INT64_MIN);
     assert_false(span_int(STR("9223372036854775808"), &number));
