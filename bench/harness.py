@@ -105,11 +105,11 @@ def measure(command: Command, until: Callable[[], bool] | None = None, expect: i
 
 
 class StandIn:
-    """A running bench/standin."""
+    """A running bench/standin; with a certificate and key in one PEM file, over TLS."""
 
-    def __init__(self, program: Path) -> None:
-        self._process = subprocess.Popen([program], stdin=subprocess.PIPE, stdout=subprocess.PIPE,
-                                         text=True)
+    def __init__(self, program: Path, *pem: Path) -> None:
+        self._process = subprocess.Popen([program, *pem], stdin=subprocess.PIPE,
+                                         stdout=subprocess.PIPE, text=True)
         assert self._process.stdout
         self.url = self._process.stdout.readline().strip()
 

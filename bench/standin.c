@@ -3,15 +3,18 @@
  * answers each item of _bulk in the real shape, cut down by filter_path. An item that holds
  * "retweets":"" fails its mapping. GET /_standin counts the items.
  *
- * Prints its URL, and ends when its standard input does.
+ * Prints its URL, and ends when its standard input does. Given a PEM file with a certificate and
+ * its key, it speaks TLS. A gzipped request gets a gzipped answer.
  */
 #include <arpa/inet.h>
+#include <isa-l/igzip_lib.h>
 #include <microhttpd.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "base/buf.h"
+#include "base/gzip.h"
 
 enum member {
     INDEX,
@@ -174,10 +177,32 @@ static struct buf answer_bulk(const char *path, const char *filter, str request)
     return whole;
 }
 
+static str unzip(str zipped, struct buf *out)
+{
+    struct inflate_state state;
+    uint32_t size;
+
+    memcpy(&size, zipped.ptr + zipped.len - sizeof size, sizeof size);
+    isal_inflate_init(&state);
+    state.crc_flag = ISAL_GZIP;
+    state.next_in = (uint8_t *)zipped.ptr;
+    state.avail_in = (uint32_t)zipped.len;
+    state.next_out = (uint8_t *)buf_reserve(out, le32toh(size));
+    state.avail_out = le32toh(size);
+    if (isal_inflate_stateless(&state) != ISAL_DECOMP_OK)
+        abort();
+    out->len = state.total_out;
+    return buf_str(out);
+}
+
 static enum MHD_Result respond(struct MHD_Connection *connection, const char *path, str request)
 {
-    struct buf body = {0};
+    struct buf body = {0}, plain = {0};
     unsigned status = MHD_HTTP_OK;
+    bool is_zipped = MHD_lookup_connection_value(connection, MHD_HEADER_KIND, "Content-Encoding");
+
+    if (is_zipped)
+        request = unzip(request, &plain);
 
     if (strstr(path, "/_bulk")) {
         body = answer_bulk(
@@ -195,9 +220,18 @@ static enum MHD_Result respond(struct MHD_Connection *connection, const char *pa
                            "\"reason\":\"no such index\"},\"status\":404}"));
     }
 
+    buf_free(&plain);
+    if (is_zipped) {
+        plain = body;
+        body = (struct buf){0};
+        gzip_add(&body, buf_str(&plain));
+        buf_free(&plain);
+    }
     struct MHD_Response *response =
         MHD_create_response_from_buffer(body.len, body.ptr, MHD_RESPMEM_MUST_FREE);
     MHD_add_response_header(response, "Content-Type", "application/json; charset=UTF-8");
+    if (is_zipped)
+        MHD_add_response_header(response, "Content-Encoding", "gzip");
     enum MHD_Result result = MHD_queue_response(connection, status, response);
     MHD_destroy_response(response);
     return result;
@@ -225,20 +259,32 @@ static enum MHD_Result on_request(void *arg, struct MHD_Connection *connection, 
     return result;
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
     struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
-    struct MHD_Daemon *daemon = MHD_start_daemon(
-        MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ERROR_LOG, 0, NULL,
-        NULL, on_request, NULL, MHD_OPTION_SOCK_ADDR, &address, MHD_OPTION_CONNECTION_MEMORY_LIMIT,
-        (size_t)1 << 20, MHD_OPTION_END);
+    struct buf pem = {0};
+    struct escrow_err err;
+    bool tls = argc > 1;
+    if (tls && buf_add_file(&pem, argv[1], 1 << 20, &err) < 0) {
+        fprintf(stderr, "%s\n", err.text);
+        return EXIT_FAILURE;
+    }
+    struct MHD_Daemon *daemon =
+        MHD_start_daemon(MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD |
+                             MHD_USE_ERROR_LOG | (tls ? MHD_USE_TLS : 0),
+                         0, NULL, NULL, on_request, NULL, MHD_OPTION_SOCK_ADDR, &address,
+                         MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)1 << 20,
+                         tls ? MHD_OPTION_HTTPS_MEM_CERT : MHD_OPTION_END, buf_text(&pem),
+                         MHD_OPTION_HTTPS_MEM_KEY, buf_text(&pem), MHD_OPTION_END);
     if (!daemon)
         return EXIT_FAILURE;
 
-    printf("http://127.0.0.1:%d\n", MHD_get_daemon_info(daemon, MHD_DAEMON_INFO_BIND_PORT)->port);
+    printf("http%s://127.0.0.1:%d\n", tls ? "s" : "",
+           MHD_get_daemon_info(daemon, MHD_DAEMON_INFO_BIND_PORT)->port);
     fflush(stdout);
     while (getchar() != EOF)
         ;
     MHD_stop_daemon(daemon);
+    buf_free(&pem);
     return EXIT_SUCCESS;
 }

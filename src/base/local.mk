@@ -4,6 +4,7 @@ libescrow_a_SOURCES += \
 	src/base/clock.c src/base/clock.h \
 	src/base/err.c src/base/err.h \
 	src/base/failure.c src/base/failure.h \
+	src/base/gzip.c src/base/gzip.h \
 	src/base/heap.c src/base/heap.h \
 	src/base/listener.c src/base/listener.h \
 	src/base/log.c src/base/log.h \

@@ -1,11 +1,10 @@
 #include "elastic/http.h"
 
 #include <curl/curl.h>
-#define ZLIB_CONST
-#include <zlib.h>
 
 #include "base/clock.h"
 #include "base/err.h"
+#include "base/gzip.h"
 #include "base/log.h"
 #include "base/mem.h"
 #include "config.h"
@@ -160,16 +159,8 @@ static struct call *call_new(struct http *http)
 
 static str zip(struct buf *out, str body)
 {
-    z_stream stream = {.next_in = (const Bytef *)body.ptr, .avail_in = (uInt)body.len};
-    if (deflateInit2(&stream, Z_BEST_SPEED, Z_DEFLATED, MAX_WBITS + 16, 8, Z_DEFAULT_STRATEGY) !=
-        Z_OK)
-        abort(); /* out of memory */
-    stream.avail_out = (uInt)deflateBound(&stream, body.len);
     out->len = 0;
-    stream.next_out = (Bytef *)buf_reserve(out, stream.avail_out);
-    deflate(&stream, Z_FINISH);
-    out->len = stream.total_out;
-    deflateEnd(&stream);
+    gzip_add(out, body);
     return buf_str(out);
 }
 

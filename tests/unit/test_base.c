@@ -1,12 +1,14 @@
-/* The table and heap beside plain models; times; the partition clock. */
+/* The table and heap beside plain models; times; the partition clock; gzip. */
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stddef.h>
 #include <stdint.h>
 
 #include <cmocka.h>
+#include <zlib.h>
 
 #include "../support/fake_disk.h"
+#include "base/gzip.h"
 #include "base/heap.h"
 #include "base/ranges.h"
 #include "base/record.h"
@@ -164,6 +166,30 @@ static void ranges_keep_every_offset_however_coarse_they_get(void **state)
     }
 }
 
+static void zlib_reads_back_even_what_does_not_shrink(void **state)
+{
+    (void)state;
+    static const size_t sizes[] = {0, 1, 100, 65535, 65536, 3000001};
+    for (size_t i = 0; i < 2 * COUNT_OF(sizes); i++) {
+        struct buf plain = {0}, zipped = {0}, back = {0};
+        for (size_t at = 0; at < sizes[i / 2]; at++)
+            buf_add_char(&plain, (char)(hash_of(STR(""), at).lo % (i % 2 ? 256 : 4)));
+        gzip_add(&zipped, buf_str(&plain));
+        z_stream stream = {.next_in = (Bytef *)zipped.ptr,
+                           .avail_in = (uInt)zipped.len,
+                           .next_out = (Bytef *)buf_reserve(&back, plain.len + 1),
+                           .avail_out = (uInt)plain.len + 1};
+        assert_int_equal(inflateInit2(&stream, MAX_WBITS + 16), Z_OK);
+        assert_int_equal(inflate(&stream, Z_FINISH), Z_STREAM_END);
+        back.len = stream.total_out;
+        assert_true(str_equal(buf_str(&back), buf_str(&plain)));
+        inflateEnd(&stream);
+        buf_free(&plain);
+        buf_free(&zipped);
+        buf_free(&back);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -171,6 +197,7 @@ int main(void)
         cmocka_unit_test(a_heap_gives_each_item_once_and_the_earliest_first),
         cmocka_unit_test(iso_times_are_read_and_others_refused),
         cmocka_unit_test(a_written_time_reads_back),
+        cmocka_unit_test(zlib_reads_back_even_what_does_not_shrink),
         cmocka_unit_test(ranges_keep_every_offset_however_coarse_they_get),
         cmocka_unit_test(the_partition_clock_rises_whatever_the_records_time),
     };
