@@ -1,4 +1,5 @@
 libescrow_a_SOURCES += \
+	src/base/backoff.h \
 	src/base/base64.c src/base/base64.h \
 	src/base/buf.c src/base/buf.h \
 	src/base/clock.c src/base/clock.h \
@@ -13,4 +14,6 @@ libescrow_a_SOURCES += \
 	src/base/ranges.c src/base/ranges.h \
 	src/base/record.c src/base/record.h \
 	src/base/str.h \
-	src/base/table.c src/base/table.h
+	src/base/table.c src/base/table.h \
+	src/base/thread.c src/base/thread.h \
+	src/base/tzif.c src/base/tzif.h

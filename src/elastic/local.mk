@@ -1,4 +1,5 @@
 libescrow_a_SOURCES += \
+	src/elastic/address.h \
 	src/elastic/auth.c src/elastic/auth.h \
 	src/elastic/bulk.c src/elastic/bulk.h \
 	src/elastic/classify.c src/elastic/classify.h \

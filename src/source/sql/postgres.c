@@ -2,7 +2,6 @@
 #include <errno.h>
 #include <libpq-fe.h>
 #include <poll.h>
-#include <pthread.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
@@ -10,6 +9,7 @@
 #include "base/clock.h"
 #include "base/err.h"
 #include "base/mem.h"
+#include "base/thread.h"
 #include "source/sql/driver.h"
 #include "source/sql/value.h"
 
@@ -184,16 +184,9 @@ static void *send_cancel(void *request)
 static void stop_statement(PGconn *conn)
 {
     PGcancel *request = PQgetCancel(conn);
-    pthread_t thread;
-    if (!request || pthread_create(&thread, NULL, send_cancel, request) != 0) {
+    struct escrow_err ignored;
+    if (request && thread_run_for(1, send_cancel, request, &ignored) < 0)
         PQfreeCancel(request);
-        return;
-    }
-    struct timespec until;
-    clock_gettime(CLOCK_REALTIME, &until);
-    until.tv_sec++;
-    if (pthread_timedjoin_np(thread, NULL, &until) != 0)
-        pthread_detach(thread);
 }
 
 static void disconnect(struct rows *rows)

@@ -1,12 +1,11 @@
 #include "source/sql/sql.h"
 
-#include <pthread.h>
-#include <signal.h>
-
+#include "base/backoff.h"
 #include "base/clock.h"
 #include "base/err.h"
 #include "base/mem.h"
 #include "base/table.h"
+#include "base/thread.h"
 #include "source/sql/current.h"
 #include "source/sql/follow.h"
 
@@ -24,7 +23,8 @@ struct followed {
     int64_t offset; /* of the next record */
     bool fed;
     /* The worker's. */
-    int64_t retry_ms, pause_ms; /* the pause is 0 unless the last step failed */
+    uint32_t failures; /* steps in a row */
+    int64_t retry_ms;
     bool given_up;
     struct escrow_err trouble;
 };
@@ -47,19 +47,17 @@ struct sql_source {
 static void step(struct sql_source *sql, struct followed *table)
 {
     if (follow_step(table->follow, &table->trouble) == 0) {
-        table->pause_ms = 0;
+        table->failures = 0;
         return;
     }
-    table->pause_ms =
-        table->pause_ms ? clock_earlier(table->pause_ms * 2, LAST_RETRY_MS) : FIRST_RETRY_MS;
-    table->retry_ms = clock_now_ms() + table->pause_ms;
+    table->retry_ms = clock_now_ms() + backoff_ms(++table->failures, FIRST_RETRY_MS, LAST_RETRY_MS);
     table->given_up = sql->once && !rows_lost(sql->plan->rows);
 }
 
 static int64_t due_ms(const struct followed *table)
 {
     return table->given_up   ? CLOCK_NEVER
-           : table->pause_ms ? table->retry_ms
+           : table->failures ? table->retry_ms
                              : follow_due_ms(table->follow);
 }
 
@@ -68,7 +66,7 @@ static void report(struct sql_source *sql, bool ended)
 {
     for (size_t i = 0; i < sql->plan->table_count; i++) {
         const struct followed *table = &sql->tables[i];
-        const char *why = table->pause_ms ? table->trouble.text : follow_complaint(table->follow);
+        const char *why = table->failures ? table->trouble.text : follow_complaint(table->follow);
         if (why && (ended || due_ms(table) != CLOCK_NEVER)) {
             char *text = mem_printf("table %s: %s", sql->plan->tables[i].name, why);
             handoff_report(sql->handoff, ended ? SOURCE_FAILED : SOURCE_UNREACHABLE, text);
@@ -100,16 +98,6 @@ static void *work(void *arg)
 
 /* ---- The event loop ---- */
 
-static int start_thread(pthread_t *thread_out, void *(*run)(void *), void *arg)
-{
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    int failure = pthread_create(thread_out, NULL, run, arg);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    return failure;
-}
-
 static int open_table(struct sql_source *sql, size_t at, struct escrow_err *err)
 {
     const struct source_sink *sink = sql->context->sink;
@@ -133,9 +121,8 @@ static int start(struct sql_source *sql, struct escrow_err *err)
     for (size_t i = 0; i < sql->plan->table_count; i++)
         if (open_table(sql, i, err) < 0)
             return -1;
-    int failure = start_thread(&sql->worker, work, sql);
-    sql->started = !failure;
-    return failure ? err_set(err, "cannot start a thread: %s", strerror(failure)) : 0;
+    sql->started = thread_start(&sql->worker, work, sql, err) == 0;
+    return sql->started ? 0 : -1;
 }
 
 static enum source_state feed(struct sql_source *sql)
@@ -216,14 +203,9 @@ static void close_tables(struct source *source)
     for (size_t i = 0; i < sql->plan->table_count; i++)
         if (sql->tables[i].lane)
             sql->context->sink->close(sql->tables[i].lane);
-    pthread_t closer;
-    struct timespec until;
-    clock_gettime(CLOCK_REALTIME, &until);
-    until.tv_sec += CLOSE_PATIENCE_S;
-    if (start_thread(&closer, dismantle, sql) != 0)
+    struct escrow_err ignored;
+    if (thread_run_for(CLOSE_PATIENCE_S, dismantle, sql, &ignored) < 0)
         dismantle(sql);
-    else if (pthread_timedjoin_np(closer, NULL, &until) != 0)
-        pthread_detach(closer);
 }
 
 struct source *sql_source_open(const struct source_context *context, struct escrow_err *err)

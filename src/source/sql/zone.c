@@ -1,122 +1,24 @@
 #include "source/sql/zone.h"
 
-#include <ctype.h>
-#include <time.h>
-
 #include "base/err.h"
 #include "base/mem.h"
-#include "base/pack.h"
+#include "base/tzif.h"
 
 enum {
-    HOUR_S = 3600,
     DAY_S = 86400,
-    TYPE_BYTES = 6,
     LARGEST_FILE = 1 << 20
-};
-
-/* The `week`th `weekday` of `month`, at `time_s` on the clock as it was; week 5 is the last. */
-struct yearly {
-    long month, week, weekday;
-    int32_t time_s;
 };
 
 struct zone {
     char *file;
-    size_t count;
-    str times, kinds, types; /* each change's instant and type, and the types' offsets */
-    bool has_summer;         /* the rule for all years after the last change */
-    int32_t winter_s, summer_s;
-    struct yearly to_summer, to_winter;
+    struct tzif rules;
 };
-
-static int64_t big_endian(const char *bytes, size_t len)
-{
-    uint64_t value = bytes[0] & 0x80 ? UINT64_MAX : 0;
-    for (size_t i = 0; i < len; i++)
-        value = value << 8 | (unsigned char)bytes[i];
-    return (int64_t)value;
-}
-
-/* One header and its data, with times of `width` bytes. */
-static bool read_block(struct zone *zone, struct unpack *in, size_t width)
-{
-    enum {
-        UTC_FLAGS,
-        STANDARD_FLAGS,
-        LEAPS,
-        CHANGES,
-        TYPES,
-        NAME_BYTES,
-        COUNTS
-    };
-    size_t counts[COUNTS];
-    if (!str_starts(unpack_bytes(in, 20), STR("TZif")))
-        return false;
-    for (size_t i = 0; i < COUNTS; i++)
-        counts[i] = __builtin_bswap32(unpack_u32(in));
-    zone->count = counts[CHANGES];
-    zone->times = unpack_bytes(in, zone->count * width);
-    zone->kinds = unpack_bytes(in, zone->count);
-    zone->types = unpack_bytes(in, counts[TYPES] * TYPE_BYTES);
-    unpack_bytes(in, counts[NAME_BYTES] + counts[LEAPS] * (width + 4) + counts[STANDARD_FLAGS] +
-                         counts[UTC_FLAGS]);
-    for (size_t i = 0; i < zone->kinds.len; i++)
-        if ((unsigned char)zone->kinds.ptr[i] >= counts[TYPES])
-            return false;
-    return !in->broken && counts[TYPES] > 0;
-}
-
-static void skip_name(char **at)
-{
-    if (**at == '<')
-        *at += strcspn(*at, ">");
-    while (**at == '>' || isalpha((unsigned char)**at))
-        ++*at;
-}
-
-static int32_t read_clock(char **at)
-{
-    int32_t seconds = 0, unit = **at == '-' ? -HOUR_S : HOUR_S;
-    for (*at += **at == '-' || **at == '+';; unit /= 60, ++*at) {
-        seconds += unit * (int32_t)(strtoul(*at, at, 10) % 1000);
-        if (**at != ':')
-            return seconds;
-    }
-}
-
-static bool read_yearly(char **at, struct yearly *yearly)
-{
-    if (strncmp(*at, ",M", 2) != 0)
-        return false;
-    yearly->month = strtol(*at + 2, at, 10) % 13;
-    yearly->week = **at == '.' ? strtol(*at + 1, at, 10) % 6 : 0;
-    yearly->weekday = **at == '.' ? strtol(*at + 1, at, 10) % 7 : 0;
-    yearly->time_s = 2 * HOUR_S;
-    if (**at == '/') {
-        ++*at;
-        yearly->time_s = read_clock(at);
-    }
-    return true;
-}
-
-/* CET-1CEST,M3.5.0,M10.5.0/3 */
-static void read_rule(struct zone *zone, char *at)
-{
-    skip_name(&at);
-    zone->winter_s = -read_clock(&at);
-    skip_name(&at);
-    zone->summer_s = *at == ',' ? zone->winter_s + HOUR_S : -read_clock(&at);
-    zone->has_summer = read_yearly(&at, &zone->to_summer) && read_yearly(&at, &zone->to_winter);
-}
 
 struct zone *zone_parse(str file)
 {
     struct zone *zone = mem_zalloc(1, sizeof *zone);
     zone->file = mem_text(file);
-    struct unpack in = {.rest = {zone->file, file.len}};
-    if (read_block(zone, &in, 4) && read_block(zone, &in, 8) && str_starts(in.rest, STR("\n")))
-        read_rule(zone, zone->file + file.len - in.rest.len + 1);
-    else
+    if (!tzif_parse(&zone->rules, zone->file, file.len))
         zone_close(&zone);
     return zone;
 }
@@ -146,42 +48,9 @@ void zone_close(struct zone **zone)
     *zone = NULL;
 }
 
-static int64_t yearly_local_s(const struct yearly *yearly, int year)
-{
-    struct tm first = {.tm_year = year, .tm_mon = (int)yearly->month - 1, .tm_mday = 1};
-    struct tm next = {.tm_year = year, .tm_mon = (int)yearly->month, .tm_mday = 1};
-    int64_t at_s = timegm(&first);
-    at_s += ((yearly->weekday + 7 - first.tm_wday) % 7 + (yearly->week - 1) * 7) * DAY_S;
-    return at_s - (at_s >= timegm(&next) ? 7 * DAY_S : 0) + yearly->time_s;
-}
-
-static int32_t offset_by_rule(const struct zone *zone, int64_t utc_s)
-{
-    struct tm now = {0};
-    gmtime_r(&(time_t){utc_s}, &now);
-    int64_t from_s = yearly_local_s(&zone->to_summer, now.tm_year) - zone->winter_s;
-    int64_t until_s = yearly_local_s(&zone->to_winter, now.tm_year) - zone->summer_s;
-    bool summer =
-        from_s < until_s ? utc_s >= from_s && utc_s < until_s : utc_s >= from_s || utc_s < until_s;
-    return summer ? zone->summer_s : zone->winter_s;
-}
-
 int32_t zone_offset_s(const struct zone *zone, int64_t utc_s)
 {
-    if (!zone)
-        return 0;
-    size_t past = 0;
-    for (size_t high = zone->count; past < high;) {
-        size_t middle = (past + high) / 2;
-        if (big_endian(zone->times.ptr + middle * 8, 8) <= utc_s)
-            past = middle + 1;
-        else
-            high = middle;
-    }
-    if (past == zone->count && zone->has_summer)
-        return offset_by_rule(zone, utc_s);
-    size_t type = past ? (unsigned char)zone->kinds.ptr[past - 1] : 0;
-    return (int32_t)big_endian(zone->types.ptr + type * TYPE_BYTES, 4);
+    return zone ? tzif_offset_s(&zone->rules, utc_s) : 0;
 }
 
 int32_t zone_local_offset_s(const struct zone *zone, int64_t local_s)
