@@ -147,6 +147,14 @@ static int check_flow(struct checker *checker, const struct conf_flow *flow, str
                   provision_check(checker->conf, flow, err) < 0 ||
                   (checker->connects && check_servers(checker, flow, map, err) < 0);
     map_close(&map);
+    const char *notation = conf_logstash_notation(flow);
+    if (notation && !failed) {
+        buf_printf(&checker->found,
+                   "\"%s\" is taken letter for letter; if Logstash's notation is meant, write "
+                   "a.b for [a][b], and {{{a.b}}} for %%{[a][b]}",
+                   notation);
+        note(checker, flow->name);
+    }
     return failed ? err_wrap(err, "%s: flow %s", checker->conf->path, flow->name) : 0;
 }
 

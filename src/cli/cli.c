@@ -3,6 +3,8 @@
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include "base/buf.h"
 #include "base/err.h"
@@ -31,12 +33,28 @@ int cli_flag_count(const struct cli_args *args, const char *name, int64_t *value
     return 0;
 }
 
+const char *cli_conf_path(const struct cli_args *args)
+{
+    const char *flag = cli_flag(args, "config"), *variable = getenv("ESCROW_CONFIG");
+    if (flag)
+        return flag;
+    if (variable && *variable)
+        return variable;
+    /* A config can load plugins, so one that another user left in this folder must be named. */
+    struct stat file;
+    bool trusted = lstat("escrow.lua", &file) == 0 && (file.st_uid == geteuid() || !file.st_uid);
+    return trusted ? "escrow.lua" : NULL;
+}
+
 struct conf *cli_conf(const struct cli_args *args, struct escrow_err *err)
 {
-    const char *path = cli_flag(args, "config");
+    const char *path = cli_conf_path(args);
     if (path)
         return conf_load(path, err);
-    err_format(err, "`escrow %s` needs a config file: give -c FILE", args->command->name);
+    err_format(err,
+               "`escrow %s` needs a config file, and this folder has no escrow.lua of yours: give "
+               "-c FILE or set ESCROW_CONFIG; `escrow run FLAGS --print-config` writes one",
+               args->command->name);
     return NULL;
 }
 

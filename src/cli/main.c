@@ -9,6 +9,7 @@
 #include "base/log.h"
 #include "cli/cli.h"
 #include "cli/describe.h"
+#include "cli/reference.h"
 #include "config.h"
 
 enum {
@@ -30,6 +31,7 @@ static void print_overview(FILE *to)
     for (size_t i = 0; i < COUNT_OF(commands); i++)
         fprintf(to, "  %-8s %s\n", commands[i]->name, commands[i]->summary);
     fputs("\n`escrow COMMAND --help` lists a command's flags.\n"
+          "The config is -c FILE, or else $ESCROW_CONFIG, or else ./escrow.lua.\n"
           "Exit status: 0 fine, 1 something was found, 2 escrow could not do its job.\n",
           to);
 }
@@ -126,6 +128,8 @@ static int dispatch(int argc, char **argv, struct escrow_err *err)
         print_help(commands[i]);
         return EXIT_FINE;
     }
+    if (strcmp(argv[0], "--reference") == 0)
+        return reference_print(commands, COUNT_OF(commands), err);
     if (strcmp(argv[0], "--version") == 0)
         puts(PACKAGE_STRING);
     else if (strcmp(argv[0], "--roff") == 0)

@@ -1,3 +1,4 @@
+#include <ctype.h>
 #include <inttypes.h>
 #include <signal.h>
 #include <stdio.h>
@@ -30,6 +31,7 @@ static const struct cli_flag flags[] = {
     {"pipeline", "NAME", "An ingest pipeline in the cluster."},
     {"rules", "FILE", "Lua rules for failures."},
     {"ledger", "DIR", "The ledger's folder; ./ledger by default."},
+    {"print-config", NULL, "Print the config file that these flags stand for, and do not run."},
     {0},
 };
 
@@ -75,17 +77,60 @@ static struct conf *conf_from_flags(const struct cli_args *args, struct escrow_e
 
 static struct conf *load(const struct cli_args *args, struct escrow_err *err)
 {
+    size_t given = FIRST_FLOW_FLAG;
+    while (flags[given].name && !args->values[given])
+        given++;
+    if (!flags[given].name && cli_conf_path(args))
+        return cli_conf(args, err);
     if (!cli_flag(args, "config"))
         return conf_from_flags(args, err);
-    for (size_t i = FIRST_FLOW_FLAG; flags[i].name; i++) {
-        if (args->values[i]) {
-            err_format(err,
-                       "--%s is for running without a config file; with -c, set it in the file",
-                       flags[i].name);
-            return NULL;
-        }
+    err_format(err, "--%s is for running without a config file; with -c, set it in the file",
+               flags[given].name);
+    return NULL;
+}
+
+/* Prints `text`, unless it is NULL, as a Lua string between the other two. */
+static void print_quoted(const char *before, const char *text, const char *after)
+{
+    if (!text)
+        return;
+    printf("%s\"", before);
+    for (const unsigned char *at = (const unsigned char *)text; *at; at++)
+        if (*at == '"' || *at == '\\')
+            printf("\\%c", *at);
+        else
+            printf(iscntrl(*at) ? "\\%03d" : "%c", *at);
+    printf("\"%s", after);
+}
+
+/* Paths stay as they were typed, so the file belongs in the working directory. */
+static int print_config(const struct cli_args *args, const struct conf_flow *flow,
+                        struct escrow_err *err)
+{
+    if (strchr(cli_flag(args, "url"), '@'))
+        return err_set(err, "--url holds credentials, which escrow never prints; leave them out, "
+                            "and add `user` and `password` to the file's `elastic`");
+    puts("-- `escrow check` validates this file, and `escrow options` lists what it may hold.\n"
+         "return {");
+    print_quoted("  ledger = { dir = ", cli_flag(args, "ledger"), " },\n");
+    print_quoted("  elastic = { urls = { ", cli_flag(args, "url"), " }");
+    puts(getenv("ESCROW_API_KEY") ? ", api_key = env(\"ESCROW_API_KEY\") }," : " },");
+    print_quoted("  rules = ", cli_flag(args, "rules"), ",\n");
+    print_quoted("  flows = {\n    { name = ", flow->name, ",\n");
+    print_quoted("      file = ", cli_flag(args, "file"), ",\n");
+    if (flow->kafka) {
+        print_quoted("      kafka = { brokers = ", flow->kafka->brokers, "");
+        print_quoted(", topics = { ", cli_flag(args, "topic"), " }");
+        print_quoted(", group = ", cli_flag(args, "group"), "");
+        puts(" },");
     }
-    return cli_conf(args, err);
+    print_quoted("      format = ", cli_flag(args, "format"), ",\n");
+    print_quoted("      id = ", json_string_value(flow->id), ",\n");
+    print_quoted("      id = { field = ", flow->id_field, " },\n");
+    print_quoted("      index = ", cli_flag(args, "index"), ",\n");
+    print_quoted("      pipeline = ", cli_flag(args, "pipeline"), ",\n");
+    puts("    },\n  },\n}");
+    return EXIT_FINE;
 }
 
 static int64_t take_signals(struct engine_part *part, int64_t now_ms)
@@ -193,9 +238,13 @@ static int run(const struct cli_args *args, struct escrow_err *err)
     if (!conf)
         return -1;
     bool once = cli_flag(args, "once");
-    int status = conf->flow_count || (conf->proxy && !once)
-                     ? run_daemon(conf, once, err)
-                     : err_set(err, "%s has no flows to run", conf->path);
+    int status;
+    if (cli_flag(args, "print-config"))
+        status = print_config(args, conf->flows, err);
+    else if (conf->flow_count || (conf->proxy && !once))
+        status = run_daemon(conf, once, err);
+    else
+        status = err_set(err, "%s has no flows to run", conf->path);
     conf_free(&conf);
     return status;
 }

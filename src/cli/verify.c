@@ -137,17 +137,22 @@ static json_t *urls_from_flags(const struct cli_args *args)
     return urls;
 }
 
+static bool has_config(const struct cli_args *args)
+{
+    return cli_flag(args, "config") || (!either(args, "url", "esHosts") && cli_conf_path(args));
+}
+
 static struct conf *load(const struct cli_args *args, struct escrow_err *err)
 {
     static const char *const modes[] = {"full", "certificate", "none", NULL};
     static const char *const own[] = {"url", "esHosts", "ca-file", "esUsername", "esPassword"};
-    if (cli_flag(args, "config") || !either(args, "url", "esHosts")) {
-        for (size_t i = 0; i < COUNT_OF(own) && cli_flag(args, "config"); i++)
+    if (has_config(args) || !either(args, "url", "esHosts")) {
+        for (size_t i = 0; i < COUNT_OF(own) && has_config(args); i++)
             if (cli_flag(args, own[i])) {
                 err_format(err, "--%s is for running without a config file", own[i]);
                 return NULL;
             }
-        if (cli_flag(args, "config"))
+        if (has_config(args))
             return cli_conf_to_write(args, err);
         err_format(err, "give -c FILE, or --url and --index; see `escrow verify --help`");
         return NULL;
@@ -245,10 +250,9 @@ static int choose_flow(const struct cli_args *args, struct verify_options *optio
 {
     const char *name = args->word_count ? args->words[0] : NULL;
     bool bare = options->query.sql || options->gaps.field;
-    if (!cli_flag(args, "config") && name)
+    if (!has_config(args) && name)
         return err_set(err, "a flow's name needs -c FILE");
-    if (!cli_flag(args, "config") ||
-        (options->index && !name && (bare || !options->conf->flow_count)))
+    if (!has_config(args) || (options->index && !name && (bare || !options->conf->flow_count)))
         return options->index ? 0 : err_set(err, "say which index to check: --index NAME");
     bool proxy = name ? strcmp(name, verify_proxy_flow.name) == 0
                       : options->conf->proxy && !options->conf->flow_count;

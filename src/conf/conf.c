@@ -93,6 +93,8 @@ static int check_keys(struct reader *reader, const struct conf_section *section,
         home = home ? home : home_of(&conf_top, name);
         const char *nearest = conf_nearest(name, keys, list_keys(section, keys));
         enter(reader, reader->key.len, name);
+        if (!home && logstash_setting(name))
+            return reader_fail(reader, "is Logstash's name; here it is %s", logstash_setting(name));
         if (!home)
             return reader_fail(reader, "unknown option; did you mean `%s`?", nearest);
         return reader_fail(reader, "unknown option here; move it to %s, or did you mean `%s`?",
@@ -202,8 +204,12 @@ static struct conf *read_conf(const char *path, const char *dir, str source, con
     conf->path = mem_text(str_of(path));
     if (!(conf->dir = realpath(dir, NULL)))
         err_format(err, "%s: %m", dir);
-    else if (!table)
-        table = returned = script_run(path, conf->dir, source, err);
+    else if (!table && !(table = returned = script_run(path, conf->dir, source, err)) &&
+             logstash_is_pipeline(source))
+        err_format(err,
+                   "%s looks like a Logstash pipeline, and a config is Lua; logstash.md in the "
+                   "manual shows how each part is written",
+                   path);
     if (!conf->dir || !table || read_section(&reader, &conf_top, table, (char *)conf) < 0 ||
         cluster_check(&reader) < 0 || cross_check(&reader, table) < 0)
         conf_free(&conf);

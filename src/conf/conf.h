@@ -108,6 +108,9 @@ const struct conf_flow *conf_flow_named(const struct conf *conf, const char *nam
 /* What {topic} stands for in a flow: its topics, patterns, tables or file. NULL after the last. */
 const char *conf_flow_topic(const struct conf_flow *flow, size_t which);
 
+/* A field or value of the flow that reads "[a][b]" or "%{a}", as in Logstash; or NULL. */
+const char *conf_logstash_notation(const struct conf_flow *flow);
+
 /* Appends a JSON option as text. Unlike jansson it gives a float its shortest form: 19.99. */
 void conf_json_text(const json_t *value, struct buf *out);
 

@@ -3,6 +3,7 @@ libescrow_a_SOURCES += \
 	src/conf/conf.c src/conf/conf.h \
 	src/conf/cross.c \
 	src/conf/line.c \
+	src/conf/logstash.c \
 	src/conf/nearest.c \
 	src/conf/pattern.c src/conf/pattern.h \
 	src/conf/reader.h \

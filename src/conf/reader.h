@@ -22,6 +22,11 @@ int value_read(struct reader *reader, const struct conf_option *option, const js
                void *field);
 void value_free(const struct conf_option *option, void *field);
 
+/* What stands in escrow for the Logstash setting of that name, or NULL. */
+const char *logstash_setting(const char *name);
+/* Whether a text that is not Lua looks like a Logstash pipeline. */
+bool logstash_is_pipeline(str source);
+
 int cluster_check(struct reader *reader);
 /* Checks what no single option shows, and works out what follows from the options. */
 int cross_check(struct reader *reader, const json_t *table);

@@ -1,15 +1,14 @@
 """What needs no server: the config file, `escrow test`, `escrow options` and the lua filter."""
 import json
+import os
 import re
+import shutil
 
 import pytest
 
 from support import ROOT
 from support.escrow import Escrow
 from support.lua import Lua
-
-REGENERATE = ("sed -i '/^## Reference$/q' docs/config.md && "
-              "(echo; ./escrow options) >> docs/config.md")
 
 
 @pytest.fixture
@@ -33,9 +32,11 @@ def change_of(escrow, case):
     return change
 
 
-def test_the_reference_lists_todays_options(escrow):
-    reference = (ROOT / "docs" / "config.md").read_text().split("\n## Reference\n\n")[1]
-    assert reference == escrow.invoke("options").stdout, f"run: {REGENERATE}"
+def test_the_reference_lists_todays_options_flags_and_plugins(escrow):
+    reference = (ROOT / "docs/reference.md").read_text()
+    assert reference == escrow.invoke("--reference").stdout, \
+        "run: ./escrow --reference >docs/reference.md"
+    assert escrow.invoke("options").stdout in reference
 
 
 def test_the_editor_annotations_name_every_global(escrow):
@@ -67,6 +68,63 @@ def test_a_mistake_names_the_file_the_line_and_the_nearest_option(escrow):
     line = next(n for n, text in enumerate(lines, 1) if "pipline" in text)
     assert f"{escrow.config_file}:{line}: flows[1].pipline" in message
     assert "did you mean `pipeline`?" in message
+
+
+def test_the_config_is_the_flags_or_else_the_variables_or_else_this_folders(escrow):
+    assert "--print-config" in escrow.invoke("check", expect=2).stderr
+    escrow.write_config()
+    for name in "flag.lua", "variable.lua":
+        escrow.write(name, escrow.config_file.read_text())
+    assert "escrow.lua is valid" in escrow.invoke("check").stdout
+    escrow.env["ESCROW_CONFIG"] = "variable.lua"
+    assert "variable.lua is valid" in escrow.invoke("check").stdout
+    assert "flag.lua is valid" in escrow.invoke("check", "-c", "flag.lua").stdout
+
+
+if os.geteuid() == 0:
+    def test_another_users_config_is_read_only_when_it_is_named(escrow):
+        escrow.write_config()
+        shutil.chown(escrow.config_file, "nobody")
+        assert "no escrow.lua of yours" in escrow.invoke("check", expect=2).stderr
+        escrow.invoke("check", "-c", "escrow.lua")
+
+
+@pytest.mark.parametrize("source", [
+    ["--brokers", "127.0.0.1:1", "--topic", "tweets", "--group", "g"], ["--file", "in.ndjson"]])
+def test_the_printed_config_means_what_the_flags_do(escrow, source):
+    odd = 'a"\\\n1é]]'
+    escrow.env["ESCROW_API_KEY"] = "c2VjcmV0"
+    escrow.write("my.lua", 'rule("mine", function() return drop("mine") end)')
+    printed = escrow.invoke("run", *source, "--id", "field:n", "--url", "http://127.0.0.1:1",
+                            "--index", "i", "--pipeline", odd, "--rules", "my.lua",
+                            "--format", "json", "--ledger", "books", "--print-config").stdout
+    assert "c2VjcmV0" not in printed and '"books"' in printed
+    escrow.write("escrow.lua", printed)
+    results = escrow.invoke("test", "--json", input='{"n": 7} {"value": "{"}').json()["results"]
+    good, bad = (result["changes"][0] for result in results)
+    assert (good["index"], good["id"], good["pipeline"], bad["why"]) == ("i", "7", odd, "mine")
+
+
+def test_a_password_in_the_url_is_not_printed(escrow):
+    result = escrow.invoke("run", "--file", "-", "--id", "position", "--index", "i",
+                           "--url", "http://me:hunter2@127.0.0.1:1", "--print-config", expect=2)
+    assert "hunter2" not in result.stdout + result.stderr
+
+
+@pytest.mark.parametrize("options, code, message", [
+    ({"document_id": "%{id}"}, 2, "is Logstash's name; here it is a flow's `id`"),
+    ({"id": {"field": "[order][id]"}}, 0, '"[order][id]" is taken letter for letter'),
+    ({"filters": [("remove", {"field": ["a", "[b]"]})]}, 0, '"[b]" is taken'),
+    ({"filters": [("set", {"field": "a", "value": "%{b}"})]}, 0, '"%{b}" is taken')])
+def test_logstashs_notation_is_pointed_out(escrow, options, code, message):
+    escrow.flow.update(options)
+    result = escrow.run("check", expect=code)
+    assert message in result.stdout + result.stderr
+
+
+def test_a_logstash_pipeline_is_told_from_a_config(escrow):
+    result = escrow.invoke("check", "-c", ROOT / "examples/logstash/output.conf", expect=2)
+    assert "looks like a Logstash pipeline" in result.stderr
 
 
 def test_an_event_shows_the_change_that_it_makes(escrow):

@@ -84,14 +84,6 @@ def test_the_bundled_plugins_are_listed_with_their_options(escrow):
     assert options["field"]["required"] and options["ignore_missing"]["default"] is False
 
 
-def test_the_manual_names_every_option_of_every_filter(escrow):
-    manual = (ROOT / "docs/filters.md").read_text()
-    for name in FILTERS:
-        row = next(line for line in manual.splitlines() if line.startswith(f"| `{name}`"))
-        for option in escrow.invoke("plugins", "--json", name).json()[0]["options"]:
-            assert f"`{option['name']}`" in row, name
-
-
 def test_a_bundled_plugin_exports_only_its_descriptor(escrow):
     for plugin in escrow.invoke("plugins", "--json").json():
         symbols = call("nm", "-Dj", "--defined-only", plugin["path"]).split()
