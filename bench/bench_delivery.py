@@ -1,17 +1,18 @@
-"""Plain keyed events from Kafka: speed, failures, memory, latency and restart."""
-import itertools
+"""Plain keyed events from Kafka: speed, failures, memory and latency."""
+import functools
 import random
 import statistics
-import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator
 
+import connect
 import peers
 from confluent_kafka import Producer
-from harness import MIB, Bench, Usage, mebibytes, note, table, throughput_table, verdict
+from harness import (MIB, Bench, Target, Usage, mebibytes, note, table, targets_table,
+                     throughput_table)
 from support.kafka import Kafka
-from support.relay import Relay, Request, Response
+from support.relay import Request, Response
 
 EVENT_BYTES = 400
 FIELDS = {"id": "long", "user": "keyword", "lang": "keyword", "retweets": "integer",
@@ -22,9 +23,6 @@ rule("empty retweets", { class = "mapping", field = "retweets" }, function(failu
   return resend()
 end)
 """
-
-# What was measured, its result, the target, and whether that was met.
-Target = tuple[str, str, str, bool]
 
 
 def tweets(count: int, bad_every: int = 0) -> Iterator[tuple[bytes, bytes]]:
@@ -45,6 +43,15 @@ def memory_target(what: str, peak_bytes: int, ids: int) -> Target:
             f"at most {mebibytes(budget)}", peak_bytes <= budget)
 
 
+def connect_targets(escrow: Usage, peer: Usage) -> list[Target]:
+    speed, memory = peer.cpu_s / escrow.cpu_s, escrow.peak_bytes / peer.peak_bytes
+    return [
+        (f"events per CPU-second, to {connect.NAME}'s", f"{speed:.1f}x", "at least 10x",
+         speed >= 10),
+        (f"peak memory, to {connect.NAME}'s", f"{memory:.0%}", "at most 10%", memory <= 0.1),
+    ]
+
+
 def against_standin(bench: Bench) -> list[Target]:
     events = bench.size(2_000_000, 100_000)
     clean, faulty = bench.topic(tweets(events)), bench.topic(tweets(events, bad_every=100))
@@ -57,15 +64,23 @@ def against_standin(bench: Bench) -> list[Target]:
         assert bench.standin.count("failed") - before == events // 100
         return usage
 
+    contenders: dict[str, Callable[[], Usage]] = {"kcat, consuming only": lambda: peers.kcat(clean)}
+    if worker := connect.start(bench):
+        contenders[connect.NAME] = functools.partial(worker.ship, clean, events, bench.standin.url,
+                                                     bench.standin.count)
+        note(f"warming {connect.NAME} up")
+        contenders[connect.NAME]()
     usages = bench.compare({
-        "kcat, consuming only": lambda: peers.kcat(clean),
+        **contenders,
         "rsyslog": lambda: peers.rsyslog(bench, clean, events),
         "escrow": lambda: bench.run_once(bench.escrow(bench.standin.url, clean), events),
         "escrow, 1% mended by a Lua rule": mended,
     })
     throughput_table(f"{events:,} events of {EVENT_BYTES} bytes into the stand-in", events, usages)
-    kcat, rsyslog, escrow, failing = (usage.cpu_s for usage in usages.values())
+    kcat, rsyslog, escrow, failing = (usage.cpu_s for name, usage in usages.items()
+                                      if name != connect.NAME)
     return [
+        *(connect_targets(usages["escrow"], usages[connect.NAME]) if worker else []),
         ("events per CPU-second, to rsyslog's", f"{rsyslog / escrow:.1f}x", "at least 3x",
          rsyslog / escrow >= 3),
         ("events per CPU-second, to kcat's", f"{kcat / escrow:.0%}", "at least 40%",
@@ -74,36 +89,6 @@ def against_standin(bench: Bench) -> list[Target]:
          escrow / failing >= 0.7),
         memory_target("at full speed", usages["escrow"].peak_bytes, events),
     ]
-
-
-def against_opensearch(bench: Bench) -> None:
-    events = bench.size(200_000, 10_000)
-    kafka, elastic = bench.topic(tweets(events)), bench.elastic()
-    suffixes = (f"-{n}" for n in itertools.count())
-
-    def indexed(index: str) -> int:
-        time.sleep(0.1)  # asking is work for the cluster too
-        stats = elastic.call("GET", f"/{index}/_stats/indexing")
-        return int(stats["_all"]["primaries"]["indexing"]["index_total"])
-
-    def into_new_index(ship: Callable[[str], Usage]) -> Usage:
-        index = elastic.create(FIELDS, next(suffixes))
-        usage = ship(index)
-        assert elastic.count(index) == events
-        elastic.call("DELETE", f"/{index}")
-        return usage
-
-    def rsyslog(index: str) -> Usage:
-        return peers.rsyslog(bench, kafka, events, url=elastic.cluster_url, index=index,
-                             delivered=lambda: indexed(index))
-
-    def escrow(index: str) -> Usage:
-        return bench.run_once(bench.escrow(elastic.cluster_url, kafka, index=index), events)
-
-    note("warming OpenSearch up")
-    into_new_index(escrow)
-    throughput_table(f"{events:,} events into OpenSearch", events, bench.compare({
-        "rsyslog": lambda: into_new_index(rsyslog), "escrow": lambda: into_new_index(escrow)}))
 
 
 def produce_steadily(kafka: Kafka, events: int, per_second: int) -> list[float]:
@@ -158,34 +143,5 @@ def latency(bench: Bench) -> list[Target]:
              above <= 25)]
 
 
-def restart(bench: Bench) -> list[Target]:
-    ids = bench.size(60_000_000, 500_000)
-    kafka, relay = bench.topic(), Relay(bench.standin.url)
-    bench.cleanup.callback(relay.close)
-    escrow = bench.escrow(relay.url, kafka)
-    note(f"filling a ledger with {ids:,} IDs")
-    subprocess.run([bench.program("bench/ledger_fill"), escrow.ledger, str(ids)], check=True,
-                   stdout=sys.stderr)
-    keys = (f"new-{n}" for n in itertools.count(1))
-
-    def first_delivery() -> Usage:
-        key = next(keys)
-        kafka.produce(key)
-        began = time.monotonic()
-        daemon = escrow.start()
-        escrow.wait_until(lambda: relay.sent(key), timeout=300)
-        usage = Usage(relay.bulks[-1].at - began, 0, daemon.memory("VmHWM"))
-        escrow.stop()
-        return usage
-
-    usage = bench.compare({"restart": first_delivery})["restart"]
-    return [(f"restart to first delivery, {ids:,} IDs", f"{usage.wall_s:.1f} s", "at most 5 s",
-             usage.wall_s <= 5), memory_target("after that restart", usage.peak_bytes, ids)]
-
-
 def run(bench: Bench) -> None:
-    targets = against_standin(bench)
-    against_opensearch(bench)
-    targets += latency(bench) + restart(bench)
-    table("Delivery against its targets", ["measure", "result", "target", ""],
-          [[*target[:3], verdict(target[3])] for target in targets])
+    targets_table("Delivery against its targets", against_standin(bench) + latency(bench))

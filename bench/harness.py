@@ -34,8 +34,11 @@ from support.sql import Postgres
 ROOT = Path(__file__).resolve().parents[1]
 MIB = 1 << 20
 PARTITIONS = 3
+TIMEOUT_S = 900
 
 Command = Sequence[str | Path]
+# What was measured, its result, the target, and whether that was met.
+Target = tuple[str, str, str, bool]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -68,12 +71,23 @@ def verdict(met: bool) -> str:
     return "met" if met else "**missed**"
 
 
+def targets_table(title: str, targets: Iterable[Target]) -> None:
+    table(title, ["measure", "result", "target", ""],
+          [[*target[:3], verdict(target[3])] for target in targets])
+
+
+def cpu_seconds(pid: int) -> float:
+    """What a running process has taken so far, with its threads that have ended."""
+    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
 def unique_name() -> str:
     return "b" + secrets.token_hex(6)
 
 
 def measure(command: Command, until: Callable[[], bool] | None = None, expect: int = 0,
-            stdout: str | Path = os.devnull, timeout_s: float = 900) -> Usage:
+            stdout: str | Path = os.devnull, timeout_s: float = TIMEOUT_S) -> Usage:
     """Runs a command to its end; or, for a daemon, until `until()` holds and SIGTERM ends it."""
     with tempfile.NamedTemporaryFile("r") as peak, tempfile.TemporaryFile("w+") as log, \
             open(stdout, "wb") as output:
@@ -158,9 +172,9 @@ class Bench:
         kafka.send_all(records)
         return kafka
 
-    def elastic(self) -> Elastic:
-        """A new index name on OpenSearch. Its `cluster_url` goes past the relay."""
-        return self._keep(Elastic(self.address("opensearch"), unique_name()))
+    def elastic(self, index: str | None = None) -> Elastic:
+        """An index name on OpenSearch, new unless given. Its `cluster_url` goes past the relay."""
+        return self._keep(Elastic(self.address("opensearch"), index or unique_name()))
 
     def postgres(self) -> Postgres:
         return self._keep(Postgres(self.address("postgres"), unique_name()))
@@ -173,11 +187,14 @@ class Bench:
         return self._keep(Escrow(self.folder / name, {
             "elastic": {"urls": [url]}, "flows": [{"name": "main", "index": "bench", **flow}]}))
 
-    def run_once(self, escrow: Escrow, events: int) -> Usage:
-        """Measures `escrow run --once`, and checks that the cluster acknowledged every event."""
+    def run_once(self, escrow: Escrow, events: int, collapsing: bool = False) -> Usage:
+        """Measures `escrow run --once`, and checks that the cluster acknowledged every event, or
+        with `collapsing` a newer one of its key."""
         escrow.write_config()
         usage = measure([self.binary, "run", "--once", "-c", escrow.config_file])
-        if (counts := escrow.counts()) != {"read": events, "acked": events}:
+        counts = escrow.counts()
+        superseded = counts.pop("superseded", 0) if collapsing else 0
+        if counts != {"read": events, "acked": events - superseded}:
             raise RuntimeError(f"{events} events were to be acked, but status says {counts}")
         return usage
 

@@ -6,8 +6,8 @@ from support.kafka import Kafka
 
 RSYSLOG = """
 global(workDirectory="{folder}" maxMessageSize="64k")
-main_queue(queue.type="FixedArray" queue.size="10000" queue.workerThreads="1"
-           queue.dequeueBatchSize="{batch}")
+main_queue(queue.type="FixedArray" queue.size="10000" queue.workerThreads="{workers}"
+           queue.workerThreadMinimumMessages="{batch}" queue.dequeueBatchSize="{batch}")
 module(load="imkafka")
 module(load="omelasticsearch")
 module(load="mmjsonparse")
@@ -32,12 +32,12 @@ def kcat(kafka: Kafka) -> Usage:
 
 def rsyslog(bench: Bench, kafka: Kafka, events: int, parse: str | None = None,
             url: str | None = None, index: str = "bench",
-            delivered: Callable[[], int] | None = None) -> Usage:
+            delivered: Callable[[], int] | None = None, workers: int = 1) -> Usage:
     """imkafka to omelasticsearch, until `events` have arrived.
 
     With `parse`, mmjsonparse reads each event and that property is sent: "$!" for the whole,
     "$!after" for one member. The target is the stand-in, unless `url` names another and
-    `delivered` counts what that has received.
+    `delivered` counts what that has received. Each of the `workers` has one request in flight.
     """
     count = delivered or bench.standin.count
     group = unique_name()
@@ -45,7 +45,7 @@ def rsyslog(bench: Bench, kafka: Kafka, events: int, parse: str | None = None,
     config.write_text(RSYSLOG.format(
         folder=bench.folder, brokers=kafka.brokers, topic=kafka.topic, group=group,
         url=url or bench.standin.url, index=index, batch=512 if parse else 1024,
-        body=parse or "rawmsg",
+        workers=workers, body=parse or "rawmsg",
         parse='action(type="mmjsonparse" cookie="" useRawMsg="on")' if parse else ""))
     goal = count() + events
     return measure(["/usr/sbin/rsyslogd", "-n", "-iNONE", "-f", config],

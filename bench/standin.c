@@ -195,7 +195,8 @@ static str unzip(str zipped, struct buf *out)
     return buf_str(out);
 }
 
-static enum MHD_Result respond(struct MHD_Connection *connection, const char *path, str request)
+static enum MHD_Result respond(struct MHD_Connection *connection, const char *method,
+                               const char *path, str request)
 {
     struct buf body = {0}, plain = {0};
     unsigned status = MHD_HTTP_OK;
@@ -214,6 +215,10 @@ static enum MHD_Result respond(struct MHD_Connection *connection, const char *pa
     } else if (strcmp(path, "/") == 0) {
         buf_add(&body, STR("{\"name\":\"standin\",\"cluster_uuid\":\"standin\",\"version\":"
                            "{\"distribution\":\"opensearch\",\"number\":\"3.5.0\"}}"));
+    } else if (strcmp(method, "PUT") == 0) {
+        /* Kafka Connect's sink creates its index. */
+        buf_printf(&body, "{\"acknowledged\":true,\"shards_acknowledged\":true,\"index\":\"%s\"}",
+                   path + 1);
     } else {
         status = MHD_HTTP_NOT_FOUND;
         buf_add(&body, STR("{\"error\":{\"type\":\"index_not_found_exception\","
@@ -244,7 +249,7 @@ static enum MHD_Result on_request(void *arg, struct MHD_Connection *connection, 
                                   const char *method, const char *version, const char *data,
                                   size_t *size, void **begun)
 {
-    (void)arg, (void)method, (void)version;
+    (void)arg, (void)version;
     if (!*begun) {
         *begun = &upload;
         return MHD_YES;
@@ -254,7 +259,7 @@ static enum MHD_Result on_request(void *arg, struct MHD_Connection *connection, 
         *size = 0;
         return MHD_YES;
     }
-    enum MHD_Result result = respond(connection, path, buf_str(&upload));
+    enum MHD_Result result = respond(connection, method, path, buf_str(&upload));
     buf_free(&upload);
     return result;
 }
