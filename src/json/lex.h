@@ -5,7 +5,6 @@
 #ifndef JSON_LEX_H
 #define JSON_LEX_H
 
-#include <ctype.h>
 #include <endian.h>
 
 #include "json/scan.h"
@@ -17,8 +16,6 @@ __attribute__((cold)) const char *lex_fault(struct scan *scan, const char *at, c
 /* The rest of a string, from any character in it. */
 const char *lex_string_rest(struct scan *scan, const char *at);
 const char *lex_container(struct scan *scan, const char *at);
-/* The length of the UTF-8 sequence at `at`, whose first byte is above 127; 0 when it is invalid. */
-size_t lex_utf8_len(const char *at, const char *end);
 
 enum {
     LEX_BLOCK = 16
@@ -67,21 +64,6 @@ LEX_INLINE const char *lex_plain(const char *at, const char *end)
 LEX_INLINE char lex_peek(const char *at, const char *end)
 {
     return LEX_LIKELY(at < end) ? *at : (char)'\0';
-}
-
-/* The length of the escape whose backslash is at `at`; 0 when it is invalid. */
-LEX_INLINE size_t lex_escape_len(const char *at, const char *end)
-{
-    static const unsigned char lengths[256] = {
-        ['"'] = 2, ['\\'] = 2, ['/'] = 2, ['b'] = 2, ['f'] = 2,
-        ['n'] = 2, ['r'] = 2,  ['t'] = 2, ['u'] = 6};
-    size_t len = lengths[(unsigned char)lex_peek(at + 1, end)];
-    if (len < 6)
-        return len;
-    bool is_hex = end - at >= 6;
-    for (size_t i = 2; is_hex && i < 6; i++)
-        is_hex = isxdigit((unsigned char)at[i]);
-    return is_hex ? len : 0;
 }
 
 /* Never fails. */

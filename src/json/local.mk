@@ -4,7 +4,8 @@ libescrow_a_SOURCES += \
 	src/json/offer.c src/json/offer.h \
 	src/json/rewrite.c src/json/rewrite.h \
 	src/json/scan.c src/json/scan.h \
-	src/json/span.c src/json/span.h
+	src/json/span.c src/json/span.h \
+	src/json/text.c
 
 check_PROGRAMS += tests/unit/test_json
 tests_unit_test_json_SOURCES = tests/unit/test_json.c

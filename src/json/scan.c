@@ -10,43 +10,6 @@ const char *lex_fault(struct scan *scan, const char *at, const char *fault)
     return NULL;
 }
 
-size_t lex_utf8_len(const char *at, const char *end)
-{
-    const unsigned char *bytes = (const unsigned char *)at;
-    size_t len = bytes[0] < 0xe0 ? 2 : bytes[0] < 0xf0 ? 3 : 4;
-    if (bytes[0] < 0xc2 || bytes[0] > 0xf4 || (size_t)(end - at) < len)
-        return 0;
-    /* The second byte's range rules out overlong forms, surrogates and what is past U+10FFFF. */
-    unsigned least = bytes[0] == 0xe0 ? 0xa0 : bytes[0] == 0xf0 ? 0x90 : 0x80;
-    unsigned most = bytes[0] == 0xed ? 0x9f : bytes[0] == 0xf4 ? 0x8f : 0xbf;
-    if (bytes[1] < least || bytes[1] > most)
-        return 0;
-    for (size_t i = 2; i < len; i++)
-        if ((bytes[i] & 0xc0) != 0x80)
-            return 0;
-    return len;
-}
-
-const char *lex_string_rest(struct scan *scan, const char *at)
-{
-    const char *end = scan->end;
-    for (;;) {
-        unsigned char c = (unsigned char)lex_peek(at, end);
-        if (c == '"')
-            return at + 1;
-        if (c < ' ')
-            return lex_fault(scan, at, "a control character in a string");
-        if (c < 0x80 && c != '\\') {
-            at = lex_plain(at, end);
-            continue;
-        }
-        size_t len = c == '\\' ? lex_escape_len(at, end) : lex_utf8_len(at, end);
-        if (!len)
-            return lex_fault(scan, at, c == '\\' ? "an invalid escape" : "not UTF-8");
-        at += len;
-    }
-}
-
 /* A loop with a stack of its own, so that nesting costs no calls and cannot exhaust the real one.
  */
 const char *lex_container(struct scan *scan, const char *at)

@@ -39,14 +39,14 @@ static bool unescape(str raw, struct buf *out)
     const char *at = raw.ptr, *end = raw.ptr + raw.len, *slash;
     while (at < end && (slash = memchr(at, '\\', (size_t)(end - at)))) {
         buf_add(out, (str){at, (size_t)(slash - at)});
-        size_t len = lex_escape_len(slash, end);
-        if (len < 6) {
-            size_t which = len ? (size_t)(strchr(escape_letters, slash[1]) - escape_letters) : 0;
-            buf_add_char(out, len ? escaped_bytes[which] : *slash);
-            at = slash + (len ? len : 1);
+        if (end - slash < 6 || slash[1] != 'u') {
+            const char *letter =
+                memchr(escape_letters, lex_peek(slash + 1, end), sizeof escape_letters - 1);
+            buf_add_char(out, *(letter ? &escaped_bytes[letter - escape_letters] : slash));
+            at = slash + (letter ? 2 : 1);
             continue;
         }
-        uint32_t code = hex4(slash + 2);
+        uint32_t code = hex4(slash + 2) & 0xffff;
         at = slash + 6;
         if ((code & 0xfc00) == 0xd800 && end - at >= 6 && at[0] == '\\' && at[1] == 'u' &&
             (hex4(at + 2) & 0xfc00) == 0xdc00) {
@@ -190,18 +190,6 @@ void span_quote(str text, struct buf *out)
     }
     buf_add(out, (str){copied, (size_t)(end - copied)});
     buf_add_char(out, '"');
-}
-
-bool span_is_utf8(str text)
-{
-    const char *at = text.ptr ? text.ptr : "", *end = at + text.len;
-    while ((at = lex_plain(at, end)) < end) {
-        size_t len = (unsigned char)*at > 127 ? lex_utf8_len(at, end) : 1;
-        if (!len)
-            return false;
-        at += len;
-    }
-    return true;
 }
 
 /* The next value of the object or array that `scan` is in; absent after the last. */

@@ -13,6 +13,11 @@ static inline enum escrow_kind span_kind(str span)
 const char *span_kind_name(str span);
 /* Whether a raw member name, as scan_member() gives it, spells `name`. */
 bool span_name_is(str raw, str name);
+/* The string that a raw name is the inside of. */
+static inline str span_of_name(str raw)
+{
+    return (str){raw.ptr - 1, raw.len + 2};
+}
 /* Absent when there is no such member, or `object` is not an object. */
 str span_member(str object, str name);
 /*
