@@ -5,30 +5,22 @@
 #include "base/err.h"
 #include "base/mem.h"
 #include "base/table.h"
+#include "elastic/address.h"
 #include "elastic/classify.h"
 #include "json/scan.h"
 #include "json/span.h"
 
-static inline void add_text(struct buf *request, str name, str text)
-{
-    if (text.ptr) {
-        buf_add(request, name);
-        span_quote(text, request);
-    }
-}
-
 void bulk_add(struct buf *request, const struct bulk_action *action)
 {
     if (action->op == BULK_INDEX)
-        add_text(request, STR("{\"index\":{\"_index\":"), action->index);
-    else if (action->op == BULK_CREATE)
-        add_text(request, STR("{\"create\":{\"_index\":"), action->index);
+        buf_add(request, STR("{\"index\":{"));
     else
-        add_text(request, STR("{\"delete\":{\"_index\":"), action->index);
-    add_text(request, STR(",\"_id\":"), action->id);
-    add_text(request, STR(",\"routing\":"), action->routing);
-    if (action->op != BULK_DELETE)
-        add_text(request, STR(",\"pipeline\":"), action->pipeline);
+        buf_add(request, action->op == BULK_CREATE ? STR("{\"create\":{") : STR("{\"delete\":{"));
+    address_add(request, action->index, action->id, action->routing);
+    if (action->op != BULK_DELETE && action->pipeline.ptr) {
+        buf_add(request, STR(",\"pipeline\":"));
+        span_quote(action->pipeline, request);
+    }
     if (action->version >= 0) {
         buf_add(request, STR(",\"version_type\":\"external_gte\",\"version\":"));
         buf_add_int(request, action->version);
@@ -61,19 +53,57 @@ static bool has_failed_copies(str shards)
     return span_int(span_member(shards, STR("failed")), &failed) && failed > 0;
 }
 
-static void read_fields(struct scan *scan, struct bulk_item *item)
+/* The members whose values differ from one item to the next. */
+enum hole {
+    HOLE_INDEX,
+    HOLE_ID,
+    HOLE_VERSION,
+    HOLE_SEQ_NO,
+    HOLE_COUNT
+};
+
+/* An item that was read in full. Most that follow it differ only in its holes. */
+struct pattern {
+    struct bulk_item item;
+    size_t count; /* of holes; above HOLE_COUNT when it cannot serve */
+    enum hole kinds[HOLE_COUNT];
+    str values[HOLE_COUNT];
+};
+
+static inline void fill_hole(struct bulk_item *item, enum hole hole, str value)
 {
+    if (hole == HOLE_INDEX)
+        item->index = unquoted(value);
+    else if (hole == HOLE_ID)
+        item->id = unquoted(value);
+    else
+        span_int(value, hole == HOLE_VERSION ? &item->version : &item->seq_no);
+}
+
+static void note_hole(struct pattern *pattern, enum hole hole, str value)
+{
+    fill_hole(&pattern->item, hole, value);
+    if (pattern->count < HOLE_COUNT) {
+        pattern->kinds[pattern->count] = hole;
+        pattern->values[pattern->count] = value;
+    }
+    pattern->count++;
+}
+
+static void read_fields(struct scan *scan, struct pattern *pattern)
+{
+    struct bulk_item *item = &pattern->item;
     int64_t status = 0;
     for (str name; scan_member(scan, &name);) {
         str value = scan_value(scan);
         if (str_equal(name, STR("_index")))
-            item->index = unquoted(value);
+            note_hole(pattern, HOLE_INDEX, value);
         else if (str_equal(name, STR("_id")))
-            item->id = unquoted(value);
+            note_hole(pattern, HOLE_ID, value);
         else if (str_equal(name, STR("result")))
             item->noop = str_equal(value, STR("\"noop\""));
         else if (str_equal(name, STR("_seq_no")))
-            span_int(value, &item->seq_no);
+            note_hole(pattern, HOLE_SEQ_NO, value);
         else if (str_equal(name, STR("_primary_term")))
             span_int(value, &item->primary_term);
         else if (str_equal(name, STR("_shards")))
@@ -81,7 +111,7 @@ static void read_fields(struct scan *scan, struct bulk_item *item)
         else if (str_equal(name, STR("status")))
             span_int(value, &status);
         else if (str_equal(name, STR("_version")))
-            span_int(value, &item->version);
+            note_hole(pattern, HOLE_VERSION, value);
         else if (str_equal(name, STR("error")) && span_kind(value) != ESCROW_NULL)
             item->error = value;
         else if (str_equal(name, STR("failure_store")))
@@ -91,28 +121,64 @@ static void read_fields(struct scan *scan, struct bulk_item *item)
 }
 
 /* {"index": {...}} */
-static bool read_item(struct scan *scan, struct bulk_item *item)
+static bool read_item(struct scan *scan, struct pattern *pattern)
 {
+    struct bulk_item *item = &pattern->item;
     str more;
     *item = (struct bulk_item){.span.ptr = scan->at, .seq_no = -1, .version = -1};
+    pattern->count = 0;
     if (!scan_enter(scan, '{') || !scan_member(scan, &item->op) || !scan_enter(scan, '{'))
         return false;
-    read_fields(scan, item);
-    if (scan_member(scan, &more))
+    read_fields(scan, pattern);
+    if (scan_member(scan, &more) || scan->fault)
         return false;
     item->span.len = (size_t)(scan->at - item->span.ptr);
     return item->status;
+}
+
+static inline bool pass_same(struct scan *scan, const char *from, const char *to)
+{
+    size_t len = (size_t)(to - from);
+    if (scan->fault || (size_t)(scan->end - scan->at) < len || memcmp(scan->at, from, len) != 0)
+        return false;
+    scan->at += len;
+    return true;
+}
+
+/* Reads an item whose bytes are the pattern's but for the holes; of any other, nothing. */
+static bool read_like(struct scan *scan, const struct pattern *pattern, struct bulk_item *item)
+{
+    const struct bulk_item *known = &pattern->item;
+    const char *from = known->span.ptr;
+    struct scan trial = *scan;
+    if (pattern->count > HOLE_COUNT || known->error.ptr)
+        return false;
+    *item = *known;
+    item->seq_no = item->version = -1;
+    for (size_t i = 0; i < pattern->count; i++) {
+        if (!pass_same(&trial, from, pattern->values[i].ptr))
+            return false;
+        fill_hole(item, pattern->kinds[i], scan_value(&trial));
+        from = pattern->values[i].ptr + pattern->values[i].len;
+    }
+    if (!pass_same(&trial, from, known->span.ptr + known->span.len))
+        return false;
+    item->span = (str){scan->at, (size_t)(trial.at - scan->at)};
+    item->op.ptr = scan->at + (known->op.ptr - known->span.ptr);
+    scan->at = trial.at;
+    return true;
 }
 
 bool bulk_read_single(struct bulk_item *item, int status, str body)
 {
     struct scan scan;
     struct escrow_err ignored;
-    *item = (struct bulk_item){.span = body, .seq_no = -1, .version = -1};
+    struct pattern read = {.item = {.span = body, .seq_no = -1, .version = -1}};
     scan_init(&scan, body);
     bool is_object = scan_enter(&scan, '{');
     if (is_object)
-        read_fields(&scan, item);
+        read_fields(&scan, &read);
+    *item = read.item;
     item->status = status;
     return is_object && scan_end(&scan, &ignored) == 0;
 }
@@ -120,6 +186,7 @@ bool bulk_read_single(struct bulk_item *item, int status, str body)
 int bulk_read(struct bulk_answer *answer, str body, struct escrow_err *err)
 {
     struct scan scan;
+    struct pattern pattern = {.count = HOLE_COUNT + 1};
     bool has_items = false;
     answer->count = 0;
     scan_init(&scan, body);
@@ -136,8 +203,14 @@ int bulk_read(struct bulk_answer *answer, str body, struct escrow_err *err)
                 answer->cap = answer->cap ? answer->cap * 2 : 64;
                 answer->items = mem_resize(answer->items, answer->cap, sizeof *answer->items);
             }
-            if (!read_item(&scan, &answer->items[answer->count++]))
-                return err_set(err, "item %zu of the answer has no status", answer->count);
+            struct bulk_item *item = &answer->items[answer->count++];
+            if (read_like(&scan, &pattern, item))
+                continue;
+            if (!read_item(&scan, &pattern))
+                return scan.fault && scan_end(&scan, err) < 0
+                           ? err_wrap(err, "the answer is not JSON")
+                           : err_set(err, "item %zu of the answer has no status", answer->count);
+            *item = pattern.item;
         }
     }
     if (scan_end(&scan, err) < 0)
@@ -189,7 +262,7 @@ static void match_by_id(const struct bulk_answer *answer, struct bulk_pair *pair
         if (!item->id.ptr || (i < count && pairs[i].item == item))
             continue;
         id.len = 0;
-        span_text((str){item->id.ptr - 1, item->id.len + 2}, &id);
+        span_text(span_of_name(item->id), &id);
         struct hash key = hash_of(buf_str(&id), 0);
         struct bulk_pair *pair = table_get(&sent, key);
         if (!pair || pair == &ambiguous)
