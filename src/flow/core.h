@@ -25,6 +25,11 @@
 #include "flow/job.h"
 #include "flow/map.h"
 
+/* How soon a decoder that waits for a schema is asked again. */
+enum {
+    DECODER_WAIT_MS = 10
+};
+
 /* An index as changes address it. */
 struct target {
     uint32_t name;

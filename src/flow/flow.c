@@ -1,14 +1,14 @@
 #include <inttypes.h>
 #include <stdarg.h>
 
+#include "base/backoff.h"
 #include "base/err.h"
 #include "base/mem.h"
 #include "flow/core.h"
 
 enum {
     BACKOFF_FIRST_MS = 100,
-    BACKOFF_MOST_MS = 5000,
-    DECODER_WAIT_MS = 10
+    BACKOFF_MOST_MS = 5000
 };
 
 struct target *flow_target(struct flow *flow, str index)
@@ -36,9 +36,7 @@ struct target *flow_target(struct flow *flow, str index)
 
 int64_t flow_backoff_ms(struct flow *flow, uint32_t tries)
 {
-    int64_t full_ms =
-        tries < 8 ? (int64_t)BACKOFF_FIRST_MS << (tries ? tries - 1 : 0) : BACKOFF_MOST_MS;
-    full_ms = clock_earlier(full_ms, BACKOFF_MOST_MS);
+    int64_t full_ms = backoff_ms(tries, BACKOFF_FIRST_MS, BACKOFF_MOST_MS);
     /* The same within one turn, so that the items of a request come back as one. */
     uint64_t jitter = hash_of(STR(""), flow->options.seed + (uint64_t)flow->now_ms).lo;
     return full_ms - (int64_t)(jitter % (uint64_t)(full_ms / 2));

@@ -7,8 +7,7 @@
 #include "flow/core.h"
 
 enum {
-    STEPS_A_TURN = 4096,
-    DECODER_WAIT_MS = 10
+    STEPS_A_TURN = 4096
 };
 
 struct job {

@@ -2,6 +2,7 @@
  * A change may lack columns that did not change. An `update` could keep them but takes no external
  * version, so they are copied from the document before it, and the whole is written as usual.
  */
+#include "elastic/address.h"
 #include "elastic/classify.h"
 #include "flow/core.h"
 #include "json/scan.h"
@@ -126,14 +127,8 @@ void merge_write_fetch(struct batch *batch)
     buf_add(&batch->body, STR("{\"docs\":["));
     for (size_t i = 0; i < batch->count; i++) {
         struct change *change = batch->changes[i];
-        buf_add(&batch->body, i ? STR(",{\"_index\":") : STR("{\"_index\":"));
-        span_quote(change->target->text, &batch->body);
-        buf_add(&batch->body, STR(",\"_id\":"));
-        span_quote(change->id, &batch->body);
-        if (change->routing.ptr) {
-            buf_add(&batch->body, STR(",\"routing\":"));
-            span_quote(change->routing, &batch->body);
-        }
+        buf_add(&batch->body, i ? STR(",{") : STR("{"));
+        address_add(&batch->body, change->target->text, change->id, change->routing);
         buf_add_char(&batch->body, '}');
     }
     buf_add(&batch->body, STR("]}"));

@@ -2,8 +2,7 @@
 #include "flow/core.h"
 
 enum {
-    LOOK_AGAIN_MS = 1000,
-    DECODER_WAIT_MS = 20
+    LOOK_AGAIN_MS = 1000
 };
 
 void retry_schedule(struct flow *flow, const struct ledger_held *held, int64_t due_ms)
