@@ -71,8 +71,9 @@ int pattern_parse(struct pattern *pattern, str source, enum pattern_use use, str
             for (token.letter = *at; at + 1 < end && at[1] == *at; at++)
                 token.width++;
             if (!is_supported(&token, use))
-                return escrow_fail(err, "`%.*s` in the date format [%.*s] is not supported",
-                                   token.width, at + 1 - token.width, ESCROW_STR_ARG(source));
+                return escrow_fail(err, "`%.*s` in the date format [%.*s] is not supported%s",
+                                   token.width, at + 1 - token.width, ESCROW_STR_ARG(source),
+                                   *at == 'Y' ? "; the calendar's year is yyyy" : "");
         }
         add_token(pattern, token);
     }

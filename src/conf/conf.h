@@ -75,6 +75,7 @@ struct conf_flow {
     struct conf_verify *verify; /* or NULL */
     struct conf_watch *watch;   /* or NULL */
     bool imports;               /* its records are recorded exchanges */
+    bool never_deletes;         /* a keyed flow with `deletes = false` */
     enum conf_id id_from;
     const char *id_field;      /* with CONF_ID_FIELD */
     const char *version_field; /* NULL: the partition clock */

@@ -81,6 +81,14 @@ static int settle_import(struct reader *reader, struct conf_flow *flow, const js
     return 0;
 }
 
+static void keep_on_drop_by_default(struct conf_flow *flow, const json_t *table)
+{
+    if (json_object_get(table, "on_drop"))
+        return;
+    free(flow->on_drop);
+    flow->on_drop = mem_text(STR("keep"));
+}
+
 static int settle_watch(struct reader *reader, struct conf_flow *flow, const json_t *table)
 {
     if (strcmp(flow->mode, "watch") != 0)
@@ -104,10 +112,20 @@ static int settle_watch(struct reader *reader, struct conf_flow *flow, const jso
                            "a watch flow knows a change's acknowledgement by its ID, which no "
                            "other shipper makes from the position as escrow does; have the "
                            "shipper send the key or a field as the ID, and name that here");
-    if (!json_object_get(table, "on_drop")) {
-        free(flow->on_drop);
-        flow->on_drop = mem_text(STR("keep"));
-    }
+    keep_on_drop_by_default(flow, table);
+    return 0;
+}
+
+static int settle_deletes(struct reader *reader, struct conf_flow *flow, const json_t *table)
+{
+    if (flow->deletes)
+        return 0;
+    if (flow->sql)
+        return reader_fail(at(reader, flow, "deletes"), "for a table, move it into `sql`");
+    keep_on_drop_by_default(flow, table);
+    if (strcmp(flow->on_drop, "keep") != 0)
+        return reader_fail(at(reader, flow, "on_drop"), "contradicts deletes = false; remove one");
+    flow->never_deletes = conf_flow_keyed(flow);
     return 0;
 }
 
@@ -132,7 +150,9 @@ static int settle_flow(struct reader *reader, struct conf_flow *flow, const json
     if (flow->file && !json_is_string(json_object_get(table, "index")))
         return reader_fail(at(reader, flow, "index"),
                            "is required, since a file has no topic to name the index after");
-    return settle_id(reader, flow) < 0 ? -1 : settle_watch(reader, flow, table);
+    if (settle_id(reader, flow) < 0 || settle_deletes(reader, flow, table) < 0)
+        return -1;
+    return settle_watch(reader, flow, table);
 }
 
 /* librdkafka reads a topic that starts with ^ as a POSIX extended regular expression. */

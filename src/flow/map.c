@@ -29,6 +29,7 @@ struct workspace {
 struct map {
     const struct conf_flow *flow;
     bool keyed, filters, deletes_dropped;
+    bool late_index; /* keyed, yet its index depends on the filtered document */
     struct chain *chain;
     struct template *templates[TEMPLATE_COUNT];
     struct chain_event events[CHAIN_MAX_EVENTS];
@@ -42,12 +43,16 @@ static int open_templates(struct map *map, struct escrow_err *err)
     for (int i = 0; i < TEMPLATE_COUNT; i++) {
         if (texts[i] && !(map->templates[i] = template_new(texts[i], err)))
             return err_wrap(err, "%s", template_names[i]);
-        if (map->keyed && i != PIPELINE && template_uses(map->templates[i]) & TEMPLATE_BODY)
+        if (!map->keyed || i == PIPELINE || !(template_uses(map->templates[i]) & TEMPLATE_BODY))
+            continue;
+        if (i != INDEX || !flow->never_deletes)
             return err_set(
                 err,
                 "%s: in a keyed flow it may use only {topic} and {key}, or a delete could not "
-                "find its document; if the records are events, set id = \"position\"",
-                template_names[i]);
+                "find its document; if the records are events, set id = \"position\"%s",
+                template_names[i],
+                i == INDEX && !flow->sql ? ", or keep their IDs with deletes = false" : "");
+        map->late_index = true;
     }
     return 0;
 }
@@ -204,8 +209,16 @@ static bool find_id(const struct work *work)
 
 static bool identify(const struct work *work)
 {
-    return fill(work, INDEX, &work->mapped->index) && find_id(work) &&
+    return (work->map->late_index || fill(work, INDEX, &work->mapped->index)) && find_id(work) &&
            fill(work, ROUTING, &work->mapped->routing);
+}
+
+/* A change that stopped short has no identity: under a guessed one it could be superseded. */
+static void find_late_index(const struct work *work)
+{
+    struct mapped *mapped = work->mapped;
+    if (mapped->verdict != CHAIN_KEEP || !fill(work, INDEX, &mapped->index))
+        mapped->index = mapped->id = STR_ABSENT;
 }
 
 /* A whole number, in quotes or not, or a time, as its milliseconds. */
@@ -256,10 +269,15 @@ static void map_event(const struct work *work)
                "a rule");
         return;
     }
-    if (map->keyed && (!identify(work) || !find_version(work) || event->is_delete))
-        return;
-    if (map->filters)
+    if (map->flow->never_deletes && event->is_delete)
+        refuse(work, "refused_delete", "the flow has deletes = false; drop this, or remove that");
+    bool stopped = map->keyed && (!identify(work) || !find_version(work) || event->is_delete);
+    if (map->filters && !stopped)
         mapped->verdict = chain_filter(map->chain, work->record, event, &work->space->failure);
+    if (map->late_index)
+        find_late_index(work);
+    if (stopped)
+        return;
     if (mapped->verdict == CHAIN_DROP && map->deletes_dropped) {
         mapped->is_delete = true;
         mapped->body = mapped->unchanged = STR_ABSENT;
@@ -294,7 +312,7 @@ size_t map_record(struct map *map, const struct record *record,
     /* With an identity, a later change can supersede it. */
     if (!count)
         map->events[0] = (struct chain_event){0};
-    if (verdict == CHAIN_FAIL)
+    if (verdict == CHAIN_FAIL && !map->late_index)
         identify(&(struct work){map, record, &map->events[0], &map->spaces[0], &mapped_out[0]});
     return 1;
 }

@@ -59,6 +59,9 @@ static int add_place(struct template *template, str place, struct escrow_err *er
         template->uses |= places[i].uses;
         return 0;
     }
+    if (str_starts(place, STR("+")))
+        return err_set(err, "{%.*s} is Logstash's; write strftime's, as in {date:%%Y.%%m.%%d}",
+                       STR_ARG(place));
     return err_set(err,
                    "{%.*s} is none of {topic}, {key}, {key:path}, {field:path}, {header:name} and "
                    "{date:%%Y.%%m.%%d}",

@@ -76,8 +76,11 @@ static int refuse_token(struct parser *parser, const char *what)
 {
     if (!*parser->at)
         return err_set(parser->err, "the condition ends early");
-    return err_set(parser->err, "%s`%.*s` at byte %td is not supported", what,
-                   STR_ARG(peek(parser)), parser->at - parser->start + 1);
+    bool is_logstash =
+        parser->at > parser->start && parser->at[-1] == '[' && isalpha((unsigned char)*parser->at);
+    return err_set(parser->err, "%s`%.*s` at byte %td is not supported%s", what,
+                   STR_ARG(peek(parser)), parser->at - parser->start + 1,
+                   is_logstash ? "; Logstash's [a][b] is ctx.a?.b here" : "");
 }
 
 static struct cond_node *refuse(struct parser *parser, const char *what)

@@ -172,7 +172,10 @@ static void explain_unknown(const struct conf_strings *dirs, const char *name,
             fitting[count++] = other;
         free(path);
     }
-    if (count && json_array_size(names))
+    if (role == PLUGIN_FILTER &&
+        (!strcmp(name, "mutate") || !strcmp(name, "grok") || !strcmp(name, "ruby")))
+        err_format(err, "%s is Logstash's; logstash.md in the manual says what does its job", name);
+    else if (count && json_array_size(names))
         err_format(err, "no %s is named \"%s\" (the nearest is \"%s\"; see `escrow plugins`)",
                    role_names[role], name, conf_nearest(name, fitting, count));
     else

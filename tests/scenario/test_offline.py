@@ -113,6 +113,13 @@ def test_a_password_in_the_url_is_not_printed(escrow):
 
 @pytest.mark.parametrize("options, code, message", [
     ({"document_id": "%{id}"}, 2, "is Logstash's name; here it is a flow's `id`"),
+    ({"id": "position", "index": "a-%{+YYYY.MM.dd}"}, 2, "write strftime's, as in {date:"),
+    ({"index": "a-{date:%Y}"}, 2, "keep their IDs with deletes = false"),
+    ({"routing": "{field:a}", "deletes": False}, 2, "routing: in a keyed flow"),
+    ({"on_drop": "delete", "deletes": False}, 2, "contradicts deletes = false"),
+    ({"filters": [("mutate", {"strip": "a"})]}, 2, "mutate is Logstash's"),
+    ({"filters": [("drop", {"if": "[a] == 1"})]}, 2, "[a][b] is ctx.a?.b here"),
+    ({"filters": [("date", {"field": "a", "formats": ["YYYY"]})]}, 2, "year is yyyy"),
     ({"id": {"field": "[order][id]"}}, 0, '"[order][id]" is taken letter for letter'),
     ({"filters": [("remove", {"field": ["a", "[b]"]})]}, 0, '"[b]" is taken'),
     ({"filters": [("set", {"field": "a", "value": "%{b}"})]}, 0, '"%{b}" is taken')])
