@@ -210,25 +210,16 @@ def test_a_ledger_does_not_judge_what_another_host_delivered(kafka, elastic, esc
 
 @pytest.mark.parametrize("marked", [True, False])
 def test_an_older_copy_of_the_index_shows_just_the_lost_changes(marked, kafka, elastic, escrow):
-    """A clone has the documents, versions and sequence numbers that a snapshot would."""
     elastic.create(settings={"number_of_shards": 2})
     kafka.send_all((f"k{n}", {"n": n}) for n in range(3000))
     escrow.run_once()
-
-    def clone(source, copy):
-        elastic.set({"blocks.write": True}, source)
-        elastic.call("POST", f"/{source}/_clone/{copy}",
-                     {"settings": {"index.blocks.write": None, "number_of_replicas": 0}})
-        elastic.call("GET", f"/_cluster/health/{copy}?wait_for_status=green")
-        elastic.set({"blocks.write": None}, source)
-    clone(elastic.index, elastic.index + "-snapshot")
+    elastic.snapshot("old")
     kafka.send_all([("k1", {"n": -1}), ("k2", None), ("new", {})])
     escrow.run_once()
     latest = elastic.docs()
     if marked:
         verify(escrow, expect=0)
-    elastic.call("DELETE", f"/{elastic.index}")
-    clone(elastic.index + "-snapshot", elastic.index)
+    elastic.restore("old")
     kafka.produce("after")
     escrow.run_once()
 

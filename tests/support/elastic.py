@@ -23,11 +23,16 @@ class Elastic(Relay):
         super().__init__(cluster_url)
         self.index = name
         self._nodes = []
+        self._snapshots = []
 
     def close(self):
         for node in self._nodes:
             node.close()
         super().close()
+        for name in self._snapshots:
+            self.exchange("DELETE", f"/_snapshot/{self.index}/{name}")
+        if self._snapshots:
+            self.exchange("DELETE", f"/_snapshot/{self.index}")
         for kind in ("/_data_stream/", "/", "/_index_template/", "/_ingest/pipeline/"):
             self.exchange("DELETE", f"{kind}{self.index}*")
 
@@ -64,6 +69,20 @@ class Elastic(Relay):
 
     def set(self, settings, index=None):
         self.call("PUT", f"/{index or self.index}/_settings", settings)
+
+    def snapshot(self, name):
+        """Takes a snapshot of `index`, into a repository of the same name."""
+        self.call("PUT", f"/_snapshot/{self.index}",
+                  {"type": "fs", "settings": {"location": self.index}})
+        self._snapshots.append(name)
+        taken = self.call("PUT", f"/_snapshot/{self.index}/{name}?wait_for_completion=true",
+                          {"indices": self.index, "include_global_state": False})
+        assert taken["snapshot"]["state"] == "SUCCESS", taken
+
+    def restore(self, name):
+        """Puts `index` back as it was in that snapshot."""
+        self.call("POST", f"/{self.index}/_close")
+        self.call("POST", f"/_snapshot/{self.index}/{name}/_restore?wait_for_completion=true")
 
     def pipeline(self, *processors, suffix="", **more):
         """Creates an ingest pipeline and returns its name."""

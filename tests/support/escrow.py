@@ -134,7 +134,7 @@ class Escrow:
         argv = [str(argument) for argument in (BINARY, *arguments)]
         try:
             done = subprocess.run(argv, input=input.encode() if isinstance(input, str) else input,
-                                  capture_output=True, timeout=timeout, **self._where())
+                                  capture_output=True, timeout=timeout, **self.where())
         except subprocess.TimeoutExpired as late:
             stderr = (late.stderr or b"").decode(errors="replace")
             raise AssertionError(f"{argv} ran for over {timeout} s:\n{stderr[-4000:]}") from None
@@ -160,10 +160,14 @@ class Escrow:
     def start(self, *arguments, wrapper=(), stdin=subprocess.DEVNULL):
         """Starts `escrow run` and returns at once. `wrapper` is a command that executes it."""
         self.write_config()
-        self.daemon = Daemon([*wrapper, BINARY, "run", "-c", self.config_file, *arguments],
-                             stdin=stdin, **self._where())
-        self._daemons.append(self.daemon)
-        return self.daemon
+        return self.adopt(Daemon([*wrapper, BINARY, "run", "-c", self.config_file, *arguments],
+                                 stdin=stdin, **self.where()))
+
+    def adopt(self, daemon):
+        """Makes it the latest daemon, to be stopped with the others."""
+        self.daemon = daemon
+        self._daemons.append(daemon)
+        return daemon
 
     def signal(self, number):
         self.daemon.process.send_signal(number)
@@ -236,5 +240,5 @@ class Escrow:
         """The class of each held change's failure, by ID."""
         return {change.get("id"): change["error"]["class"] for change in self.held()}
 
-    def _where(self):
+    def where(self):
         return {"cwd": self.folder, "env": {**os.environ, **self.env}}
