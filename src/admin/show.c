@@ -2,6 +2,7 @@
 #include "base/clock.h"
 #include "base/mem.h"
 #include "flow/held.h"
+#include "json/failure_text.h"
 
 static json_t *name_text(struct ledger *ledger, uint32_t name)
 {

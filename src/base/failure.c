@@ -69,20 +69,6 @@ void failure_clear(struct failure *failure)
     *failure = (struct failure){0};
 }
 
-static json_t *optional(const char *text)
-{
-    return text ? failure_json_text(str_of(text)) : NULL;
-}
-
-json_t *failure_to_json(const struct failure *failure)
-{
-    return json_pack("{s:s, s:i, s:o*, s:o*, s:o*, s:o*, s:O*}", "class",
-                     class_names[failure->class], "status", failure->status, "type",
-                     optional(failure->type), "reason", optional(failure->reason), "field",
-                     optional(failure->field), "processor", optional(failure->processor),
-                     "caused_by", failure->caused_by);
-}
-
 void failure_from_json(struct failure *failure, const json_t *object)
 {
     int class = failure_class_named(json_string_value(json_object_get(object, "class")));

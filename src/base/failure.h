@@ -47,8 +47,7 @@ __attribute__((format(printf, 4, 5))) void failure_set(struct failure *failure,
                                                        enum failure_class class, const char *type,
                                                        const char *format, ...);
 void failure_clear(struct failure *failure);
-/* {class, status, type, reason, field, processor, caused_by}, without what is unset. */
-json_t *failure_to_json(const struct failure *failure);
+/* The reverse of json/failure_text.h. */
 void failure_from_json(struct failure *failure, const json_t *object);
 /* A JSON string of any bytes; where they are not UTF-8, those above 127 become '?'. */
 json_t *failure_json_text(str bytes);

@@ -5,6 +5,7 @@
 #include "base/err.h"
 #include "base/mem.h"
 #include "elastic/classify.h"
+#include "json/failure_text.h"
 #include "json/scan.h"
 #include "json/span.h"
 

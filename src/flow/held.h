@@ -23,7 +23,7 @@ struct held_payload {
     int64_t clock, floor;
     str id, routing, pipeline;
     str body;  /* as it failed; absent for a delete, or if nothing was decoded */
-    str error; /* failure_to_json() */
+    str error; /* failure_add_json() */
     str why;   /* the rule's reason */
 };
 

@@ -1,6 +1,7 @@
 /* The four ways in which a change ends: acked, superseded, dropped, held. */
 #include "base/mem.h"
 #include "flow/core.h"
+#include "json/failure_text.h"
 #include "json/span.h"
 
 static void release(struct flow *flow, struct ledger_held *held)
@@ -261,18 +262,17 @@ void outcome_hold(struct flow *flow, struct change *change, const struct failure
         .version = version,
         .retry_ms = retry_ms,
     };
-    json_t *error = failure_to_json(failure);
-    char *error_text = json_dumps(error, JSON_COMPACT);
+    struct buf error = {0};
+    failure_add_json(failure, &error);
     struct held_payload payload = {
         .record = change->record,
         .pipeline = change->pipeline,
         .body = change->body,
-        .error = str_of(error_text),
+        .error = buf_str(&error),
         .why = str_of(why),
     };
     struct ledger_held *stored = store_held(flow, change, held, payload);
-    free(error_text);
-    json_decref(error);
+    buf_free(&error);
     handover_note_held(flow, stored);
     if (retry_ms)
         retry_schedule(flow, stored, retry_ms);

@@ -1,5 +1,6 @@
 libescrow_a_SOURCES += \
 	src/json/doc.c src/json/doc.h \
+	src/json/failure_text.c src/json/failure_text.h \
 	src/json/lex.h \
 	src/json/offer.c src/json/offer.h \
 	src/json/rewrite.c src/json/rewrite.h \

@@ -6,6 +6,7 @@
 #include "flow/progress.h"
 #include "proxy/exchange.h"
 #include "proxy/guard.h"
+#include "json/failure_text.h"
 #include "json/span.h"
 
 /* A client sends again what it sent last, so only an ID's latest held changes are compared. */
@@ -415,15 +416,15 @@ static void store(struct recorder *recorder, struct ledger_held held, struct hel
                   const struct failure *failure, const struct rules_decision *decision)
 {
     struct buf bytes = {0}, why = {0};
-    json_t *error = failure_to_json(failure);
-    char *error_text = json_dumps(error, JSON_COMPACT);
+    struct buf error = {0};
+    failure_add_json(failure, &error);
     if (decision->verb == RULES_RETRY)
         buf_add(&why, STR("it waits for the client to send it again, or for a replay"));
     else if (decision->verb == RULES_RESEND)
         buf_printf(&why, "rule \"%s\" would resend it", decision->rule);
     else
         buf_add(&why, str_of(decision->why));
-    payload.error = str_of(error_text);
+    payload.error = buf_str(&error);
     payload.why = buf_str(&why);
     held.cause = held_cause(recorder->ledger, failure);
     held_pack(&bytes, &payload);
@@ -433,8 +434,7 @@ static void store(struct recorder *recorder, struct ledger_held held, struct hel
     recorder->totals.held += !held.number;
     buf_free(&bytes);
     buf_free(&why);
-    free(error_text);
-    json_decref(error);
+    buf_free(&error);
 }
 
 /* No client sends again what these statuses refuse, so a second such event is another event. */
