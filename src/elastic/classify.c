@@ -181,39 +181,57 @@ static enum failure_class class_of(const struct failure *failure)
     return class == UNKNOWN ? class_of_status(failure->status) : (enum failure_class) class;
 }
 
-/* What follows `opening` in `text`, up to the `closing` that ends a word. */
-static str quoted_after(const char *text, const char *opening, char closing)
+/* From `from` up to the `closing` that ends a word. */
+static str quoted_from(const char *from, char closing)
 {
-    const char *from = strcasestr(text, opening);
-    if (!from)
-        return STR_ABSENT;
-    from += strlen(opening);
     for (const char *to = from; (to = strchr(to, closing)); to++)
         if (!to[1] || strchr(" ,:]", to[1]) || (to[1] == '.' && (!to[2] || to[2] == ' ')))
             return (str){from, (size_t)(to - from)};
     return STR_ABSENT;
 }
 
-static char *field_in(const char *reason)
+static str bracketed_after(const char *text, const char *opening)
 {
-    static const char *const openings_of_names[] = {"dynamic introduction of [", "field [",
-                                                    "object mapping for [",      "object mapping [",
-                                                    "failed to parse [",         "mapper ["};
-    str name = quoted_after(reason, "term in field=\"", '"');
-    const char *opening = "";
-    for (size_t i = 0; i < COUNT_OF(openings_of_names); i++) {
-        str other = quoted_after(reason, openings_of_names[i], ']');
-        if (other.ptr && (!name.ptr || other.ptr < name.ptr)) {
-            name = other;
-            opening = openings_of_names[i];
+    const char *from = strcasestr(text, opening);
+    return from ? quoted_from(from + strlen(opening), ']') : STR_ABSENT;
+}
+
+static bool is_after(const char *text, const char *at, const char *words)
+{
+    size_t len = strlen(words);
+    return (size_t)(at - text) >= len && strncasecmp(at - len, words, len) == 0;
+}
+
+/* The first name that the reason gives as a field's. */
+static str first_name(const char *reason)
+{
+    static const char *const openings_of_names[] = {
+        "field [",          "dynamic introduction of [", "object mapping for [",
+        "object mapping [", "failed to parse [",         "mapper [",
+        "term in field=\""};
+    for (const char *at = reason; (at = strpbrk(at, "[\""));) {
+        char closing = *at++ == '[' ? ']' : '"';
+        for (size_t i = 0; i < COUNT_OF(openings_of_names); i++) {
+            str name =
+                is_after(reason, at, openings_of_names[i]) ? quoted_from(at, closing) : STR_ABSENT;
+            if (name.ptr)
+                return name;
         }
     }
+    return STR_ABSENT;
+}
+
+static char *field_in(const char *reason)
+{
+    str name = first_name(reason);
     if (!name.len)
         return NULL;
     const char *rest = name.ptr + name.len;
+    str parent = is_after(reason, name.ptr, "dynamic introduction of [")
+                     ? bracketed_after(rest, "within [")
+                     : STR_ABSENT;
     if (str_starts(str_of(rest), STR("] not present as part of path [")))
-        name = quoted_after(rest, "path [", ']');
-    str parent = opening == openings_of_names[0] ? quoted_after(rest, "within [", ']') : STR_ABSENT;
+        name = bracketed_after(rest, "path [");
     if (parent.len && !str_is(parent, "_doc"))
         return mem_printf("%.*s.%.*s", STR_ARG(parent), STR_ARG(name));
     return name.len ? mem_text(name) : NULL;
