@@ -14,7 +14,7 @@
 enum {
     LONGEST_SLEEP_MS = 100,
     FULL_RETRY_MS = 500,
-    FRAME_BYTES = 2 << 20,
+    FRAME_BYTES = 1 << 20,
     STOP_SENDING_MS = 3000,
     STOP_WAITING_MS = 8000,
 };

@@ -25,13 +25,12 @@ static const char *const defaults[][2] = {
     {"socket.keepalive.enable", "true"},
     {"log.connection.close", "false"},
     {"fetch.wait.max.ms", "100"},
-    /* These bound the prefetched records to some 20 MiB. */
-    {"queued.min.messages", "16384"},
-    {"queued.max.messages.kbytes", "8192"},
-    {"fetch.max.bytes", "2097152"},
+    /* With the size of a fetch, these bound the prefetched records to some 8 MiB. */
+    {"queued.min.messages", "4096"},
+    {"queued.max.messages.kbytes", "4096"},
     {"receive.message.max.bytes", "134217728"},
 #if RD_KAFKA_VERSION >= 0x020200ff
-    {"fetch.queue.backoff.ms", "5"},
+    {"fetch.queue.backoff.ms", "3"},
 #endif
 };
 
@@ -99,6 +98,9 @@ rd_kafka_conf_t *kafka_client_settings(struct kafka_client *client, const struct
         rd_kafka_conf_set(settings, defaults[i][0], defaults[i][1], NULL, 0);
     for (size_t i = 0; i < COUNT_OF(fixed); i++)
         rd_kafka_conf_set(settings, fixed[i][0], fixed[i][1], NULL, 0);
+    /* As small as librdkafka allows, so that records are still in the CPU's cache when read. */
+    const char *least = json_string_value(json_object_get(conf->properties, "message.max.bytes"));
+    rd_kafka_conf_set(settings, "fetch.max.bytes", least ? least : "1048576", NULL, 0);
     const char *name;
     json_t *value;
     json_object_foreach(conf->properties, name, value)
