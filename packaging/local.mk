@@ -23,10 +23,11 @@ dist_bash_DATA = packaging/bash/escrow
 zshdir = $(datadir)/zsh/site-functions
 dist_zsh_DATA = packaging/zsh/_escrow
 
-nobase_doc_DATA = README.md $(wildcard $(srcdir)/docs/*.* $(srcdir)/examples/*/*)
+nobase_doc_DATA = README.md CHANGELOG.md $(wildcard $(srcdir)/docs/*.* $(srcdir)/examples/*/*)
 
 # A config that the operator has edited is neither replaced nor removed.
 configdir = $(sysconfdir)/escrow
+AM_CPPFLAGS += -DESCROW_SERVICE_CONFIG='"$(configdir)/escrow.lua"'
 CONFIG_EXAMPLES = escrow.lua rules.lua
 
 install-data-local:

@@ -18,6 +18,5 @@ RUN --mount=from=build,source=/src,target=/packages \
 USER 10001:10001
 VOLUME /var/lib/escrow
 EXPOSE 9202
-ENV ESCROW_CONFIG=/etc/escrow/escrow.lua
 ENTRYPOINT ["escrow"]
 CMD ["run"]

@@ -1,6 +1,6 @@
 -- The config of the systemd service. `escrow options` lists every option. After editing it:
 --
---     sudo -u escrow escrow check --connect -c THIS_FILE
+--     sudo -u escrow escrow check --connect
 --     sudo systemctl restart escrow
 return {
   ledger = { dir = "/var/lib/escrow/ledger" },

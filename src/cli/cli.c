@@ -40,10 +40,11 @@ const char *cli_conf_path(const struct cli_args *args)
         return flag;
     if (variable && *variable)
         return variable;
-    /* A config can load plugins, so one that another user left in this folder must be named. */
     struct stat file;
-    bool trusted = lstat("escrow.lua", &file) == 0 && (file.st_uid == geteuid() || !file.st_uid);
-    return trusted ? "escrow.lua" : NULL;
+    if (lstat("escrow.lua", &file) < 0)
+        return access(ESCROW_SERVICE_CONFIG, R_OK) == 0 ? ESCROW_SERVICE_CONFIG : NULL;
+    /* A config can load plugins, so one that another user left in this folder must be named. */
+    return file.st_uid == geteuid() || file.st_uid == 0 ? "escrow.lua" : NULL;
 }
 
 struct conf *cli_conf(const struct cli_args *args, struct escrow_err *err)

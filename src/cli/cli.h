@@ -21,7 +21,8 @@ struct cli_flag {
     const char *help;
 };
 
-#define CLI_FLAG_CONFIG {"config", "FILE", "Also -c; by default $ESCROW_CONFIG, or ./escrow.lua."}
+#define CLI_FLAG_CONFIG                                                                            \
+    {"config", "FILE", "Also -c. Else $ESCROW_CONFIG, ./escrow.lua or the service's."}
 #define CLI_FLAG_JSON {"json", NULL, "Print JSON."}
 
 struct cli_args {
@@ -50,7 +51,7 @@ const char *cli_flag(const struct cli_args *args, const char *name);
 /* Leaves *value alone when the flag was not given. */
 int cli_flag_count(const struct cli_args *args, const char *name, int64_t *value,
                    struct escrow_err *err);
-/* What -c names, or else $ESCROW_CONFIG, or else ./escrow.lua if there is one; or NULL. */
+/* The first there is of -c, $ESCROW_CONFIG, ./escrow.lua and the service's config; or NULL. */
 const char *cli_conf_path(const struct cli_args *args);
 /* Loads that file. */
 struct conf *cli_conf(const struct cli_args *args, struct escrow_err *err);

@@ -31,7 +31,7 @@ static void print_overview(FILE *to)
     for (size_t i = 0; i < COUNT_OF(commands); i++)
         fprintf(to, "  %-8s %s\n", commands[i]->name, commands[i]->summary);
     fputs("\n`escrow COMMAND --help` lists a command's flags.\n"
-          "The config is -c FILE, or else $ESCROW_CONFIG, or else ./escrow.lua.\n"
+          "The config is -c FILE, or else $ESCROW_CONFIG, ./escrow.lua or the service's.\n"
           "Exit status: 0 fine, 1 something was found, 2 escrow could not do its job.\n",
           to);
 }

@@ -46,12 +46,12 @@ static void *allocate(void *context, void *block, size_t old_size, size_t size)
     }
     if (size > old_size && size - old_size > ((size_t)SANDBOX_MAX_MIB << 20) - sandbox->bytes)
         return NULL;
-    block = realloc(block, size);
-    if (block) {
+    void *resized = realloc(block, size);
+    if (resized) {
         sandbox->bytes = sandbox->bytes - old_size + size;
         sandbox->steps_left -= (lua_Integer)(size / BYTES_A_STEP);
     }
-    return block;
+    return resized;
 }
 
 void sandbox_charge(lua_State *lua, lua_Integer steps)
@@ -403,8 +403,12 @@ void sandbox_load(lua_State *lua, const char *path, struct escrow_str source)
     if (memchr(source.ptr, '\0', source.len))
         luaL_error(lua, "this is not text in UTF-8; save it in that encoding");
     const char *chunk = lua_pushfstring(lua, "@%s", basename(path));
-    if (luaL_loadbufferx(lua, source.ptr + skip, source.len - skip, chunk, "t") != LUA_OK)
+    if (luaL_loadbufferx(lua, source.ptr + skip, source.len - skip, chunk, "t") != LUA_OK) {
+        /* Lua's own name for such a character is its first byte, as in '<\194>'. */
+        luaL_gsub(lua, lua_tostring(lua, -1), " near '<\\",
+                  "; retype any curly quote, no-break space or other such character near '<\\");
         lua_error(lua);
+    }
     lua_remove(lua, -2);
 }
 

@@ -68,7 +68,7 @@ def test_a_clone_installs_and_does_the_main_job(folder, kafka, elastic):
     def run(*argv):
         return call(*as_user("nobody"), *argv, cwd="/",
                     env={"PKG_CONFIG_PATH": f"{prefix}/lib/pkgconfig"})
-    run(prefix / "bin/escrow", "check", "-c", config)
+    assert f"{config} is valid" in run(prefix / "bin/escrow", "check")
     do_the_main_job(run, prefix / "bin/escrow", prefix / "share/doc/escrow", folder, kafka, elastic)
 
 
@@ -115,5 +115,5 @@ def test_the_debian_package_installs_and_does_the_main_job(folder, kafka, elasti
             return call(*inside, *user, *argv)
         do_the_main_job(run, "escrow", "/usr/share/doc/escrow", folder, kafka, elastic)
         if IS_ROOT:
-            run("escrow", "check", "-c", "/etc/escrow/escrow.lua")
+            assert "/etc/escrow/escrow.lua is valid" in run("escrow", "check")
             check_the_maintainer_scripts(inside, package)

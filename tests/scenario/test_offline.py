@@ -71,7 +71,9 @@ def test_a_mistake_names_the_file_the_line_and_the_nearest_option(escrow):
 
 
 def test_the_config_is_the_flags_or_else_the_variables_or_else_this_folders(escrow):
-    assert "--print-config" in escrow.invoke("check", expect=2).stderr
+    nowhere = escrow.invoke("check", expect=None)
+    # The second is for a machine on which escrow is installed.
+    assert re.search("--print-config|etc/escrow/escrow.lua", nowhere.stdout + nowhere.stderr)
     escrow.write_config()
     for name in "flag.lua", "variable.lua":
         escrow.write(name, escrow.config_file.read_text())
@@ -127,6 +129,12 @@ def test_logstashs_notation_is_pointed_out(escrow, options, code, message):
     escrow.flow.update(options)
     result = escrow.run("check", expect=code)
     assert message in result.stdout + result.stderr
+
+
+@pytest.mark.parametrize("text", ["return {\n\u00a0rules = nil }", "return {\nrules = “a” }"])
+def test_a_character_from_a_web_page_is_named(escrow, text):
+    message = escrow.invoke("check", "-c", escrow.write("pasted.lua", text), expect=2).stderr
+    assert "pasted.lua:2:" in message and "curly quote, no-break space" in message
 
 
 def test_a_logstash_pipeline_is_told_from_a_config(escrow):
