@@ -9,4 +9,8 @@ json_t *report_status(const struct conf *conf, struct ledger *ledger, const stru
 json_t *report_show(const struct conf *conf, struct ledger *ledger, const struct engine *engine,
                     str index, str id, struct escrow_err *err);
 
+/* For a command: the same from the daemon if one runs, otherwise from the ledger's files. */
+json_t *report_ask_status(const struct conf *conf, struct escrow_err *err);
+json_t *report_ask_show(const struct conf *conf, str index, str id, struct escrow_err *err);
+
 #endif

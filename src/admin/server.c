@@ -18,16 +18,18 @@ enum {
     CHUNK_BYTES = 256 << 10,
     MAX_REQUEST_BYTES = 512 << 20,
     EVENTS_A_TURN = 16,
-    WAIT_MS = 10
+    WAIT_MS = 10,
+    PROGRESS_MS = 200
 };
 
 struct client {
     struct client *next;
     int fd;
-    bool asked, gone;
+    bool asked, answered, gone;
     struct buf in, out;
     size_t sent;
     struct job *job;
+    int64_t progress_ms; /* when it next hears how far its job is */
     struct recall *recall;
     /* A barrier: what `flow`, if any, read until `asked_ms` has an outcome, and `frame` is durable.
      */
@@ -45,16 +47,23 @@ struct server {
     struct client *clients;
 };
 
+/* Consumes the object. */
+static void add_json(struct buf *out, json_t *object)
+{
+    char *text = json_dumps(object, JSON_COMPACT | JSON_REAL_PRECISION(15));
+    buf_add(out, str_of(text));
+    free(text);
+    json_decref(object);
+}
+
 /* Consumes the answer; NULL stands for `err`. */
 static void reply(struct server *server, struct client *client, json_t *answer,
                   const struct escrow_err *err)
 {
     if (!answer)
         answer = json_pack("{s:o}", "error", failure_json_text(str_of(err->text)));
-    char *text = json_dumps(answer, JSON_COMPACT | JSON_REAL_PRECISION(15));
-    buf_add(&client->out, str_of(text));
-    free(text);
-    json_decref(answer);
+    add_json(&client->out, answer);
+    client->answered = true;
     client->asked_ms = 0;
     job_release(&client->job);
     recall_free(&client->recall);
@@ -66,6 +75,20 @@ static str text_of(const json_t *request, const char *name)
 {
     const json_t *value = json_object_get(request, name);
     return (str){json_string_value(value), json_string_length(value)};
+}
+
+/* The job takes over the request's buffer, in which the payload lies. */
+static void start_job(struct client *client, struct flow *flow, const json_t *request, str payload)
+{
+    struct replay_options options = {.rate = json_integer_value(json_object_get(request, "rate")),
+                                     .index = text_of(request, "index").ptr};
+    if (payload.len)
+        memmove(client->in.ptr, payload.ptr, payload.len);
+    client->in.len = payload.len;
+    client->job = job_start(flow, &client->in, &options);
+    client->progress_ms = json_is_true(json_object_get(request, "progress"))
+                              ? clock_now_ms() + PROGRESS_MS
+                              : CLOCK_NEVER;
 }
 
 static void serve(struct server *server, struct client *client, const json_t *request, str payload)
@@ -81,11 +104,7 @@ static void serve(struct server *server, struct client *client, const json_t *re
                                     text_of(request, "id"), &err);
         reply(server, client, shown ? json_pack("{s:o}", "shown", shown) : NULL, &err);
     } else if (flow && str_is(op, "replay")) {
-        struct replay_options options = {json_integer_value(json_object_get(request, "rate")),
-                                         text_of(request, "index").ptr};
-        struct buf steps = {0};
-        buf_add(&steps, payload);
-        client->job = job_start(flow, &steps, &options);
+        start_job(client, flow, request, payload);
     } else if (str_is(op, "import")) {
         reply(server, client, import_take(ledger, server->recorder, payload, &err), &err);
     } else if (str_is(op, "recall")) {
@@ -127,12 +146,14 @@ static void read_request(struct server *server, struct client *client)
     buf_free(&client->in);
 }
 
-static void write_answer(struct client *client)
+static void write_out(struct client *client)
 {
     ssize_t count = send(client->fd, client->out.ptr + client->sent, client->out.len - client->sent,
                          MSG_NOSIGNAL);
     client->sent += count > 0 ? (size_t)count : 0;
-    client->gone = client->sent == client->out.len || (count < 0 && errno != EAGAIN);
+    if (client->sent == client->out.len)
+        client->sent = client->out.len = 0;
+    client->gone = (client->answered && !client->out.len) || (count < 0 && errno != EAGAIN);
 }
 
 static void accept_client(struct server *server)
@@ -146,19 +167,22 @@ static void accept_client(struct server *server)
     epoll_ctl(server->part.fd, EPOLL_CTL_ADD, fd, &(struct epoll_event){EPOLLIN, {.ptr = client}});
 }
 
-static void check_job(struct server *server, struct client *client)
+static void check_job(struct server *server, struct client *client, int64_t now_ms)
 {
     struct replay_totals totals;
     struct escrow_err err;
     int result = job_result(client->job, &totals, &err);
-    if (result < 0)
-        reply(server, client, NULL, &err);
-    else if (result)
-        reply(server, client,
-              json_pack("{s:I, s:I, s:I, s:I}", "acked", (json_int_t)totals.acked, "superseded",
-                        (json_int_t)totals.superseded, "dropped", (json_int_t)totals.dropped,
-                        "held", (json_int_t)totals.held),
-              &err);
+    if (result) {
+        reply(server, client, result < 0 ? NULL : replay_totals_to_json(&totals), &err);
+    } else if (now_ms >= client->progress_ms) {
+        client->progress_ms = now_ms + PROGRESS_MS;
+        /* A command that is suspended reads nothing, and gets no more. */
+        if (!client->out.len) {
+            add_json(&client->out, replay_totals_to_json(&totals));
+            buf_add_char(&client->out, '\n');
+        }
+        write_out(client);
+    }
 }
 
 static void check_recall(struct server *server, struct client *client)
@@ -207,8 +231,8 @@ static int64_t server_step(struct engine_part *part, int64_t now_ms)
         struct client *client = events[i].data.ptr;
         if (!client)
             accept_client(server);
-        else if (client->out.len)
-            write_answer(client);
+        else if (client->answered)
+            write_out(client);
         else
             read_request(server, client);
     }
@@ -220,7 +244,7 @@ static int64_t server_step(struct engine_part *part, int64_t now_ms)
             continue;
         }
         if (client->job)
-            check_job(server, client);
+            check_job(server, client, now_ms);
         else if (client->recall)
             check_recall(server, client);
         else if (client->asked_ms)

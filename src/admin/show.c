@@ -110,10 +110,9 @@ static json_t *describe_pending(const struct conf *conf, struct ledger *ledger,
 static int describe_unacked(struct ledger *ledger, struct hash key, int64_t acked_version,
                             int64_t acked_ms, json_t **state_out, struct escrow_err *err)
 {
-    const struct ledger_held *newest = NULL;
-    for (struct ledger_held *held = NULL; (held = ledger_held_next_of(ledger, key, held));)
-        if (!(held->flags & HELD_ECHO))
-            newest = held;
+    const struct ledger_held *newest = ledger_held_previous_of(ledger, key, NULL);
+    while (newest && newest->flags & HELD_ECHO)
+        newest = ledger_held_previous_of(ledger, key, newest);
     struct ledger_entry drop;
     int dropped = ledger_find_drop(ledger, key, &drop, err);
     if (dropped < 0)

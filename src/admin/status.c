@@ -1,10 +1,8 @@
 #include "admin/report.h"
 #include "base/clock.h"
 #include "base/mem.h"
+#include "proxy/exchange.h"
 #include "verify/schedule.h"
-
-/* The flow of what the proxy passes on, and of what is imported. */
-#define PROXY "proxy"
 
 struct tally {
     const struct conf *conf;
@@ -111,7 +109,7 @@ static void add_if_forgotten(void *arg, str name, const struct totals *totals)
     struct tally *tally = arg;
     struct escrow_err ignored;
     char *text = mem_text(name);
-    if (totals->held && !str_is(name, PROXY) && !conf_flow_named(tally->conf, text, &ignored))
+    if (totals->held && !str_is(name, PROXY_FLOW) && !conf_flow_named(tally->conf, text, &ignored))
         add_flow(tally, text, NULL, "not in the config", totals);
     free(text);
 }
@@ -131,9 +129,9 @@ json_t *report_status(const struct conf *conf, struct ledger *ledger, const stru
             json_object_set_new(flow, "verify", verified);
     }
     struct totals proxy;
-    totals_load(ledger, PROXY, &proxy);
+    totals_load(ledger, PROXY_FLOW, &proxy);
     if (conf->proxy || proxy.acked || proxy.superseded || proxy.dropped || proxy.held)
-        add_flow(&tally, PROXY, NULL, engine && conf->proxy ? "running" : "stopped", &proxy);
+        add_flow(&tally, PROXY_FLOW, NULL, engine && conf->proxy ? "running" : "stopped", &proxy);
     totals_each(ledger, add_if_forgotten, &tally);
     json_t *status = json_pack("{s:b}", "running", engine != NULL);
     set_counts(status, &tally.sum);

@@ -3,7 +3,7 @@
 
 #include "admin/holdings.h"
 #include "base/err.h"
-#include "cli/selection.h"
+#include "cli/clearing.h"
 #include "json/span.h"
 
 static const struct cli_flag flags[] = {
@@ -65,7 +65,7 @@ static void print_part(const char *before, const json_t *cause, const char *name
     }
 }
 
-static void print_causes(const json_t *causes, size_t count)
+static void print_causes(const struct selection *selection, const json_t *causes)
 {
     size_t i;
     const json_t *cause;
@@ -83,10 +83,13 @@ static void print_causes(const json_t *causes, size_t count)
         print_part("\n         such as ID ", cause, "id");
         putchar('\n');
     }
-    if (count)
-        printf("%zu held. Mend the cause, then run `escrow replay --held`.\n", count);
-    else
-        puts("Nothing is held.");
+    if (!selection->count) {
+        puts(selection->narrowed ? "No held change matches." : "Nothing is held.");
+        return;
+    }
+    printf("%zu held. Mend the cause, then run ", selection->count);
+    selection_print_command(selection, "replay --held", true);
+    puts(".");
 }
 
 static int print_summary(const struct selection *selection, bool as_json, struct escrow_err *err)
@@ -100,21 +103,20 @@ static int print_summary(const struct selection *selection, bool as_json, struct
         result = print_changes(selection, true, ",\n", err);
         puts("]}");
     } else if (causes) {
-        print_causes(causes, selection->count);
+        print_causes(selection, causes);
     }
     json_decref(causes);
     return result;
 }
 
-static int act(const struct selection *selection, const struct cli_args *args,
-               struct escrow_err *err)
+static int act(struct selection *selection, const struct cli_args *args, struct escrow_err *err)
 {
     bool as_json = cli_flag(args, "json");
     if (cli_flag(args, "drop") && !selection->narrowed && !cli_flag(args, "all"))
         return err_set(err, "--drop discards changes for good; name them with a selector such as "
                             "--class or --id, or give --all");
     if (cli_flag(args, "drop"))
-        return selection_drop(selection, args, err);
+        return clearing_drop(selection, err);
     int result = cli_flag(args, "list") ? print_changes(selection, as_json, "\n", err)
                                         : print_summary(selection, as_json, err);
     return result < 0 ? -1 : selection->count ? EXIT_FOUND : EXIT_FINE;

@@ -1,6 +1,7 @@
 escrow_SOURCES += \
 	src/cli/cli.c src/cli/cli.h src/cli/commands.def src/cli/main.c \
 	src/cli/selection.c src/cli/selection.h \
+	src/cli/clearing.c src/cli/clearing.h \
 	src/cli/produce.c src/cli/produce.h \
 	src/cli/reference.c src/cli/reference.h \
 	src/cli/run.c \

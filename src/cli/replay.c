@@ -1,7 +1,7 @@
 #include "base/clock.h"
 #include "base/err.h"
+#include "cli/clearing.h"
 #include "cli/produce.h"
-#include "cli/selection.h"
 #include "cli/verify.h"
 
 static const struct cli_flag flags[] = {
@@ -142,7 +142,7 @@ static int replay_held_changes(const struct cli_args *args, const struct conf *c
     struct selection selection;
     int status = selection_open(&selection, conf, args, err) < 0 ? -1
                  : cli_flag(args, "to-topic") ? produce_selection(&selection, args, err)
-                                              : selection_replay(&selection, args, err);
+                                              : clearing_replay(&selection, err);
     selection_close(&selection);
     return status;
 }

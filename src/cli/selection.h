@@ -1,9 +1,8 @@
-/* The held changes that a command's selectors name, and what `held` and `replay` do with them. */
+/* The held changes that a command's selectors name. */
 #ifndef CLI_SELECTION_H
 #define CLI_SELECTION_H
 
 #include "cli/cli.h"
-#include "flow/replay.h"
 #include "ledger/ledger.h"
 
 #define CLI_FLAGS_SELECTORS                                                                        \
@@ -17,6 +16,7 @@
 
 struct selection {
     const struct conf *conf;
+    const struct cli_args *args;
     struct ledger *ledger; /* a snapshot */
     struct ledger_held **held;
     size_t count;
@@ -25,11 +25,9 @@ struct selection {
 
 int selection_open(struct selection *selection, const struct conf *conf,
                    const struct cli_args *args, struct escrow_err *err);
+/* Frees the snapshot and `held`; the rest stays. It may be called again. */
 void selection_close(struct selection *selection);
-/* Each of these prints what it did, and gives the exit status or -1. */
-int selection_replay(const struct selection *selection, const struct cli_args *args,
-                     struct escrow_err *err);
-int selection_drop(const struct selection *selection, const struct cli_args *args,
-                   struct escrow_err *err);
+/* Prints `escrow COMMAND`, for the user to paste: the same config, and if `narrowed` selectors. */
+void selection_print_command(const struct selection *selection, const char *command, bool narrowed);
 
 #endif

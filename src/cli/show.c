@@ -2,28 +2,8 @@
 
 #include "admin/report.h"
 #include "cli/cli.h"
-#include "flow/control.h"
 
 static const struct cli_flag flags[] = {CLI_FLAG_CONFIG, CLI_FLAG_JSON, {0}};
-
-static json_t *ask(const struct conf *conf, str index, str id, struct escrow_err *err)
-{
-    json_t *answer;
-    json_t *request = json_pack("{s:s, s:o, s:o}", "op", "show", "index", failure_json_text(index),
-                                "id", failure_json_text(id));
-    if (control_call(conf, request, STR_ABSENT, &answer, err) != 0) {
-        json_t *shown = json_incref(json_object_get(answer, "shown"));
-        json_decref(answer);
-        return shown;
-    }
-    struct ledger *ledger =
-        ledger_open(&conf->ledger, &(struct ledger_options){.mode = LEDGER_READ}, err);
-    if (!ledger)
-        return NULL;
-    json_t *shown = report_show(conf, ledger, NULL, index, id, err);
-    ledger_close(&ledger);
-    return shown;
-}
 
 static void print_value(const json_t *value)
 {
@@ -70,7 +50,7 @@ static int show(const struct cli_args *args, struct escrow_err *err)
     struct conf *conf = cli_conf(args, err);
     if (!conf)
         return -1;
-    json_t *shown = ask(conf, str_of(args->words[0]), str_of(args->words[1]), err);
+    json_t *shown = report_ask_show(conf, str_of(args->words[0]), str_of(args->words[1]), err);
     conf_free(&conf);
     if (!shown)
         return -1;

@@ -3,7 +3,6 @@
 #include "admin/report.h"
 #include "base/mem.h"
 #include "cli/cli.h"
-#include "flow/control.h"
 
 static const struct cli_flag flags[] = {CLI_FLAG_CONFIG, CLI_FLAG_JSON, {0}};
 
@@ -89,26 +88,12 @@ static void print_table(const json_t *flows)
     json_array_foreach(flows, i, flow) print_notes(flow);
 }
 
-static json_t *ask(const struct conf *conf, struct escrow_err *err)
-{
-    json_t *status;
-    if (control_call(conf, json_pack("{s:s}", "op", "status"), STR_ABSENT, &status, err) != 0)
-        return status;
-    struct ledger *ledger =
-        ledger_open(&conf->ledger, &(struct ledger_options){.mode = LEDGER_READ}, err);
-    if (!ledger)
-        return NULL;
-    status = report_status(conf, ledger, NULL);
-    ledger_close(&ledger);
-    return status;
-}
-
 static int status(const struct cli_args *args, struct escrow_err *err)
 {
     struct conf *conf = cli_conf(args, err);
     if (!conf)
         return -1;
-    json_t *report = ask(conf, err);
+    json_t *report = report_ask_status(conf, err);
     conf_free(&conf);
     if (!report)
         return -1;

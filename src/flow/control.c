@@ -61,56 +61,89 @@ int control_listen(const struct conf *conf, struct escrow_err *err)
     return fd >= 0 ? fd : err_set(err, "cannot listen on %s/" SOCKET_NAME ": %m", conf->ledger.dir);
 }
 
-static int exchange(int fd, struct buf *bytes, struct escrow_err *err)
+static int send_all(int fd, str bytes, struct escrow_err *err)
 {
-    for (size_t sent = 0; sent < bytes->len;) {
-        ssize_t count = send(fd, bytes->ptr + sent, bytes->len - sent, MSG_NOSIGNAL);
+    while (bytes.len) {
+        ssize_t count = send(fd, bytes.ptr, bytes.len, MSG_NOSIGNAL);
         if (count < 0)
             return err_set(err, "cannot write to the daemon: %m");
-        sent += (size_t)count;
+        bytes = str_after(bytes, (size_t)count);
     }
-    bytes->len = 0;
-    for (ssize_t count; (count = read(fd, buf_reserve(bytes, CHUNK_BYTES), CHUNK_BYTES));
-         bytes->len += (size_t)count)
-        if (count < 0)
-            return err_set(err, "cannot read from the daemon: %m");
     return 0;
+}
+
+static int send_request(int fd, const json_t *request, str payload, struct escrow_err *err)
+{
+    char *text = json_dumps(request, JSON_COMPACT);
+    struct buf bytes = {0};
+    pack_str(&bytes, str_of(text));
+    pack_str(&bytes, payload);
+    int result = send_all(fd, buf_str(&bytes), err);
+    free(text);
+    buf_free(&bytes);
+    return result;
+}
+
+/* Passes on the whole lines of `bytes`, and takes them off. */
+static int hear_lines(struct buf *bytes, control_hear *hear, void *arg, struct escrow_err *err)
+{
+    int result = 0;
+    for (const char *end; result == 0 && (end = memchr(bytes->ptr, '\n', bytes->len));) {
+        size_t len = (size_t)(end + 1 - bytes->ptr);
+        json_t *progress = json_loadb(bytes->ptr, len, 0, NULL);
+        result = hear(arg, progress, err);
+        json_decref(progress);
+        bytes->len -= len;
+        memmove(bytes->ptr, end + 1, bytes->len);
+    }
+    return result;
+}
+
+static json_t *read_answer(int fd, control_hear *hear, void *arg, struct escrow_err *err)
+{
+    struct buf bytes = {0};
+    int result = 0;
+    for (ssize_t count;
+         result == 0 && (count = read(fd, buf_reserve(&bytes, CHUNK_BYTES), CHUNK_BYTES));) {
+        bytes.len += count > 0 ? (size_t)count : 0;
+        result = count < 0 ? err_set(err, "cannot read from the daemon: %m")
+                 : hear    ? hear_lines(&bytes, hear, arg, err)
+                           : 0;
+    }
+    json_t *answer = result == 0 ? json_loadb(bytes.ptr, bytes.len, JSON_ALLOW_NUL, NULL) : NULL;
+    buf_free(&bytes);
+    const char *error = answer ? json_string_value(json_object_get(answer, "error"))
+                               : "the daemon stopped before it answered";
+    if (!error)
+        return answer;
+    if (result == 0)
+        err_format(err, "%s", error);
+    json_decref(answer);
+    return NULL;
+}
+
+int control_follow(const struct conf *conf, json_t *request, str payload, control_hear *hear,
+                   void *arg, json_t **answer_out, struct escrow_err *err)
+{
+    int result = -1, fd = at_socket(conf, 0, do_connect);
+    *answer_out = NULL;
+    if (fd < 0 && (errno == ENOENT || errno == ECONNREFUSED))
+        result = 0;
+    else if (fd < 0)
+        err_format(err, "cannot reach the daemon in %s: %m", conf->ledger.dir);
+    else if (send_request(fd, request, payload, err) == 0 &&
+             (*answer_out = read_answer(fd, hear, arg, err)))
+        result = 1;
+    if (fd >= 0)
+        close(fd);
+    json_decref(request);
+    return result;
 }
 
 int control_call(const struct conf *conf, json_t *request, str payload, json_t **answer_out,
                  struct escrow_err *err)
 {
-    char *text = json_dumps(request, JSON_COMPACT);
-    json_decref(request);
-    struct buf bytes = {0};
-    pack_str(&bytes, str_of(text));
-    free(text);
-    *answer_out = NULL;
-
-    int result = -1;
-    int fd = at_socket(conf, 0, do_connect);
-    if (fd < 0) {
-        result = errno == ENOENT || errno == ECONNREFUSED
-                     ? 0
-                     : err_set(err, "cannot reach the daemon in %s: %m", conf->ledger.dir);
-        goto done;
-    }
-    pack_str(&bytes, payload);
-    if (exchange(fd, &bytes, err) < 0)
-        goto done;
-    json_t *answer = json_loadb(bytes.ptr, bytes.len, JSON_ALLOW_NUL, NULL);
-    const char *error = answer ? json_string_value(json_object_get(answer, "error"))
-                               : "the daemon stopped before it answered";
-    result = error ? err_set(err, "%s", error) : 1;
-    if (error)
-        json_decref(answer);
-    else
-        *answer_out = answer;
-done:
-    if (fd >= 0)
-        close(fd);
-    buf_free(&bytes);
-    return result;
+    return control_follow(conf, request, payload, NULL, NULL, answer_out, err);
 }
 
 struct ledger *control_snapshot(const struct conf *conf, struct escrow_err *err)

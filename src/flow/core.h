@@ -144,7 +144,9 @@ struct lane {
     struct range *unsettled;
     size_t unsettled_count, unsettled_at;
     int64_t settled_below;
-    struct source_held held; /* this ledger's */
+    struct source_held held;      /* this ledger's */
+    struct source_held recounted; /* what will replace it, while `recounting` */
+    bool recounting;
     struct buf cursor;
     struct lane_mark *marks, **marks_end;
     bool dirty, checks_first;
@@ -205,7 +207,8 @@ struct flow {
     int64_t retries_due_ms;
     uint64_t echoes;
     bool held_is_stale; /* the lanes may list held changes that are gone */
-    int64_t recount_due_ms;
+    bool recounting;
+    uint64_t recounted; /* the last held change that the recount has passed */
 
     struct totals totals;
     bool totals_dirty;

@@ -89,7 +89,7 @@ size_t flow_bequests(const struct flow *flow, struct flow_bequest *bequests_out,
 /* Whether no other host has had the partition since. */
 bool flow_keeps(const struct flow *flow, const struct flow_bequest *bequest);
 /* What was inherited has been replayed, and this ledger's own held changes are checked. */
-void flow_vouch(struct flow *flow, const struct flow_bequest *bequest);
+void flow_vouch(struct flow *flow, const struct flow_bequest *bequests, size_t count);
 
 struct flow_pending {
     int64_t version, offset;

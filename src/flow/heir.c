@@ -292,8 +292,8 @@ int heir_step(struct heir *heir, struct flow *flow, struct escrow_err *err)
     enum errand_state state = errand_state(heir->errand, err);
     if (state == ERRAND_DONE || state == ERRAND_FAILED)
         errand_free(&heir->errand);
-    for (size_t i = 0; state == ERRAND_DONE && i < heir->count; i++)
-        flow_vouch(flow, &heir->bequests[i]);
+    if (state == ERRAND_DONE)
+        flow_vouch(flow, heir->bequests, heir->count);
     return state == ERRAND_AGAIN ? err_wrap(err, "cannot take over held changes") : 1;
 }
 

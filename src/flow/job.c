@@ -7,7 +7,8 @@
 #include "flow/core.h"
 
 enum {
-    STEPS_A_TURN = 4096
+    STEPS_A_TURN = 2048,
+    HELD_BYTES_A_TURN = 4 << 20,
 };
 
 struct job {
@@ -18,7 +19,9 @@ struct job {
     char *index;
     int64_t rate, started_ms, waits_until_ms, moved_ms;
     uint64_t fed;
-    size_t holders; /* its changes in memory, and its caller */
+    size_t turn_bytes; /* of held changes, read in this turn */
+    bool yields;       /* it took the flow's last room, so the next is the source's */
+    size_t holders;    /* its changes in memory, and its caller */
     struct replay_totals totals;
     uint64_t frame; /* that its last outcome is in; 0 before */
 };
@@ -150,6 +153,7 @@ static bool feed(struct job *job, const struct job_step *step, str source)
     struct ledger_held *held = ledger_held_get(flow->ledger, step->number);
     if (held && held->busy)
         return false; /* its own retry is under way */
+    job->turn_bytes += held ? held->bytes : 0;
     if (held && held->flow == flow->name && step->verb == JOB_HELD)
         return intake_held(flow, held, job, step->stored);
     bool drops = held && step->verb == JOB_DROP;
@@ -168,24 +172,39 @@ static int64_t next_step_ms(const struct job *job)
     return paced_ms > job->waits_until_ms ? paced_ms : job->waits_until_ms;
 }
 
+static bool may_feed(const struct job *job)
+{
+    const struct flow *flow = job->flow;
+    return next_step_ms(job) <= flow->now_ms && flow_has_room(flow) && !*flow->fatal.text;
+}
+
+static void feed_some(struct job *job)
+{
+    struct flow *flow = job->flow;
+    job->turn_bytes = 0;
+    for (int i = 0; i < STEPS_A_TURN && job->turn_bytes < HELD_BYTES_A_TURN && may_feed(job); i++) {
+        struct unpack rest = job->rest;
+        struct job_step step;
+        str source = STR_ABSENT;
+        step_unpack(&rest, &step, &source);
+        if (!rest.broken && !feed(job, &step, source)) {
+            job->waits_until_ms = flow->now_ms + DECODER_WAIT_MS;
+            break;
+        }
+        job->rest = rest;
+        job->fed++;
+        job->moved_ms = flow->now_ms;
+    }
+}
+
 void job_feed(struct flow *flow)
 {
     for (struct job *job = flow->jobs; job; job = job->next) {
-        for (int i = 0; i < STEPS_A_TURN && next_step_ms(job) <= flow->now_ms &&
-                        flow_has_room(flow) && !*flow->fatal.text;
-             i++) {
-            struct unpack rest = job->rest;
-            struct job_step step;
-            str source = STR_ABSENT;
-            step_unpack(&rest, &step, &source);
-            if (!rest.broken && !feed(job, &step, source)) {
-                job->waits_until_ms = flow->now_ms + DECODER_WAIT_MS;
-                break;
-            }
-            job->rest = rest;
-            job->fed++;
-            job->moved_ms = flow->now_ms;
-        }
+        if (!may_feed(job))
+            continue;
+        if (!job->yields)
+            feed_some(job);
+        job->yields = !flow_has_room(flow);
     }
 }
 

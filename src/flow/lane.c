@@ -27,8 +27,11 @@ static void restore_version(struct lane *lane, struct change *change)
     struct ledger_entry ack;
     if (flow->keyed && flow_find_ack(flow, change->key, &ack))
         follow(lane, change, stamp_of_ack(&ack));
-    for (struct ledger_held *held = NULL;
-         (held = ledger_held_next_of(flow->ledger, change->key, held));)
+    /* No gap is wider than the offset, so a version further back than that cannot raise it. */
+    int64_t offset = change->record.offset;
+    struct ledger_held too_low = {.version = change->version - offset - 1};
+    for (const struct ledger_held *held = &too_low;
+         (held = ledger_held_next_at(flow->ledger, change->key, held, INT64_MIN, offset));)
         follow(lane, change, stamp_of_held(held));
 }
 

@@ -8,19 +8,33 @@
 #include "flow/progress.h"
 #include "source/reader.h"
 
-/* A held change in question. Those of one identity are chained. */
-struct question {
-    struct question *same_key;
-    const struct ledger_held *held;
-    enum lookahead_verdict *verdict;
+/* The latest that one partition was read to have of an identity. */
+struct sighting {
+    struct sighting *next; /* of the same identity */
+    uint32_t source;
+    int64_t offset,
+        version; /* of what goes by position: all changes, or with a version field the deletes */
+    int64_t own_version; /* of the writes, with a version field */
+};
+
+/* What this ledger knows of a partition. */
+struct lane_view {
+    struct reader_partition *partition;
+    int64_t seen_from, next;
 };
 
 struct search {
     const struct conf *conf;
     const struct conf_flow *flow;
     struct ledger *ledger;
+    struct ledger_held *const *held;
+    size_t count;
+    enum lookahead_verdict *verdicts;
     struct map *map;
-    struct table by_key;
+    struct buf payload;
+    /* Of each identity in question, its sightings; the last is `none`. */
+    struct table sightings;
+    struct sighting none;
     struct escrow_err *err;
 };
 
@@ -37,14 +51,25 @@ static int64_t seen_from(const struct search *search, const struct reader_partit
     return known && ours ? progress.seen_from : INT64_MAX;
 }
 
-static bool is_later(const struct search *search, const struct mapped *mapped,
-                     struct ledger_held later, const struct ledger_held *held)
+static void note_sighting(struct search *search, struct hash key, uint32_t source,
+                          const struct mapped *mapped, int64_t offset, int64_t version)
 {
-    if (search->flow->version_field && !mapped->is_delete)
-        return mapped->version > held->version;
-    if (later.source == held->source)
-        return later.offset > held->offset;
-    return !search->flow->version_field && later.version > held->version;
+    struct sighting *first = table_get(&search->sightings, key), *sighting = first;
+    if (!first)
+        return;
+    while (sighting->next && sighting->source != source)
+        sighting = sighting->next;
+    if (!sighting->next) {
+        sighting = mem_alloc(sizeof *sighting);
+        *sighting = (struct sighting){first, source, INT64_MIN, INT64_MIN, INT64_MIN};
+        table_put(&search->sightings, key, sighting);
+    }
+    if (!search->flow->version_field || mapped->is_delete) {
+        sighting->offset = offset > sighting->offset ? offset : sighting->offset;
+        sighting->version = version > sighting->version ? version : sighting->version;
+    } else if (mapped->version > sighting->own_version) {
+        sighting->own_version = mapped->version;
+    }
 }
 
 static int visit(void *arg, const struct reader_partition *partition, const struct record *record,
@@ -54,93 +79,140 @@ static int visit(void *arg, const struct reader_partition *partition, const stru
     struct mapped mapped[CHAIN_MAX_EVENTS];
     size_t count = map_record_waiting(search->map, record, search->conf->elastic.give_up_ms, mapped,
                                       search->err);
-    for (size_t i = 0; i < count; i++) {
-        if (!lookahead_settles(&mapped[i]))
-            continue;
-        struct hash key =
-            ledger_key(ledger_name_find(search->ledger, mapped[i].index), mapped[i].id);
-        for (struct question *question = table_get(&search->by_key, key); question;
-             question = question->same_key) {
-            struct ledger_held later = {
-                .source = ledger_name_find(search->ledger, str_of(partition->name)),
-                .offset = record->offset,
-                .version = version};
-            if (is_later(search, &mapped[i], later, question->held))
-                *question->verdict = LOOKAHEAD_SUPERSEDED;
-        }
-    }
+    for (size_t i = 0; i < count; i++)
+        if (lookahead_settles(&mapped[i]))
+            note_sighting(
+                search, ledger_key(ledger_name_find(search->ledger, mapped[i].index), mapped[i].id),
+                ledger_name_find(search->ledger, str_of(partition->name)), &mapped[i],
+                record->offset, version);
     return count ? 0 : -1;
 }
 
-/* Narrows a partition to what must be read, and marks what retention has put beyond knowing. */
-static void plan_partition(const struct search *search, struct reader_partition *partition,
-                           struct question *questions, size_t count)
+static bool is_later(const struct search *search, const struct sighting *sighting,
+                     const struct ledger_held *held)
 {
-    uint32_t source = ledger_name_find(search->ledger, str_of(partition->name));
-    int64_t seen = seen_from(search, partition);
+    if (sighting->own_version > held->version)
+        return true;
+    if (sighting->source == held->source)
+        return sighting->offset > held->offset;
+    return !search->flow->version_field && sighting->version > held->version;
+}
+
+static struct hash source_key(uint32_t source)
+{
+    return hash_of(STR(""), source);
+}
+
+/* Takes in what must be read for a held change, and notes if retention has put it beyond knowing.
+ */
+static void plan_one(const struct search *search, const struct lane_view *view, size_t i)
+{
+    struct reader_partition *partition = view->partition;
+    int64_t offset = search->held[i]->offset;
     /* Another shipper may be ahead of a watch flow, so all that is retained is read. */
-    bool watches = search->flow->watch;
-    struct progress progress;
-    progress_load(search->ledger, search->flow->name, partition->name, &progress);
+    if (offset >= view->seen_from && !search->flow->watch)
+        return;
+    if (offset + 1 < partition->low && (offset < view->seen_from || view->next < partition->low))
+        search->verdicts[i] = LOOKAHEAD_UNKNOWN;
+    partition->from =
+        clock_earlier(partition->from, offset < partition->low ? partition->low : offset);
+}
+
+/* Narrows the partitions to what must be read, and says whether anything is left. */
+static bool plan(const struct search *search, struct reader *reader)
+{
+    size_t count;
+    struct reader_partition *partitions = reader_partitions(reader, &count);
+    struct lane_view *views = mem_zalloc(count, sizeof *views);
+    struct table by_source = {0};
     for (size_t i = 0; i < count; i++) {
-        const struct ledger_held *held = questions[i].held;
-        if (held->source != source || (held->offset >= seen && !watches))
-            continue;
-        if (held->offset + 1 < partition->low &&
-            (held->offset < seen || progress.next < partition->low))
-            *questions[i].verdict = LOOKAHEAD_UNKNOWN;
-        partition->from = clock_earlier(
-            partition->from, held->offset < partition->low ? partition->low : held->offset);
+        const char *name = partitions[i].name;
+        struct progress progress;
+        progress_load(search->ledger, search->flow->name, name, &progress);
+        views[i] =
+            (struct lane_view){&partitions[i], seen_from(search, &partitions[i]), progress.next};
+        table_put(&by_source, source_key(ledger_name_find(search->ledger, str_of(name))),
+                  &views[i]);
     }
-    if (!watches)
-        partition->to = clock_earlier(partition->to, seen);
+    for (size_t i = 0; i < search->count; i++) {
+        const struct lane_view *view = table_get(&by_source, source_key(search->held[i]->source));
+        if (view)
+            plan_one(search, view, i);
+    }
+    bool any = false;
+    for (size_t i = 0; i < count; i++) {
+        if (!search->flow->watch)
+            partitions[i].to = clock_earlier(partitions[i].to, views[i].seen_from);
+        any |= partitions[i].from < partitions[i].to;
+    }
+    table_free(&by_source);
+    free(views);
+    return any;
+}
+
+/* The time of the oldest held change's record. */
+static int find_since(struct search *search, int64_t *since_ms_out)
+{
+    *since_ms_out = INT64_MAX;
+    for (size_t i = 0; i < search->count; i++) {
+        const struct ledger_held *held = search->held[i];
+        struct held_payload payload = {.clock = held->version};
+        if ((held->flags & HELD_NO_ID || search->flow->version_field) &&
+            held_load(search->ledger, held, &search->payload, &payload, search->err) < 0)
+            return -1;
+        *since_ms_out = clock_earlier(*since_ms_out, payload.clock >> 20);
+    }
+    return 0;
 }
 
 /* A change that could not be decoded when it was held may have an identity by now. */
-static int find_key(struct search *search, const struct ledger_held *held, struct hash *key_out,
-                    int64_t *time_ms_out)
+static int find_key(struct search *search, const struct ledger_held *held, struct hash *key_out)
 {
     struct held_payload payload;
     struct mapped mapped[CHAIN_MAX_EVENTS];
-    struct buf bytes = {0};
     *key_out = held->key;
-    *time_ms_out = held->version >> 20;
-    if (!(held->flags & HELD_NO_ID) && !search->flow->version_field)
+    if (!(held->flags & HELD_NO_ID))
         return 0;
-    size_t count = 0;
-    if (held_load(search->ledger, held, &bytes, &payload, search->err) == 0) {
-        *time_ms_out = payload.clock >> 20;
-        count = map_record_waiting(search->map, &payload.record, search->conf->elastic.give_up_ms,
-                                   mapped, search->err);
-    }
-    if (count && held->flags & HELD_NO_ID && mapped[count - 1].id.ptr)
+    if (held_load(search->ledger, held, &search->payload, &payload, search->err) < 0)
+        return -1;
+    size_t count = map_record_waiting(search->map, &payload.record,
+                                      search->conf->elastic.give_up_ms, mapped, search->err);
+    if (count && mapped[count - 1].id.ptr)
         *key_out = ledger_key(ledger_name_find(search->ledger, mapped[count - 1].index),
                               mapped[count - 1].id);
-    buf_free(&bytes);
     return count ? 0 : -1;
 }
 
-static int search_topics(struct search *search, struct reader *reader, struct question *questions,
-                         size_t count)
+static int read_and_judge(struct search *search, struct reader *reader)
 {
-    int64_t since_ms = INT64_MAX;
-    for (size_t i = 0; i < count; i++) {
-        struct hash key;
-        int64_t time_ms;
-        if (find_key(search, questions[i].held, &key, &time_ms) < 0)
-            return -1;
-        since_ms = clock_earlier(since_ms, time_ms);
-        questions[i].same_key = table_get(&search->by_key, key);
-        table_put(&search->by_key, key, &questions[i]);
-    }
+    struct hash *keys = mem_zalloc(search->count, sizeof *keys);
+    int result = 0;
+    for (size_t i = 0; result == 0 && i < search->count; i++)
+        if ((result = find_key(search, search->held[i], &keys[i])) == 0)
+            table_put(&search->sightings, keys[i], &search->none);
+    if (result == 0)
+        result = reader_read(reader, visit, search, search->err);
+    for (size_t i = 0; result == 0 && i < search->count; i++)
+        for (const struct sighting *sighting = table_get(&search->sightings, keys[i]);
+             sighting->next; sighting = sighting->next)
+            if (is_later(search, sighting, search->held[i]))
+                search->verdicts[i] = LOOKAHEAD_SUPERSEDED;
+    size_t at = 0;
+    for (struct sighting *sighting; (sighting = table_next(&search->sightings, &at));)
+        for (struct sighting *next; (next = sighting->next); sighting = next)
+            free(sighting);
+    table_free(&search->sightings);
+    free(keys);
+    return result;
+}
+
+static int search_topics(struct search *search, struct reader *reader)
+{
+    int64_t since_ms;
     /* A key moves to another partition when partitions are added, so all of them count. */
-    if (reader_narrow(reader, since_ms, -1, search->err) < 0)
+    if (find_since(search, &since_ms) < 0 || reader_narrow(reader, since_ms, -1, search->err) < 0)
         return -1;
-    size_t partition_count;
-    struct reader_partition *partitions = reader_partitions(reader, &partition_count);
-    for (size_t i = 0; i < partition_count; i++)
-        plan_partition(search, &partitions[i], questions, count);
-    return reader_read(reader, visit, search, search->err);
+    return plan(search, reader) ? read_and_judge(search, reader) : 0;
 }
 
 int lookahead_judge(const struct conf *conf, const struct conf_flow *flow, struct ledger *ledger,
@@ -151,14 +223,17 @@ int lookahead_judge(const struct conf *conf, const struct conf_flow *flow, struc
         verdicts_out[i] = LOOKAHEAD_NEWEST;
     if (!flow->kafka || !conf_flow_keyed(flow) || !count)
         return 0;
-    struct search search = {conf, flow, ledger, map_open(conf, flow, err), {0}, err};
+    struct search search = {.conf = conf,
+                            .flow = flow,
+                            .ledger = ledger,
+                            .held = held,
+                            .count = count,
+                            .verdicts = verdicts_out,
+                            .map = map_open(conf, flow, err),
+                            .err = err};
     struct reader *reader = search.map ? reader_open(flow->kafka, err) : NULL;
-    struct question *questions = mem_zalloc(count, sizeof *questions);
-    for (size_t i = 0; i < count; i++)
-        questions[i] = (struct question){.held = held[i], .verdict = &verdicts_out[i]};
-    int result = reader ? search_topics(&search, reader, questions, count) : -1;
-    free(questions);
-    table_free(&search.by_key);
+    int result = reader ? search_topics(&search, reader) : -1;
+    buf_free(&search.payload);
     reader_close(&reader);
     map_close(&search.map);
     return result;

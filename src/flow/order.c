@@ -125,9 +125,11 @@ static void version_delete(struct flow *flow, const struct slot *slot, struct ch
         change->version = change->version < 0 ? 0 : change->version;
         return;
     }
-    for (struct ledger_held *held = NULL;
-         (held = ledger_held_next_of(flow->ledger, change->key, held));)
-        if (precedes(flow, last, stamp_of_held(held)) && held->version < INT64_MAX &&
+    const struct ledger_held unversioned = {.version = INT64_MAX};
+    for (const struct ledger_held *held = &unversioned;
+         (held = ledger_held_previous_of(flow->ledger, change->key, held)) &&
+         held->version >= last.version;)
+        if (precedes(flow, last, stamp_of_held(held)) &&
             !is_past(change, stamp_of_held(held), held->time_ms))
             last = stamp_of_held(held);
     const struct change *older = slot ? slot->newest : NULL;

@@ -223,8 +223,9 @@ static struct ledger_held *find_twin(struct flow *flow, const struct change *cha
     /* Records come in order, so looking is needed only for one that the lane has read before. */
     if (change->origin.lane && change->record.offset >= change->origin.lane->settled_below)
         return NULL;
+    int64_t offset = change->record.offset;
     for (struct ledger_held *held = NULL;
-         (held = ledger_held_next_of(flow->ledger, change->key, held));)
+         (held = ledger_held_next_at(flow->ledger, change->key, held, offset, offset));)
         if (is_same_record(flow, change, version, held))
             return held;
     return NULL;

@@ -17,9 +17,40 @@ struct replay {
     const struct conf_flow *flow;
     struct replay_options options;
     struct buf steps;
-    struct engine *engine; /* the command's own, when no daemon runs */
-    struct replay_totals totals;
+    struct engine *engine;                /* the command's own, when no daemon runs */
+    struct replay_totals earlier, totals; /* before this chunk, and with it */
 };
+
+void replay_totals_add(struct replay_totals *sum, const struct replay_totals *more)
+{
+    sum->acked += more->acked;
+    sum->superseded += more->superseded;
+    sum->dropped += more->dropped;
+    sum->held += more->held;
+}
+
+uint64_t replay_totals_count(const struct replay_totals *totals)
+{
+    return totals->acked + totals->superseded + totals->dropped + totals->held;
+}
+
+json_t *replay_totals_to_json(const struct replay_totals *totals)
+{
+    return json_pack("{s:I, s:I, s:I, s:I}", "acked", (json_int_t)totals->acked, "superseded",
+                     (json_int_t)totals->superseded, "dropped", (json_int_t)totals->dropped, "held",
+                     (json_int_t)totals->held);
+}
+
+static uint64_t count_at(const json_t *object, const char *name)
+{
+    return (uint64_t)json_integer_value(json_object_get(object, name));
+}
+
+struct replay_totals replay_totals_from_json(const json_t *object)
+{
+    return (struct replay_totals){count_at(object, "acked"), count_at(object, "superseded"),
+                                  count_at(object, "dropped"), count_at(object, "held")};
+}
 
 struct replay *replay_open(const struct conf *conf, const struct conf_flow *flow,
                            const struct replay_options *options, struct escrow_err *err)
@@ -30,27 +61,40 @@ struct replay *replay_open(const struct conf *conf, const struct conf_flow *flow
     return replay;
 }
 
-/* 1 when the daemon did it, 0 when none runs. */
-static int deliver_by_daemon(struct replay *replay, struct replay_totals *totals_out,
-                             struct escrow_err *err)
+static void note_totals(struct replay *replay, struct replay_totals chunk)
 {
-    json_t *request =
-        json_pack("{s:s, s:s, s:I, s:s*}", "op", "replay", "flow", replay->flow->name, "rate",
-                  (json_int_t)replay->options.rate, "index", replay->options.index);
+    replay->totals = replay->earlier;
+    replay_totals_add(&replay->totals, &chunk);
+}
+
+static int report_progress(const struct replay *replay, struct escrow_err *err)
+{
+    const struct replay_options *options = &replay->options;
+    return options->progress ? options->progress(options->arg, &replay->totals, err) : 0;
+}
+
+static int hear_progress(void *replay, const json_t *totals, struct escrow_err *err)
+{
+    note_totals(replay, replay_totals_from_json(totals));
+    return report_progress(replay, err);
+}
+
+/* 1 when the daemon did it, 0 when none runs. */
+static int deliver_by_daemon(struct replay *replay, struct escrow_err *err)
+{
+    json_t *request = json_pack("{s:s, s:s, s:I, s:s*, s:b}", "op", "replay", "flow",
+                                replay->flow->name, "rate", (json_int_t)replay->options.rate,
+                                "index", replay->options.index, "progress", true);
     json_t *answer;
-    json_int_t counts[4] = {0};
-    int result = control_call(replay->conf, request, buf_str(&replay->steps), &answer, err);
+    int result = control_follow(replay->conf, request, buf_str(&replay->steps), hear_progress,
+                                replay, &answer, err);
     if (result > 0)
-        json_unpack(answer, "{s:I, s:I, s:I, s:I}", "acked", &counts[0], "superseded", &counts[1],
-                    "dropped", &counts[2], "held", &counts[3]);
-    *totals_out = (struct replay_totals){(uint64_t)counts[0], (uint64_t)counts[1],
-                                         (uint64_t)counts[2], (uint64_t)counts[3]};
+        note_totals(replay, replay_totals_from_json(answer));
     json_decref(answer);
     return result;
 }
 
-static int deliver_here(struct replay *replay, struct replay_totals *totals_out,
-                        struct escrow_err *err)
+static int deliver_here(struct replay *replay, struct escrow_err *err)
 {
     if (!replay->engine &&
         !(replay->engine = engine_open(replay->conf, ENGINE_REPLAY, replay->flow, err)))
@@ -59,27 +103,28 @@ static int deliver_here(struct replay *replay, struct replay_totals *totals_out,
     flow_step(flow, clock_now_ms());
     struct job *job = job_start(flow, &replay->steps, &replay->options);
     int result = 0;
-    while (result == 0)
-        result = engine_turn(replay->engine, err) < 0 || engine_check_flows(replay->engine, err) < 0
-                     ? -1
-                     : job_result(job, totals_out, err);
+    while (result == 0) {
+        struct replay_totals totals;
+        if (engine_turn(replay->engine, err) < 0 || engine_check_flows(replay->engine, err) < 0)
+            break;
+        result = job_result(job, &totals, err);
+        note_totals(replay, totals);
+        if (result == 0)
+            result = report_progress(replay, err);
+    }
     job_release(&job);
-    return result;
+    return result > 0 ? 1 : -1;
 }
 
 static int deliver(struct replay *replay, struct escrow_err *err)
 {
-    struct replay_totals totals = {0};
     if (!replay->steps.len)
         return 0;
-    int result = replay->engine ? 0 : deliver_by_daemon(replay, &totals, err);
+    int result = replay->engine ? 0 : deliver_by_daemon(replay, err);
     if (result == 0)
-        result = deliver_here(replay, &totals, err);
+        result = deliver_here(replay, err);
     replay->steps.len = 0;
-    replay->totals.acked += totals.acked;
-    replay->totals.superseded += totals.superseded;
-    replay->totals.dropped += totals.dropped;
-    replay->totals.held += totals.held;
+    replay->earlier = replay->totals;
     return result < 0 ? -1 : 0;
 }
 

@@ -6,14 +6,33 @@
 #ifndef FLOW_REPLAY_H
 #define FLOW_REPLAY_H
 
+#include <jansson.h>
+
 #include "base/record.h"
 #include "conf/conf.h"
 
 struct replay;
 
+struct replay_totals {
+    uint64_t acked, superseded, dropped, held;
+};
+
+void replay_totals_add(struct replay_totals *sum, const struct replay_totals *more);
+/* The changes that have any outcome. */
+uint64_t replay_totals_count(const struct replay_totals *totals);
+/* An object with those four members. Any that is missing reads as 0. */
+json_t *replay_totals_to_json(const struct replay_totals *totals);
+struct replay_totals replay_totals_from_json(const json_t *object);
+
 struct replay_options {
     int64_t rate;      /* changes a second; 0: no limit */
     const char *index; /* send here instead of to the flow's index; or NULL */
+    /*
+     * Or NULL. While a call waits for delivery, this gets the totals so far several times a second.
+     * By failing it ends the replay; what was under way may yet land.
+     */
+    int (*progress)(void *arg, const struct replay_totals *totals, struct escrow_err *err);
+    void *arg;
 };
 
 /* As a floor: a watch flow does not send the record, but looks for its acknowledgement. */
@@ -33,10 +52,6 @@ struct replay_item {
     bool is_delete;
     str body;
     str routing, pipeline;
-};
-
-struct replay_totals {
-    uint64_t acked, superseded, dropped, held;
 };
 
 struct replay *replay_open(const struct conf *conf, const struct conf_flow *flow,

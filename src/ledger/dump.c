@@ -136,7 +136,8 @@ int ledger_dump(const struct conf_ledger *conf, const struct ledger_fs *fs,
                 void (*visit)(void *arg, json_t *record), void *arg, struct ledger_report *report,
                 struct escrow_err *err)
 {
-    struct ledger *ledger = ledger_new(conf, &(struct ledger_options){LEDGER_READ, fs, true}, err);
+    struct ledger *ledger = ledger_new(
+        conf, &(struct ledger_options){.mode = LEDGER_READ, .fs = fs, .no_threads = true}, err);
     int result = ledger ? ledger_survey(&ledger->folder, report, err) : -1;
     uint64_t end = UINT64_MAX;
     for (size_t i = 0; i < report->problem_count; i++)

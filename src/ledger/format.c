@@ -163,6 +163,7 @@ void rec_held(struct rec rec, struct ledger_held *held_out)
         .version = (int64_t)load_u64(from + 72),
         .time_ms = (int64_t)load_u64(from + 80),
         .retry_ms = (int64_t)load_u64(from + 88),
+        .bytes = load_u32(from + 4) - REC_HELD_BYTES,
     };
 }
 

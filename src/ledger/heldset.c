@@ -1,147 +1,229 @@
-/* Both orders are treaps: search trees that a pseudo-random priority keeps balanced. */
 #include "ledger/heldset.h"
 
 #include "base/mem.h"
 
-enum order {
-    BY_NUMBER,
-    BY_VERSION
+enum {
+    PREFETCH_PLACES = 16
 };
 
-static bool precedes(enum order order, const struct held_node *a, const struct held_node *b)
+struct place {
+    uint64_t number;
+    struct held_node *node; /* NULL once it is released */
+};
+
+struct stray {
+    struct place place; /* without a node, a release */
+    uint64_t address;
+};
+
+static inline struct place *places_of(const struct heldset *set)
 {
-    if (order == BY_VERSION && a->version != b->version)
-        return a->version < b->version;
-    return a->held.number < b->held.number;
+    return (struct place *)(void *)set->places.ptr;
 }
 
-static void insert(struct held_node **link, enum order order, struct held_node *node)
+static inline size_t place_count(const struct heldset *set)
 {
-    while (*link && (*link)->priority > node->priority)
-        link = &(*link)->children[order][precedes(order, *link, node)];
-    /* Split what stood here into the node's two sides. */
-    struct held_node *rest = *link;
-    struct held_node **ends[2] = {&node->children[order][0], &node->children[order][1]};
-    *link = node;
-    while (rest) {
-        bool side = precedes(order, node, rest);
-        *ends[side] = rest;
-        ends[side] = &rest->children[order][!side];
-        rest = *ends[side];
-    }
-    *ends[0] = *ends[1] = NULL;
+    return set->places.len / sizeof(struct place);
 }
 
-static void detach(struct held_node **link, enum order order, const struct held_node *node)
+static void append(struct buf *places, struct place place)
 {
-    while (*link && *link != node)
-        link = &(*link)->children[order][precedes(order, *link, node)];
-    struct held_node *sides[2] = {node->children[order][0], node->children[order][1]};
-    while (sides[0] && sides[1]) {
-        bool side = sides[1]->priority > sides[0]->priority;
-        *link = sides[side];
-        link = &sides[side]->children[order][!side];
-        sides[side] = *link;
-    }
-    *link = sides[0] ? sides[0] : sides[1];
+    buf_add(places, (str){(const char *)&place, sizeof place});
 }
 
-static struct held_node *next(struct held_node *at, enum order order, const struct held_node *after)
+/* The first place with this number or a higher one; or the count. */
+static size_t seek(struct heldset *set, uint64_t number)
 {
-    struct held_node *best = NULL;
-    while (at) {
-        bool later = !after || precedes(order, after, at);
-        if (later)
-            best = at;
-        at = at->children[order][!later];
-    }
-    return best;
-}
-
-static void file_by_key(struct heldset *set, struct held_node *node, bool add)
-{
-    if (hash_equal(node->key, (struct hash){0}))
-        return;
-    struct held_node *root = table_get(&set->by_key, node->key);
-    if (add)
-        insert(&root, BY_VERSION, node);
-    else
-        detach(&root, BY_VERSION, node);
-    if (root)
-        table_put(&set->by_key, node->key, root);
-    else
-        table_remove(&set->by_key, node->key);
-}
-
-struct held_node *heldset_put(struct heldset *set, struct rec rec)
-{
-    struct ledger_held held;
-    rec_held(rec, &held);
-    struct held_node *node = heldset_get(set, held.number);
-    if (node) {
-        file_by_key(set, node, false);
-        node->held = held;
+    const struct place *places = places_of(set);
+    size_t low = 0, high = place_count(set);
+    if (!high || places[high - 1].number < number)
+        return high;
+    /* Numbers are whole and rise, so the place is no further from the finger than its number. */
+    size_t at = set->finger < high ? set->finger : 0;
+    if (places[at].number < number) {
+        low = at + 1;
+        high =
+            number - places[at].number < high - at ? at + (number - places[at].number) : high - 1;
+        low = places[high].number == number ? high : low;
     } else {
-        node = mem_zalloc(1, sizeof *node);
-        node->held = held;
-        node->priority = (uint32_t)format_sum((str){(char *)&held.number, sizeof held.number}, 0);
-        insert(&set->by_number, BY_NUMBER, node);
-        set->count++;
+        high = at;
+        low = places[at].number - number < at ? at - (places[at].number - number) : 0;
+        high = places[low].number >= number ? low : high;
     }
-    set->bytes += rec_span(rec) - node->span;
-    node->address = rec.address;
-    node->span = (uint32_t)rec_span(rec);
-    node->key = held.key;
-    node->version = held.version;
-    file_by_key(set, node, true);
-    return node;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (places[middle].number < number)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return set->finger = low;
 }
 
-void heldset_remove(struct heldset *set, uint64_t number)
+static struct place *find(struct heldset *set, uint64_t number)
 {
-    struct held_node *node = heldset_get(set, number);
-    if (!node)
-        return;
-    file_by_key(set, node, false);
-    detach(&set->by_number, BY_NUMBER, node);
+    size_t at = seek(set, number);
+    return at < place_count(set) && places_of(set)[at].number == number ? &places_of(set)[at]
+                                                                        : NULL;
+}
+
+static void count_in(struct heldset *set, struct held_node *node)
+{
+    set->count++;
+    set->bytes += held_node_span(node);
+    if (set->has_keys)
+        heldkeys_add(&set->keys, node);
+}
+
+static void count_out(struct heldset *set, struct held_node *node)
+{
     set->count--;
-    set->bytes -= node->span;
-    free(node);
-    if (!set->count)
-        table_free(&set->by_key);
+    set->bytes -= held_node_span(node);
+    if (set->has_keys)
+        heldkeys_remove(&set->keys, node);
 }
 
-struct held_node *heldset_get(const struct heldset *set, uint64_t number)
+static void add_stray(struct heldset *set, struct place place, uint64_t address)
 {
-    struct held_node *at = set->by_number;
-    while (at && at->held.number != number)
-        at = at->children[BY_NUMBER][at->held.number < number];
-    return at;
+    struct stray stray = {place, address};
+    buf_add(&set->strays, (str){(const char *)&stray, sizeof stray});
 }
 
-struct held_node *heldset_next(const struct heldset *set, const struct held_node *after)
+void heldset_put(struct heldset *set, const struct ledger_held *held, uint64_t address)
 {
-    return next(set->by_number, BY_NUMBER, after);
-}
-
-struct held_node *heldset_next_of(const struct heldset *set, struct hash key,
-                                  const struct held_node *after)
-{
-    return set->count ? next(table_get(&set->by_key, key), BY_VERSION, after) : NULL;
-}
-
-static void free_tree(struct held_node *node)
-{
-    if (!node)
+    struct place *place = find(set, held->number);
+    struct held_node *node = place ? place->node : NULL;
+    if (node)
+        count_out(set, node);
+    else
+        node = mem_alloc(sizeof *node);
+    *node = (struct held_node){.held = *held, .address = address};
+    if (place) {
+        size_t at = (size_t)(place - places_of(set));
+        set->first = at < set->first ? at : set->first;
+        place->node = node;
+    } else if (seek(set, held->number) == place_count(set)) {
+        append(&set->places, (struct place){held->number, node});
+    } else {
+        add_stray(set, (struct place){held->number, node}, address);
         return;
-    free_tree(node->children[BY_NUMBER][0]);
-    free_tree(node->children[BY_NUMBER][1]);
-    free(node);
+    }
+    count_in(set, node);
+}
+
+void heldset_remove(struct heldset *set, uint64_t number, uint64_t address)
+{
+    struct place *place = find(set, number);
+    if (place && place->node) {
+        count_out(set, place->node);
+        free(place->node);
+        place->node = NULL;
+    } else if (!place && set->strays.len) {
+        add_stray(set, (struct place){number, NULL}, address);
+    }
+}
+
+static int by_number_and_address(const void *a, const void *b)
+{
+    const struct stray *x = a, *y = b;
+    if (x->place.number != y->place.number)
+        return x->place.number < y->place.number ? -1 : 1;
+    return (x->address > y->address) - (x->address < y->address);
+}
+
+/* Of a stray number the last record counts. */
+static void merge_strays(struct heldset *set)
+{
+    struct stray *strays = (struct stray *)(void *)set->strays.ptr;
+    size_t stray_count = set->strays.len / sizeof *strays, at = 0;
+    qsort(strays, stray_count, sizeof *strays, by_number_and_address);
+    struct buf merged = {0};
+    for (size_t i = 0; i < stray_count; i++) {
+        struct place stray = strays[i].place;
+        for (; at < place_count(set) && places_of(set)[at].number < stray.number; at++)
+            append(&merged, places_of(set)[at]);
+        if (i + 1 < stray_count && strays[i + 1].place.number == stray.number) {
+            free(stray.node);
+        } else if (stray.node) {
+            append(&merged, stray);
+            count_in(set, stray.node);
+        }
+    }
+    buf_add(&merged, str_after(buf_str(&set->places), at * sizeof(struct place)));
+    buf_free(&set->places);
+    buf_free(&set->strays);
+    set->places = merged;
+    set->first = 0;
+}
+
+static void drop_empty_places(struct heldset *set)
+{
+    struct place *places = places_of(set);
+    size_t kept = 0;
+    for (size_t at = set->first; at < place_count(set); at++)
+        if (places[at].node)
+            places[kept++] = places[at];
+    set->places.len = kept * sizeof *places;
+    set->first = set->finger = 0;
+    if (!kept)
+        buf_free(&set->places);
+}
+
+void heldset_settle(struct heldset *set)
+{
+    if (set->strays.len)
+        merge_strays(set);
+    if (place_count(set) > 2 * set->count)
+        drop_empty_places(set);
+    while (set->first < place_count(set) && !places_of(set)[set->first].node)
+        set->first++;
+}
+
+struct held_node *heldset_get(struct heldset *set, uint64_t number)
+{
+    const struct place *place = find(set, number);
+    return place ? place->node : NULL;
+}
+
+struct held_node *heldset_next(struct heldset *set, uint64_t number)
+{
+    const struct place *places = places_of(set);
+    size_t at = number < UINT64_MAX ? seek(set, number + 1) : place_count(set);
+    for (at = at < set->first ? set->first : at; at < place_count(set); at++) {
+        if (!places[at].node)
+            continue;
+        if (at + PREFETCH_PLACES < place_count(set))
+            __builtin_prefetch(places[at + PREFETCH_PLACES].node);
+        set->finger = at;
+        return places[at].node;
+    }
+    return NULL;
+}
+
+struct heldkeys *heldset_keys(struct heldset *set)
+{
+    if (set->has_keys)
+        return &set->keys;
+    const struct place *places = places_of(set);
+    heldkeys_expect(&set->keys, set->count);
+    for (size_t at = 0, count = place_count(set); at < count; at++) {
+        if (at + PREFETCH_PLACES < count && places[at + PREFETCH_PLACES].node)
+            heldkeys_prefetch(&set->keys, places[at + PREFETCH_PLACES].node->held.key);
+        if (places[at].node)
+            heldkeys_add(&set->keys, places[at].node);
+    }
+    set->has_keys = true;
+    return &set->keys;
 }
 
 void heldset_free(struct heldset *set)
 {
-    free_tree(set->by_number);
-    table_free(&set->by_key);
+    set->has_keys = false;
+    if (set->strays.len)
+        merge_strays(set);
+    for (size_t at = 0; at < place_count(set); at++)
+        free(places_of(set)[at].node);
+    buf_free(&set->places);
+    heldkeys_free(&set->keys);
     *set = (struct heldset){0};
 }

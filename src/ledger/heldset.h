@@ -1,32 +1,32 @@
-/* The held changes in memory, in two orders; every step is logarithmic. A zeroed set is empty. */
+/* The held changes in memory, by number and by identity. A zeroed set is empty. */
 #ifndef LEDGER_HELDSET_H
 #define LEDGER_HELDSET_H
 
-#include "ledger/format.h"
-
-struct held_node {
-    struct ledger_held held; /* first, so that the caller's pointer is the node's */
-    uint64_t address;        /* of its record */
-    uint32_t span;
-    uint32_t priority;
-    struct hash key; /* as it is filed: the caller may edit `held` before it holds it again */
-    int64_t version;
-    struct held_node *children[2][2]; /* by order, then side */
-};
+#include "ledger/heldkeys.h"
 
 struct heldset {
-    struct held_node *by_number;
-    struct table by_key; /* the root of each identity's tree */
+    struct buf places; /* by number; a released change leaves its place empty for a while */
+    size_t first;      /* no place before it has a change */
+    size_t finger;     /* the place last looked up: most look-ups go in order */
+    struct buf strays; /* records that came out of order, until heldset_settle() */
+    struct heldkeys keys;
+    bool has_keys; /* they are filed when first asked for, which most commands never do */
     uint64_t count, bytes;
 };
 
-/* Adds or replaces the change of a held record. A replaced one keeps its place in memory. */
-struct held_node *heldset_put(struct heldset *set, struct rec rec);
-void heldset_remove(struct heldset *set, uint64_t number);
-struct held_node *heldset_get(const struct heldset *set, uint64_t number);
-struct held_node *heldset_next(const struct heldset *set, const struct held_node *after);
-struct held_node *heldset_next_of(const struct heldset *set, struct hash key,
-                                  const struct held_node *after);
+/*
+ * Each takes in the record at that address. Numbers rise in the log, but for what compaction has
+ * moved. A replaced change keeps its place in memory.
+ */
+void heldset_put(struct heldset *set, const struct ledger_held *held, uint64_t address);
+void heldset_remove(struct heldset *set, uint64_t number, uint64_t address);
+/* Call it after those, before any of the rest. */
+void heldset_settle(struct heldset *set);
+
+struct held_node *heldset_get(struct heldset *set, uint64_t number);
+/* The first with a higher number. */
+struct held_node *heldset_next(struct heldset *set, uint64_t number);
+struct heldkeys *heldset_keys(struct heldset *set);
 void heldset_free(struct heldset *set);
 
 #endif

@@ -17,7 +17,7 @@ struct expiry {
 
 struct ledger {
     struct conf_ledger conf; /* without `dir` */
-    bool no_threads;
+    struct ledger_options options;
     struct folder folder;
     char uuid[33];
 
@@ -26,6 +26,8 @@ struct ledger {
     struct heldset held;
     struct catalog catalog;
     struct logscan lookup; /* holds what reads return */
+    struct logscan payloads;
+    unsigned payloads_in_order; /* how many were last read in the order of the log */
 
     /* The frame being filled, which starts at the head segment's end. */
     struct buf frame;
@@ -75,7 +77,7 @@ static inline bool ledger_forgot(const struct ledger *ledger, struct slot slot)
 /* ledger.c: a ledger with its folder open and nothing loaded. */
 struct ledger *ledger_new(const struct conf_ledger *conf, const struct ledger_options *options,
                           struct escrow_err *err);
-/* Applies a name, state, held or release record to memory. */
+/* Applies a name, state, held or release record to memory, but for heldset_settle(). */
 void ledger_apply(struct ledger *ledger, struct rec rec);
 /* Takes in such a record that has just been added to the frame. */
 void ledger_wrote(struct ledger *ledger, const char *bytes);

@@ -12,7 +12,7 @@ struct ledger *ledger_new(const struct conf_ledger *conf, const struct ledger_op
     struct ledger *ledger = mem_zalloc(1, sizeof *ledger);
     ledger->conf = *conf;
     ledger->conf.dir = NULL;
-    ledger->no_threads = options->no_threads;
+    ledger->options = *options;
     ledger->frame_number = 1;
     ledger->lookup.exact = true;
     if (folder_open(&ledger->folder, conf->dir, options->fs, options->mode == LEDGER_WRITE, err) <
@@ -42,6 +42,7 @@ void ledger_close(struct ledger **ledger_in)
     heldset_free(&ledger->held);
     catalog_free(&ledger->catalog);
     logscan_free(&ledger->lookup);
+    logscan_free(&ledger->payloads);
     logscan_free(&ledger->compaction);
     for (size_t i = 0; i < COUNT_OF(ledger->expiry); i++)
         logscan_free(&ledger->expiry[i].scan);
@@ -55,10 +56,16 @@ int ledger_catch_up(struct ledger *ledger, struct escrow_err *err)
         return 0;
     struct conf_ledger conf = ledger->conf;
     conf.dir = ledger->folder.dir;
-    struct ledger_options options = {.mode = LEDGER_READ, .fs = ledger->folder.fs};
-    struct ledger *fresh = ledger_open(&conf, &options, err);
+    struct ledger *fresh = ledger_new(&conf, &ledger->options, err);
     if (!fresh)
         return -1;
+    const struct header *known = &ledger->folder.identity, *found = &fresh->folder.identity;
+    bool same_files = ledger_end(fresh) == ledger_end(ledger) &&
+                      memcmp(known->uuid, found->uuid, sizeof known->uuid) == 0;
+    if (same_files || ledger_recover(fresh, false, err) < 0) {
+        ledger_close(&fresh);
+        return same_files ? 0 : -1;
+    }
     int result = ledger_end(fresh) != ledger_end(ledger);
     if (ledger_end(ledger) && strcmp(fresh->uuid, ledger->uuid) != 0)
         result = err_set(err, "the ledger %s was replaced while it was being read", conf.dir);
@@ -88,24 +95,35 @@ const char *ledger_uuid(const struct ledger *ledger)
     return ledger->uuid;
 }
 
+static void apply_held(struct ledger *ledger, struct rec rec)
+{
+    struct ledger_held held;
+    str id = ledger->options.only_held_of;
+    rec_held(rec, &held);
+    if (held.number >= ledger->now.next_held)
+        ledger->now.next_held = held.number + 1;
+    if (ledger->options.no_held || (id.ptr && !hash_equal(held.key, ledger_key(held.index, id))))
+        heldset_remove(&ledger->held, held.number, rec.address);
+    else
+        heldset_put(&ledger->held, &held, rec.address);
+}
+
 void ledger_apply(struct ledger *ledger, struct rec rec)
 {
     enum rec_type type = rec_type(rec);
-    if (type == REC_HELD) {
-        uint64_t number = heldset_put(&ledger->held, rec)->held.number;
-        if (number >= ledger->now.next_held)
-            ledger->now.next_held = number + 1;
-    } else if (type == REC_RELEASE) {
-        heldset_remove(&ledger->held, rec_release(rec));
-    } else if (type == REC_NAME || type == REC_STATE) {
+    if (type == REC_HELD)
+        apply_held(ledger, rec);
+    else if (type == REC_RELEASE)
+        heldset_remove(&ledger->held, rec_release(rec), rec.address);
+    else if (type == REC_NAME || type == REC_STATE)
         catalog_put(&ledger->catalog, rec);
-    }
 }
 
 void ledger_wrote(struct ledger *ledger, const char *bytes)
 {
     struct rec rec = ledger_in_frame(ledger, bytes);
     ledger_apply(ledger, rec);
+    heldset_settle(&ledger->held);
     /* What is written to a snapshot stays in its memory. */
     if (!ledger->folder.writable)
         return;
@@ -189,14 +207,28 @@ struct ledger_held *ledger_held_get(struct ledger *ledger, uint64_t number)
 
 struct ledger_held *ledger_held_next(struct ledger *ledger, const struct ledger_held *after)
 {
-    return (struct ledger_held *)heldset_next(&ledger->held, (const struct held_node *)after);
+    return (struct ledger_held *)heldset_next(&ledger->held, after ? after->number : 0);
 }
 
 struct ledger_held *ledger_held_next_of(struct ledger *ledger, struct hash key,
                                         const struct ledger_held *after)
 {
-    return (struct ledger_held *)heldset_next_of(&ledger->held, key,
-                                                 (const struct held_node *)after);
+    return ledger->held.count ? ledger_held_next_at(ledger, key, after, INT64_MIN, INT64_MAX)
+                              : NULL;
+}
+
+struct ledger_held *ledger_held_next_at(struct ledger *ledger, struct hash key,
+                                        const struct ledger_held *after, int64_t lowest,
+                                        int64_t highest)
+{
+    return (struct ledger_held *)heldkeys_next(heldset_keys(&ledger->held), key, after, lowest,
+                                               highest);
+}
+
+struct ledger_held *ledger_held_previous_of(struct ledger *ledger, struct hash key,
+                                            const struct ledger_held *before)
+{
+    return (struct ledger_held *)heldkeys_previous(heldset_keys(&ledger->held), key, before);
 }
 
 void ledger_state_put(struct ledger *ledger, str name, str value)

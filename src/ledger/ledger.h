@@ -25,6 +25,9 @@ struct ledger_options {
     enum ledger_mode mode;
     const struct ledger_fs *fs; /* NULL: the real disk */
     bool no_threads;            /* for simulation: the next poll or sync does a commit's fsync */
+    /* A snapshot may save loading the held changes that it has no use for. */
+    bool no_held;
+    str only_held_of; /* an ID, of any index; borrowed for as long as the snapshot is open */
 };
 
 struct ledger *ledger_open(const struct conf_ledger *conf, const struct ledger_options *options,
@@ -34,7 +37,7 @@ int ledger_check_user(const char *dir, struct escrow_err *err);
 /* Commits nothing, so it also stands for a crash. */
 void ledger_close(struct ledger **ledger);
 /*
- * Brings a snapshot up to date, at the cost of opening it: 1 when the log had grown, 0 when not.
+ * Brings a snapshot up to date: 1 when the log had grown, which costs as much as opening it, or 0.
  * Names stay valid; held changes do not. After a failure the snapshot is as it was.
  */
 int ledger_catch_up(struct ledger *ledger, struct escrow_err *err);
@@ -101,7 +104,10 @@ int ledger_each_ack(struct ledger *ledger,
                     int (*visit)(void *arg, const struct ledger_entry *entry), void *arg,
                     struct escrow_err *err);
 
-/* What memory keeps of a held change; its bytes stay on disk. Valid until it is released. */
+/*
+ * What memory keeps of a held change; its bytes stay on disk. Valid until it is released. Only
+ * `busy` may be written: to change the rest, hold a copy.
+ */
 struct ledger_held {
     uint64_t number;              /* never reused; rises in the order of holding */
     struct hash key;              /* zero when the change has no identity */
@@ -112,6 +118,7 @@ struct ledger_held {
     int64_t offset, version;
     int64_t time_ms;  /* when it was first read */
     int64_t retry_ms; /* when to try again; 0: only when replayed */
+    uint32_t bytes;   /* of its payload; ledger_hold() sets it */
     bool busy;        /* the caller's, and not stored */
 };
 
@@ -127,9 +134,19 @@ struct ledger_held *ledger_held_get(struct ledger *ledger, uint64_t number);
  * copy of one that has been released since.
  */
 struct ledger_held *ledger_held_next(struct ledger *ledger, const struct ledger_held *after);
-/* The same among one identity's, by version and then number. Every ack asks, so "none" is quick. */
+/*
+ * The same among one identity's, by version and then number, the only fields of `after` that count.
+ * Every ack asks, so "none" is quick. An identity may have millions: start from a version.
+ */
 struct ledger_held *ledger_held_next_of(struct ledger *ledger, struct hash key,
                                         const struct ledger_held *after);
+/* The same among those with an offset from `lowest` to `highest`, without a walk over the rest. */
+struct ledger_held *ledger_held_next_at(struct ledger *ledger, struct hash key,
+                                        const struct ledger_held *after, int64_t lowest,
+                                        int64_t highest);
+/* As ledger_held_next_of(), backwards; the last is before NULL. */
+struct ledger_held *ledger_held_previous_of(struct ledger *ledger, struct hash key,
+                                            const struct ledger_held *before);
 
 /* States: small values by name, such as a partition's progress. An absent value removes one. */
 void ledger_state_put(struct ledger *ledger, str name, str value);

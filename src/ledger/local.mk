@@ -7,6 +7,7 @@ libescrow_a_SOURCES += \
 	src/ledger/format.c src/ledger/format.h \
 	src/ledger/fs.c src/ledger/fs.h \
 	src/ledger/fsck.h \
+	src/ledger/heldkeys.c src/ledger/heldkeys.h \
 	src/ledger/heldset.c src/ledger/heldset.h \
 	src/ledger/idmap.c src/ledger/idmap.h \
 	src/ledger/internal.h \

@@ -7,7 +7,9 @@
 #include "base/mem.h"
 
 enum {
-    PREFETCH_HINTS = 16
+    PREFETCH_HINTS = 16,
+    NEAR_BYTES = 8 << 10,
+    READ_AHEAD_AFTER = 4,
 };
 
 static int hints_of(struct ledger *ledger, struct segment *segment, unsigned shard,
@@ -90,10 +92,9 @@ static bool is_in_frame(const struct ledger *ledger, uint64_t address)
 }
 
 /* Always a copy, so that the caller may pass its strings straight to a write. */
-static int read_record(struct ledger *ledger, uint64_t address, enum rec_type type,
-                       struct rec *rec_out, struct escrow_err *err)
+static int read_record(struct ledger *ledger, struct logscan *scan, uint64_t address,
+                       enum rec_type type, struct rec *rec_out, struct escrow_err *err)
 {
-    struct logscan *scan = &ledger->lookup;
     uint64_t end = ledger_end(ledger);
     int found = 0;
     if (address < end) {
@@ -123,7 +124,8 @@ static int find(struct ledger *ledger, struct hash key, enum rec_type type,
     if (found <= 0)
         return found;
     struct rec rec;
-    if (read_record(ledger, slot_address(slot, ledger_floor(ledger)), type, &rec, err) < 0)
+    if (read_record(ledger, &ledger->lookup, slot_address(slot, ledger_floor(ledger)), type, &rec,
+                    err) < 0)
         return -1;
     rec_entry(rec, entry_out);
     return hash_equal(entry_out->key, key);
@@ -162,8 +164,12 @@ int ledger_held_payload(struct ledger *ledger, const struct ledger_held *held, s
     const struct held_node *node = heldset_get(&ledger->held, held->number);
     if (!node)
         return err_set(err, "held change %" PRIu64 " has been released", held->number);
+    /* Listing and replaying go through the log in order, and are then worth reading ahead for. */
+    bool in_order = node->address + node->held.bytes - ledger->payloads.address < NEAR_BYTES;
+    ledger->payloads_in_order = in_order ? ledger->payloads_in_order + 1 : 0;
+    ledger->payloads.exact = ledger->payloads_in_order < READ_AHEAD_AFTER;
     struct rec rec;
-    if (read_record(ledger, node->address, REC_HELD, &rec, err) < 0)
+    if (read_record(ledger, &ledger->payloads, node->address, REC_HELD, &rec, err) < 0)
         return -1;
     *payload_out = rec_held_payload(rec);
     return 0;

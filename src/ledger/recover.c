@@ -160,10 +160,11 @@ static int start_writing(struct ledger *ledger, struct escrow_err *err)
         seal_unload(segment);
         folder_close_segment(folder, segment);
     }
+    heldset_keys(&ledger->held); /* now, and not amid delivery */
     ledger_recount(ledger);
     ledger->compaction.address = ledger->now.first;
     ledger->durable.address = ledger_end(ledger);
-    ledger->syncer = syncer_open(folder, ledger_end(ledger), !ledger->no_threads, err);
+    ledger->syncer = syncer_open(folder, ledger_end(ledger), !ledger->options.no_threads, err);
     return ledger->syncer ? 0 : -1;
 }
 
@@ -187,5 +188,6 @@ int ledger_recover(struct ledger *ledger, bool forgive, struct escrow_err *err)
     for (size_t i = 0; i < folder->count && result == 0; i++)
         result = load_summary(ledger, &folder->segments[i], &room, err);
     buf_free(&room);
+    heldset_settle(&ledger->held);
     return result == 0 && folder->writable ? start_writing(ledger, err) : result;
 }

@@ -236,7 +236,8 @@ int ledger_repair(const struct conf_ledger *conf, const struct ledger_fs *fs,
     folder_close(&folder);
     if (result < 0 || absent)
         return result;
-    struct ledger *ledger = ledger_new(conf, &(struct ledger_options){LEDGER_WRITE, fs, true}, err);
+    struct ledger *ledger = ledger_new(
+        conf, &(struct ledger_options){.mode = LEDGER_WRITE, .fs = fs, .no_threads = true}, err);
     result = ledger ? repair(ledger, report, err) : -1;
     ledger_close(&ledger);
     return result;

@@ -1,14 +1,12 @@
 #include "ledger/syncer.h"
 
-#include <errno.h>
-#include <pthread.h>
-#include <signal.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
 #include "base/err.h"
 #include "base/mem.h"
 #include "base/pack.h"
+#include "base/thread.h"
 
 struct job {
     struct sync_point point;
@@ -100,20 +98,13 @@ static void *run(void *arg)
     return NULL;
 }
 
-static int start_thread(struct syncer *syncer)
+static int start_thread(struct syncer *syncer, struct escrow_err *err)
 {
     syncer->event_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     if (syncer->event_fd < 0)
-        return -1;
-    /* Signals are for the caller's thread. */
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    int cause = pthread_create(&syncer->thread, NULL, run, syncer);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    syncer->threaded = cause == 0;
-    errno = cause;
-    return cause ? -1 : 0;
+        return err_set(err, "cannot start the ledger's thread: %m");
+    syncer->threaded = thread_start(&syncer->thread, run, syncer, err) == 0;
+    return syncer->threaded ? 0 : -1;
 }
 
 struct syncer *syncer_open(const struct folder *folder, uint64_t durable, bool threaded,
@@ -129,9 +120,7 @@ struct syncer *syncer_open(const struct folder *folder, uint64_t durable, bool t
     syncer->mark_fd = folder_open_file(folder, LEDGER_FS_CREATE, "synced");
     if (syncer->mark_fd < 0) {
         err_format(err, "cannot open %s/synced: %m", folder->dir);
-    } else if (threaded && start_thread(syncer) < 0) {
-        err_format(err, "cannot start the ledger's thread: %m");
-    } else {
+    } else if (!threaded || start_thread(syncer, err) == 0) {
         folder_write_header(folder, syncer->mark_fd, 0, durable);
         return syncer;
     }

@@ -259,7 +259,7 @@ enum ledger_result ledger_poll(struct ledger *ledger, int64_t now_ms, bool *busy
         ledger->retry_ms = now_ms + FULL_RETRY_MS;
     }
     *busy_out = expiring || (may_copy(ledger) && victim(ledger)) ||
-                (ledger->no_threads && ledger->durable.frame + 1 < ledger->frame_number);
+                (ledger->options.no_threads && ledger->durable.frame + 1 < ledger->frame_number);
     return LEDGER_OK;
 }
 

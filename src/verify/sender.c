@@ -69,8 +69,9 @@ int sender_add(struct sender *sender, const struct replay_item *item, struct esc
         return 0;
     }
     if (!sender->replay)
-        sender->replay = replay_open(options->conf, options->flow,
-                                     &(struct replay_options){options->rate, options->index}, err);
+        sender->replay = replay_open(
+            options->conf, options->flow,
+            &(struct replay_options){.rate = options->rate, .index = options->index}, err);
     if (!sender->replay || replay_add(sender->replay, item, err) < 0)
         return -1;
     sender->in_round++;

@@ -72,7 +72,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         rules = rules_open(NULL, &err);
     struct fake_disk *disk = fake_disk_new(1);
     struct ledger *ledger =
-        ledger_open(&conf, &(struct ledger_options){LEDGER_WRITE, fake_disk_fs(disk), true}, &err);
+        ledger_open(&conf,
+                    &(struct ledger_options){
+                        .mode = LEDGER_WRITE, .fs = fake_disk_fs(disk), .no_threads = true},
+                    &err);
     struct recorder *recorder = recorder_open(ledger, rules);
     struct exchange exchange = {.origin.source = STR("file"), .answer = answer};
     exchange_record(recorder, &exchange, NULL, &err);

@@ -57,7 +57,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct fake_disk *disk = fake_disk_new(1);
     options.ledger =
         ledger_open(&options.conf->ledger,
-                    &(struct ledger_options){LEDGER_WRITE, fake_disk_fs(disk), true}, &err);
+                    &(struct ledger_options){
+                        .mode = LEDGER_WRITE, .fs = fake_disk_fs(disk), .no_threads = true},
+                    &err);
     assert(options.ledger);
     read_stored(options.ledger, (str){(const char *)data, size});
     replay(&options, (str){(const char *)data, size});

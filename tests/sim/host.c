@@ -22,7 +22,7 @@ static void commit_frame(struct world *world, struct host *host, bool syncs)
 static void start(struct world *world, struct host *host)
 {
     struct escrow_err err;
-    struct ledger_options options = {LEDGER_WRITE, fake_disk_fs(host->disk), true};
+    struct ledger_options options = {LEDGER_WRITE, fake_disk_fs(host->disk), .no_threads = true};
     host->ledger = ledger_open(&world->conf->ledger, &options, &err);
     REQUIRE(world, host->ledger || host->room_ms, "the ledger does not open: %s", err.text);
     if (!host->ledger)

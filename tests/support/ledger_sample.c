@@ -20,7 +20,9 @@ const char *const sample_paths[SAMPLE_FILES] = {
 
 struct ledger *sample_open(struct fake_disk *disk, enum ledger_mode mode, struct escrow_err *err)
 {
-    return ledger_open(&sample_conf, &(struct ledger_options){mode, fake_disk_fs(disk), true}, err);
+    return ledger_open(
+        &sample_conf,
+        &(struct ledger_options){.mode = mode, .fs = fake_disk_fs(disk), .no_threads = true}, err);
 }
 
 struct ledger_entry sample_entry(struct ledger *ledger, int64_t number)

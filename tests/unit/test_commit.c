@@ -49,8 +49,11 @@ static int open_store(void **state)
     struct escrow_err err;
     store.conf = (struct conf_ledger){.dir = "/ledger", .segment_bytes = 1 << 20};
     store.disk = fake_disk_new(1);
-    store.ledger = ledger_open(
-        &store.conf, &(struct ledger_options){LEDGER_WRITE, fake_disk_fs(store.disk), true}, &err);
+    store.ledger =
+        ledger_open(&store.conf,
+                    &(struct ledger_options){
+                        .mode = LEDGER_WRITE, .fs = fake_disk_fs(store.disk), .no_threads = true},
+                    &err);
     *state = &store;
     return store.ledger ? 0 : -1;
 }

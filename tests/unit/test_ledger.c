@@ -26,7 +26,8 @@ static char folder[64];
 
 static struct ledger *open_as(enum ledger_mode mode)
 {
-    struct ledger_options options = {mode, disk ? fake_disk_fs(disk) : NULL, disk != NULL};
+    struct ledger_options options = {mode, disk ? fake_disk_fs(disk) : NULL,
+                                     .no_threads = disk != NULL};
     struct ledger *opened = ledger_open(&conf, &options, &err);
     if (!opened)
         fail_msg("%s", err.text);
@@ -215,6 +216,96 @@ static void orders_many_held_changes_of_one_identity(void **state)
     assert_int_equal(ledger_hold(ledger, &held, STR("x"))->number, COUNT + 1);
 }
 
+static void finds_an_identitys_held_changes_by_offset_and_backwards(void **state)
+{
+    (void)state;
+    enum {
+        COUNT = 3000,
+        OFFSETS = 1000
+    };
+    struct hash key = sample_entry(ledger, 1).key;
+    for (int64_t i = 0; i < COUNT; i++) {
+        struct ledger_held held = {
+            .key = key, .version = i * 7 % 500, .offset = i * 7919 % OFFSETS};
+        ledger_hold(ledger, &held, STR("x"));
+        if (i % 3 == 2)
+            ledger_release(ledger, ledger_held_get(ledger, (uint64_t)i));
+    }
+    for (int64_t lowest = -5; lowest < OFFSETS; lowest += 37) {
+        int64_t highest = lowest + lowest % 4;
+        struct ledger_held *before = NULL, *found = NULL;
+        for (struct ledger_held *at; (at = ledger_held_next_of(ledger, key, before)); before = at) {
+            assert_ptr_equal(ledger_held_previous_of(ledger, key, at), before);
+            if (at->offset < lowest || at->offset > highest)
+                continue;
+            found = ledger_held_next_at(ledger, key, found, lowest, highest);
+            assert_ptr_equal(found, at);
+        }
+        assert_null(ledger_held_next_at(ledger, key, found, lowest, highest));
+        assert_ptr_equal(ledger_held_previous_of(ledger, key, NULL), before);
+    }
+}
+
+/* Compaction moves old numbers behind new ones, and releases follow both. */
+static void loads_held_changes_whatever_their_order_in_the_log(void **state)
+{
+    (void)state;
+    enum {
+        COUNT = 5000
+    };
+    for (int i = 1; i <= COUNT; i++) {
+        ledger_hold(ledger, &(struct ledger_held){.key = sample_entry(ledger, i).key}, STR("x"));
+        if (i % 50 == 0)
+            assert_int_equal(ledger_compact(ledger, 0, &err), LEDGER_OK);
+    }
+    for (uint64_t number = COUNT; number > 0; number--) {
+        struct ledger_held copy = *ledger_held_get(ledger, number);
+        ledger_hold(ledger, &copy, STR("again"));
+        if (number % 100 == 0)
+            assert_int_equal(ledger_compact(ledger, 0, &err), LEDGER_OK);
+    }
+    for (uint64_t number = 1; number <= COUNT; number++)
+        if (number % 7)
+            ledger_release(ledger, ledger_held_get(ledger, number));
+    assert_int_equal(ledger_sync(ledger, &err), LEDGER_OK);
+    reopen();
+    struct ledger_held *held = NULL;
+    for (int number = 7; number <= COUNT; number += 7) {
+        held = ledger_held_next(ledger, held);
+        assert_int_equal(held->number, number);
+        assert_int_equal(held->bytes, strlen("again"));
+        assert_ptr_equal(ledger_held_next_of(ledger, sample_entry(ledger, number).key, NULL), held);
+        assert_null(ledger_held_next_of(ledger, sample_entry(ledger, number - 1).key, NULL));
+    }
+    assert_null(ledger_held_next(ledger, held));
+    assert_int_equal(stats().held, COUNT / 7);
+}
+
+static void a_snapshot_loads_only_the_held_changes_that_it_asks_for(void **state)
+{
+    (void)state;
+    uint32_t index = ledger_name(ledger, STR("tweets"));
+    struct ledger_held mine = {.key = ledger_key(index, STR("mine")), .index = index};
+    struct ledger_held other = {.key = ledger_key(index, STR("other")), .index = index};
+    other.number = ledger_hold(ledger, &mine, STR("decoded as another ID the next time"))->number;
+    ledger_hold(ledger, &other, STR("x"));
+    uint64_t number = ledger_hold(ledger, &mine, STR("x"))->number;
+    assert_int_equal(ledger_sync(ledger, &err), LEDGER_OK);
+
+    struct ledger_options options = {LEDGER_READ, fake_disk_fs(disk), .only_held_of = STR("mine")};
+    struct ledger *snapshot = ledger_open(&conf, &options, &err);
+    struct ledger_held *held = ledger_held_next(snapshot, NULL);
+    assert_int_equal(held->number, number);
+    assert_null(ledger_held_next(snapshot, held));
+    ledger_close(&snapshot);
+
+    options = (struct ledger_options){LEDGER_READ, fake_disk_fs(disk), .no_held = true};
+    snapshot = ledger_open(&conf, &options, &err);
+    assert_null(ledger_held_next(snapshot, NULL));
+    assert_int_equal(ledger_name_find(snapshot, STR("tweets")), index);
+    ledger_close(&snapshot);
+}
+
 static void holds_a_change_again_with_what_was_read_of_it(void **state)
 {
     (void)state;
@@ -225,9 +316,10 @@ static void holds_a_change_again_with_what_was_read_of_it(void **state)
         str payload;
         assert_int_equal(ledger_held_payload(ledger, held, &payload, &err), 0);
         assert_true(str_is(payload, "body"));
-        held->version++;
-        held->busy = true;
-        assert_ptr_equal(ledger_hold(ledger, held, payload), held);
+        struct ledger_held again = *held;
+        again.version++;
+        again.busy = true;
+        assert_ptr_equal(ledger_hold(ledger, &again, payload), held);
     }
     assert_true(held->busy);
     assert_ptr_equal(ledger_held_next_of(ledger, key, ledger_held_next_of(ledger, key, NULL)),
@@ -405,6 +497,9 @@ int main(void)
         FAKE(a_failed_fsync_is_final),
         FAKE(orders_many_held_changes_of_one_identity),
         FAKE(holds_a_change_again_with_what_was_read_of_it),
+        FAKE(finds_an_identitys_held_changes_by_offset_and_backwards),
+        FAKE(loads_held_changes_whatever_their_order_in_the_log),
+        FAKE(a_snapshot_loads_only_the_held_changes_that_it_asks_for),
         FAKE(a_snapshot_catches_up_and_keeps_its_names),
         cmocka_unit_test(the_index_grows_and_shrinks_within_its_budget),
         cmocka_unit_test(addresses_outlive_the_reach_of_a_slot),
