@@ -406,14 +406,21 @@ int kafka_source_check(const struct conf_flow *flow, struct buf *found_out, stru
         return -1;
     size_t count;
     long long unread = 0;
+    bool has_offsets = false;
     const struct reader_partition *partitions = reader_partitions(reader, &count);
     for (size_t i = 0; i < count; i++) {
         int64_t committed = partitions[i].committed.offset;
+        has_offsets |= committed >= 0;
         unread +=
             partitions[i].high - (committed > partitions[i].low ? committed : partitions[i].low);
     }
-    buf_printf(found_out, "Kafka at %s: %zu partitions, %lld records unread by group %s",
-               flow->kafka->brokers, count, unread, flow->kafka->group);
+    buf_printf(found_out, "Kafka at %s: %zu partition%s, %lld records unread by group %s",
+               flow->kafka->brokers, count, count == 1 ? "" : "s", unread, flow->kafka->group);
+    const char *start =
+        json_string_value(json_object_get(flow->kafka->properties, "auto.offset.reset"));
+    if (!has_offsets)
+        buf_printf(found_out, ", which has no offsets yet and starts at the %s",
+                   start ? start : "earliest");
     reader_close(&reader);
     return 0;
 }

@@ -195,6 +195,7 @@ kafka_list *kafka_client_partitions(struct kafka_client *client, bool strict, in
     rd_kafka_resp_err_t code = rd_kafka_metadata(client->handle, 1, NULL, &cluster, patience_ms);
     if (code == RD_KAFKA_RESP_ERR__TIMED_OUT && patience_ms < KAFKA_CALL_MS)
         code = rd_kafka_metadata(client->handle, 1, NULL, &cluster, KAFKA_CALL_MS);
+    client->unanswered = code;
     if (code) {
         kafka_client_fail(client, "list the topics", code, err);
         return NULL;

@@ -18,6 +18,7 @@ typedef rd_kafka_topic_partition_list_t kafka_list;
 struct kafka_client {
     const struct conf_kafka *conf;
     rd_kafka_t *handle;
+    bool unanswered;          /* kafka_client_partitions() last failed for want of an answer */
     bool from_latest;         /* where a new group starts */
     size_t taken_since_nudge; /* the consuming thread's */
     pthread_mutex_t lock;     /* for the rest */

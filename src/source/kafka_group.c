@@ -241,7 +241,7 @@ static int join(struct kafka_group *group, struct escrow_err *err)
     kafka_list *partitions;
     while (!(partitions = kafka_client_partitions(&group->client, group->context->once,
                                                   2 * PAUSE_MS, err))) {
-        if (!str_starts(str_of(err->text), STR("Kafka at ")) || is_stopping(group))
+        if (!group->client.unanswered || is_stopping(group))
             return -1;
         set_health(group, SOURCE_UNREACHABLE, err);
         usleep(POLL_MS * 1000);
@@ -283,7 +283,11 @@ static void serve(struct kafka_group *group, int timeout_ms)
         err_prepend(&err, "Kafka (does another escrow run on a copy of this ledger?)");
         set_health(group, SOURCE_FAILED, &err);
     } else {
-        err_format(&err, "Kafka: %s", rd_kafka_message_errstr(message));
+        err_format(&err, "Kafka: %s%s", rd_kafka_message_errstr(message),
+                   message->err == RD_KAFKA_RESP_ERR_INCONSISTENT_GROUP_PROTOCOL
+                       ? "; another kind of consumer, such as Logstash, is in the group: stop it, "
+                         "or give escrow a kafka.group of its own"
+                       : "");
         set_health(group, SOURCE_UNREACHABLE, &err);
     }
     rd_kafka_message_destroy(message);

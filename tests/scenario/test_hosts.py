@@ -5,6 +5,8 @@ import subprocess
 
 import pytest
 
+from support import wait_until
+
 BAD = {"n": "x"}
 
 
@@ -178,3 +180,14 @@ def test_a_fenced_member_joins_again(kafka, elastic, escrow):
     kafka.produce("b")
     escrow.wait_for(acked=2)
     assert elastic.ids() == ["a", "b"]
+
+
+def test_another_kind_of_consumer_in_the_group_is_named(kafka, escrow):
+    other = subprocess.Popen(["kcat", "-q", "-b", kafka.brokers, "-G", kafka.group, kafka.topic])
+    try:
+        wait_until(kafka.members)
+        escrow.start()
+        escrow.wait_for_log("another kind of consumer")
+    finally:
+        other.terminate()
+        other.wait()

@@ -55,6 +55,14 @@ def test_offsets_lost_to_retention_are_reported_and_recorded(kafka, elastic, new
     assert flow["lost"] == 3
 
 
+def test_check_tells_a_new_group_from_one_with_offsets(kafka, escrow):
+    escrow.flow["kafka"]["properties"] = {"message.max.bytes": "20000000"}
+    kafka.produce("a")
+    assert "no offsets yet and starts at the earliest" in escrow.run("check", "--connect").stdout
+    escrow.run_once()
+    assert f"0 records unread by group {kafka.group}\n" in escrow.run("check", "--connect").stdout
+
+
 def test_a_new_group_starts_at_the_earliest_offset_and_has_lost_nothing(kafka, elastic, escrow):
     kafka.produce("gone", "a")
     kafka.delete_records(before=1)
