@@ -1,10 +1,11 @@
 """The manual's walk-throughs, typed as they are written."""
+import contextlib
 import json
 
 import pytest
-from confluent_kafka import Consumer, TopicPartition
+from confluent_kafka import Consumer, KafkaException, TopicPartition
 
-from support import dead_letters
+from support import dead_letters, wait_until
 from support.manual import Reader
 
 pytestmark = pytest.mark.full_cluster
@@ -113,8 +114,14 @@ class Logstash:
             if record["order_id"] not in ("test", *losing):
                 self.elastic.put(record["order_id"], self.event_of(record), self.index_of(record))
         member = Consumer({"bootstrap.servers": self.kafka.brokers, "group.id": self.kafka.group})
-        member.commit(offsets=[TopicPartition(self.kafka.topic, 0, len(self.records))],
-                      asynchronous=False)
+
+        def commit():
+            """The broker refuses it until it has seen escrow leave the group."""
+            with contextlib.suppress(KafkaException):
+                member.commit(offsets=[TopicPartition(self.kafka.topic, 0, len(self.records))],
+                              asynchronous=False)
+            return self.kafka.committed() == len(self.records)
+        wait_until(commit)
         member.close()
 
     def assert_indexed(self):
@@ -144,6 +151,7 @@ def test_a_logstash_pipeline_moves_over_and_back(reader, kafka, elastic, escrow)
 
     assert [line.split("\t")[:2] for line in found.stdout.splitlines()] == [["missing", "lost"]]
     assert repaired.code == 0
+    reader.catch_up()
     logstash.assert_indexed()
     assert elastic.hit("b", logstash.index_of(logstash.records[2]))["_version"] == 1
 
