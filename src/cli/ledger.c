@@ -101,20 +101,16 @@ static void print_fields(json_t *object)
     putchar('\n');
 }
 
-static void print_record(void *json, json_t *record)
+static bool print_lines(void *out, str lines)
 {
-    if (*(bool *)json) {
-        cli_print_json(record);
-        return;
-    }
-    print_fields(record);
-    json_decref(record);
+    return fwrite(lines.ptr, 1, lines.len, out) == lines.len;
 }
 
 static int dump(const struct conf_ledger *conf, bool json, struct ledger_report *report,
                 struct escrow_err *err)
 {
-    if (ledger_dump(conf, NULL, print_record, &json, report, err) < 0)
+    if (ledger_dump(conf, NULL, &(struct ledger_printer){json, print_lines, stdout}, report, err) <
+        0)
         return -1;
     print_problems(stderr, report);
     return 0;
@@ -167,7 +163,8 @@ static int compact(const struct conf_ledger *conf, bool json, struct ledger_repo
 {
     (void)report;
     struct ledger_stats before, after = {0};
-    struct ledger *ledger = ledger_open(conf, &(struct ledger_options){.mode = LEDGER_READ}, err);
+    struct ledger *ledger =
+        ledger_open(conf, &(struct ledger_options){.mode = LEDGER_READ, .no_held = true}, err);
     if (!ledger)
         return -1;
     ledger_stats(ledger, &before);

@@ -39,9 +39,17 @@ struct ledger_report {
 /* Verifies every byte. It needs no lock and changes nothing. */
 int ledger_check(const struct conf_ledger *conf, const struct ledger_fs *fs,
                  struct ledger_report *report, struct escrow_err *err);
-/* As ledger_check(); then visits each intact record, live or not. `visit` consumes the object. */
+
+struct ledger_printer {
+    bool json; /* an object a line; otherwise key=value, the values as in JSON and in ASCII */
+    /* Gets whole lines; false stops the dump. */
+    bool (*print)(void *arg, str lines);
+    void *arg;
+};
+
+/* As ledger_check(); then prints each intact record, live or not. */
 int ledger_dump(const struct conf_ledger *conf, const struct ledger_fs *fs,
-                void (*visit)(void *arg, json_t *record), void *arg, struct ledger_report *report,
+                const struct ledger_printer *printer, struct ledger_report *report,
                 struct escrow_err *err);
 /*
  * As ledger_check(), under the lock; then copies damaged bytes to files of their own and makes the

@@ -102,7 +102,4 @@ void ledger_recount(struct ledger *ledger);
 /* check.c: ledger_check() of an open folder. It makes the last segment's `end` what was synced. */
 int ledger_survey(struct folder *folder, struct ledger_report *report, struct escrow_err *err);
 
-/* dump.c: NULL for no name. */
-json_t *ledger_name_json(const struct ledger *ledger, uint32_t name);
-
 #endif

@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "base/err.h"
+#include "base/failure.h"
 #include "ledger/internal.h"
 
 enum {
@@ -157,6 +158,11 @@ static int mend(struct folder *folder, struct ledger_report *report, struct buf 
     return 0;
 }
 
+static json_t *name_json(const struct ledger *ledger, uint32_t name)
+{
+    return name ? failure_json_text(ledger_name_text(ledger, name)) : NULL;
+}
+
 static void report_held(struct ledger *ledger, struct rec rec, struct ledger_report *report)
 {
     struct ledger_held held;
@@ -165,10 +171,10 @@ static void report_held(struct ledger *ledger, struct rec rec, struct ledger_rep
         return;
     if (!report->lost_held)
         report->lost_held = json_array();
-    json_array_append_new(
-        report->lost_held,
-        json_pack("{s:o?, s:o?, s:I}", "flow", ledger_name_json(ledger, held.flow), "source",
-                  ledger_name_json(ledger, held.source), "offset", (json_int_t)held.offset));
+    json_array_append_new(report->lost_held,
+                          json_pack("{s:o?, s:o?, s:I}", "flow", name_json(ledger, held.flow),
+                                    "source", name_json(ledger, held.source), "offset",
+                                    (json_int_t)held.offset));
 }
 
 /* The seals knew the lost names and releases in full, and where lost held changes came from. */

@@ -275,7 +275,10 @@ enum ledger_result ledger_compact(struct ledger *ledger, int64_t now_ms, struct 
          result == LEDGER_OK && (expiring || ledger->now.first < ledger->compact_until);) {
         result = step(ledger, now_ms, &expiring, err);
         if (result == LEDGER_OK)
-            result = ledger_sync(ledger, err);
+            result = ledger_commit(ledger, err);
+        /* The next steps go on beside the fsync, as far as they may. */
+        if (result == LEDGER_OK)
+            result = ledger_hear(ledger, !may_copy(ledger), err);
     }
-    return result;
+    return result == LEDGER_OK ? ledger_sync(ledger, err) : result;
 }

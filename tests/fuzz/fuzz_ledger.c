@@ -67,10 +67,10 @@ static int ignore_ack(void *arg, const struct ledger_entry *entry)
     return 0;
 }
 
-static void ignore_record(void *arg, json_t *record)
+static bool ignore_lines(void *arg, str lines)
 {
-    (void)arg;
-    json_decref(record);
+    (void)arg, (void)lines;
+    return true;
 }
 
 /* Whether all of it could be read. */
@@ -126,7 +126,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct fake_disk *disk = edited_sample(data + 1, size - 1, sign);
     struct escrow_err err;
     struct ledger_report report = {0};
-    ledger_dump(&sample_conf, fake_disk_fs(disk), ignore_record, NULL, &report, &err);
+    ledger_dump(&sample_conf, fake_disk_fs(disk), &(struct ledger_printer){.print = ignore_lines},
+                &report, &err);
     bool damaged = report.damaged;
     ledger_report_free(&report);
     exercise(disk, LEDGER_READ);
