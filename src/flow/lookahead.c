@@ -39,16 +39,15 @@ struct search {
 };
 
 /* The offset from which this ledger has seen all that any host has delivered, or INT64_MAX. */
-static int64_t seen_from(const struct search *search, const struct reader_partition *partition)
+static int64_t seen_from(const struct progress *progress, bool known,
+                         const struct source_commit *commit)
 {
-    struct progress progress;
-    bool known = progress_load(search->ledger, search->flow->name, partition->name, &progress);
-    const struct source_commit *commit = &partition->committed;
     if (commit->offset < 0)
-        return known ? progress.seen_from : 0;
-    bool ours =
-        commit->clock >= 0 ? commit->owner == progress.owner : commit->offset <= progress.next;
-    return known && ours ? progress.seen_from : INT64_MAX;
+        return known ? progress->seen_from : 0;
+    /* A ledger that was restored from a backup has the owner's token, but is behind the commit. */
+    bool ours = known && commit->offset <= progress->next &&
+                (commit->clock < 0 || commit->owner == progress->owner);
+    return ours ? progress->seen_from : INT64_MAX;
 }
 
 static void note_sighting(struct search *search, struct hash key, uint32_t source,
@@ -118,9 +117,15 @@ static void plan_one(const struct search *search, const struct lane_view *view, 
         clock_earlier(partition->from, offset < partition->low ? partition->low : offset);
 }
 
-/* Narrows the partitions to what must be read, and says whether anything is left. */
-static bool plan(const struct search *search, struct reader *reader)
+/* Narrows the partitions to what must be read. 1 when anything is left. */
+static int plan(const struct search *search, struct reader *reader)
 {
+    /* Newer than the reader's commits: the daemon may have made those since the caller's snapshot.
+     */
+    struct ledger_options options = {.mode = LEDGER_READ, .no_held = true};
+    struct ledger *latest = ledger_open(&search->conf->ledger, &options, search->err);
+    if (!latest)
+        return -1;
     size_t count;
     struct reader_partition *partitions = reader_partitions(reader, &count);
     struct lane_view *views = mem_zalloc(count, sizeof *views);
@@ -128,9 +133,9 @@ static bool plan(const struct search *search, struct reader *reader)
     for (size_t i = 0; i < count; i++) {
         const char *name = partitions[i].name;
         struct progress progress;
-        progress_load(search->ledger, search->flow->name, name, &progress);
-        views[i] =
-            (struct lane_view){&partitions[i], seen_from(search, &partitions[i]), progress.next};
+        bool known = progress_load(latest, search->flow->name, name, &progress);
+        views[i] = (struct lane_view){
+            &partitions[i], seen_from(&progress, known, &partitions[i].committed), progress.next};
         table_put(&by_source, source_key(ledger_name_find(search->ledger, str_of(name))),
                   &views[i]);
     }
@@ -147,6 +152,7 @@ static bool plan(const struct search *search, struct reader *reader)
     }
     table_free(&by_source);
     free(views);
+    ledger_close(&latest);
     return any;
 }
 
@@ -212,7 +218,8 @@ static int search_topics(struct search *search, struct reader *reader)
     /* A key moves to another partition when partitions are added, so all of them count. */
     if (find_since(search, &since_ms) < 0 || reader_narrow(reader, since_ms, -1, search->err) < 0)
         return -1;
-    return plan(search, reader) ? read_and_judge(search, reader) : 0;
+    int planned = plan(search, reader);
+    return planned > 0 ? read_and_judge(search, reader) : planned;
 }
 
 int lookahead_judge(const struct conf *conf, const struct conf_flow *flow, struct ledger *ledger,
