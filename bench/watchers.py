@@ -78,7 +78,7 @@ def health_check(monitor: Monitor, waits: Waits) -> Callable[[], None]:
     return check
 
 
-def new_change(monitor: Monitor, kafka: Kafka, waits: Waits) -> Callable[[], None]:
+def new_change(monitor: Monitor, kafka: Kafka, index: str, waits: Waits) -> Callable[[], None]:
     """Produces one change, and waits until the daemon shows it as acked."""
     producer = Producer({"bootstrap.servers": kafka.brokers, "linger.ms": 0,
                          "socket.nagle.disable": True})
@@ -87,7 +87,7 @@ def new_change(monitor: Monitor, kafka: Kafka, waits: Waits) -> Callable[[], Non
         key, began = unique_name(), time.monotonic()
         producer.produce(kafka.topic, b"{}", key)
         producer.flush()
-        while monitor.api(f"show?index=bench&id={key}")["state"] != "acked":
+        while monitor.api(f"show?index={index}&id={key}")["state"] != "acked":
             if time.monotonic() - began > 300:
                 raise TimeoutError(f"{key} was not delivered")
             time.sleep(PAUSE_S / 2)
@@ -98,10 +98,12 @@ def new_change(monitor: Monitor, kafka: Kafka, waits: Waits) -> Callable[[], Non
 
 
 @contextlib.contextmanager
-def watching(monitor: Monitor, kafka: Kafka | None = None) -> Iterator[Waits]:
+def watching(monitor: Monitor, kafka: Kafka | None = None,
+             index: str = "bench") -> Iterator[Waits]:
     """Times health checks, and with `kafka` new changes, for as long as the block lasts."""
     waits = Waits()
-    deliveries = repeating(new_change(monitor, kafka, waits)) if kafka else contextlib.nullcontext()
+    deliveries = (repeating(new_change(monitor, kafka, index, waits)) if kafka
+                  else contextlib.nullcontext())
     with deliveries, repeating(health_check(monitor, waits)):
         yield waits
 
