@@ -41,8 +41,24 @@ def test_a_field_that_the_mapping_lacked_is_cleared(service, kafka, elastic, esc
     kafka.send_all(docs.items())
     deliver(service)
     assert escrow.counts() == {"read": 300, "held": 300}
-    service.follow(OPERATIONS, "Day to day", "Backing up the ledger", "Clearing held changes")
+    service.follow(OPERATIONS, "Day to day", "Clearing held changes")
     assert elastic.docs() == docs and escrow.counts() == {"read": 300, "acked": 300}
+
+
+def test_a_ledger_from_a_backup_revives_no_deleted_document(service, kafka, elastic, escrow):
+    elastic.create({"n": "long"}, settings={"gc_deletes": "0s"})
+    kafka.send_all([("deleted", {"n": "bad"}), ("kept", {"n": "bad"})])
+    deliver(service)
+    service.follow(OPERATIONS, "Backing up the ledger")
+    kafka.send("deleted", None)
+    service.catch_up()
+    escrow.stop()
+    elastic.forget_deletes()
+
+    service.type("rm -r ledger && tar -xzf ledger.tar.gz")
+    escrow.flow["filters"] = [("set", {"field": "n", "value": 0})]
+    escrow.run("replay", "--held")
+    assert elastic.docs() == {"kept": {"n": 0}}
 
 
 @pytest.mark.parametrize("way", ["Copied from the old one", "Filled from the source",
