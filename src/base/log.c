@@ -72,10 +72,7 @@ static void format_text(char text[TEXT_BYTES], const char *format, va_list args)
 {
     if (vsnprintf(text, TEXT_BYTES, format, args) < TEXT_BYTES)
         return;
-    size_t end = TEXT_BYTES - 2;
-    while (end > 0 && (text[end] & 0xC0) == 0x80)
-        end--;
-    text[end] = '\0';
+    text[str_clip((str){text, TEXT_BYTES - 1}, TEXT_BYTES - 2).len] = '\0';
 }
 
 static struct repeat *find_repeat(const struct log_limit *limit)

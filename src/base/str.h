@@ -69,6 +69,16 @@ static inline bool str_is_blank(str text)
     return !str_trim(text).len;
 }
 
+/* At most `most` bytes, ending before a whole character of UTF-8. */
+static inline str str_clip(str text, size_t most)
+{
+    if (text.len <= most)
+        return text;
+    for (int i = 0; i < 3 && most && (text.ptr[most] & 0xC0) == 0x80; i++)
+        most--;
+    return (str){text.ptr, most};
+}
+
 /* The text without a leading UTF-8 byte order mark. */
 static inline str str_without_bom(str a)
 {

@@ -252,12 +252,7 @@ static void settle(struct failure *failure)
 /* Valid UTF-8, cut short between two characters. */
 static json_t *bounded(str text)
 {
-    if (text.len > MAX_TEXT_BYTES) {
-        text.len = MAX_TEXT_BYTES;
-        while (text.len && (text.ptr[text.len] & 0xC0) == 0x80)
-            text.len--;
-    }
-    return failure_json_text(text);
+    return failure_json_text(str_clip(text, MAX_TEXT_BYTES));
 }
 
 static char *bounded_text(str text)

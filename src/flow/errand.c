@@ -5,6 +5,7 @@
 
 #include "base/err.h"
 #include "base/mem.h"
+#include "base/thread.h"
 
 enum {
     NAP_MS = 20,
@@ -43,9 +44,9 @@ struct errand *errand_start(errand_work *work, void *arg)
     struct errand *errand = mem_zalloc(1, sizeof *errand);
     *errand = (struct errand){
         .work = work, .arg = arg, .lock = PTHREAD_MUTEX_INITIALIZER, .state = ERRAND_STARTED};
-    errand->has_thread = pthread_create(&errand->thread, NULL, run, errand) == 0;
+    errand->has_thread = thread_start(&errand->thread, run, errand, &errand->err) == 0;
     if (!errand->has_thread)
-        errand->state = (enum errand_state)err_set(&errand->err, "cannot start a thread");
+        errand->state = ERRAND_FAILED;
     return errand;
 }
 

@@ -136,12 +136,8 @@ static json_t *replay_command(const struct census *census, const struct tally *t
 /* As text, so that no browser rounds its numbers. */
 static void add_sample(json_t *cause, const struct held_payload *payload)
 {
-    str whole = payload->body.ptr ? payload->body : payload->record.value, shown = whole;
-    if (shown.len > CENSUS_SAMPLE_BYTES) {
-        shown.len = CENSUS_SAMPLE_BYTES;
-        for (int i = 0; i < 3 && (whole.ptr[shown.len] & 0xC0) == 0x80; i++)
-            shown.len--;
-    }
+    str whole = payload->body.ptr ? payload->body : payload->record.value;
+    str shown = str_clip(whole, CENSUS_SAMPLE_BYTES);
     json_object_set_new(cause, "sample", whole.ptr ? failure_json_text(shown) : json_null());
     json_object_set_new(cause, "sample_cut", json_boolean(shown.len < whole.len));
 }

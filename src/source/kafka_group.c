@@ -8,6 +8,7 @@
 #include "base/err.h"
 #include "base/mem.h"
 #include "base/table.h"
+#include "base/thread.h"
 
 enum {
     COMMIT_INTERVAL_MS = 500,
@@ -373,9 +374,9 @@ int kafka_group_start(struct kafka_group *group, const struct source_context *co
     rd_kafka_conf_set_rebalance_cb(group->settings, on_rebalance);
     group->lease_ms = setting_ms(group->settings, "session.timeout.ms") / 2;
     group->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    if (group->wake_fd >= 0 && pthread_create(&group->thread, NULL, run, group) == 0)
-        return 0;
-    return err_set(err, "cannot start Kafka's thread: %m");
+    if (group->wake_fd < 0)
+        return err_set(err, "cannot start Kafka's thread: %m");
+    return thread_start(&group->thread, run, group, err);
 }
 
 struct kafka_task *kafka_group_task(struct kafka_group *group, enum source_state *health_out,
