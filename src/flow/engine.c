@@ -287,6 +287,8 @@ static int64_t step_runner(struct engine *engine, struct runner *runner)
     if (runner->source_state == SOURCE_UNREACHABLE)
         log_limited(&runner->complaints, "flow %s: %s; trying again", runner->conf->name,
                     runner->trouble.text);
+    if (runner->source_state == SOURCE_WARNS)
+        log_limited(&runner->complaints, "flow %s: %s", runner->conf->name, runner->trouble.text);
     if (runner->source_state == SOURCE_ENDED)
         flow_hurry(runner->flow);
     if (runner->state == RUNNER_RUNNING)
@@ -434,7 +436,8 @@ const char *engine_flow_state(const struct engine *engine, const char *name,
         *trouble_out = runner->trouble.text;
     else if (stats.paused)
         *trouble_out = engine->full ? "the ledger's disk is full" : stats.trouble;
-    return runner->state == RUNNER_FAILED  ? "failed"
-           : stats.paused || **trouble_out ? "paused"
-                                           : "running";
+    bool paused = stats.paused || **trouble_out;
+    if (!paused && runner->source_state == SOURCE_WARNS)
+        *trouble_out = runner->trouble.text;
+    return runner->state == RUNNER_FAILED ? "failed" : paused ? "paused" : "running";
 }

@@ -86,6 +86,7 @@ enum source_state {
     SOURCE_IDLE,        /* nothing to read now, or no room */
     SOURCE_BUSY,        /* poll again at once */
     SOURCE_UNREACHABLE, /* it keeps trying; `err` says what is wrong */
+    SOURCE_WARNS,       /* as idle, and `err` says what the operator must see to */
     SOURCE_ENDED,       /* all was read */
     SOURCE_FAILED,      /* it cannot go on; `err` says why */
 };

@@ -185,6 +185,8 @@ def test_an_emptied_table_deletes_nothing_and_the_daemon_goes_on(items, elastic,
     items.start_with_polls_only(reconcile="100ms")
     items.execute("TRUNCATE items")
     escrow.wait_for_log("refuses to delete")
+    flow, = escrow.status()["flows"]
+    assert (flow["state"], "allow_mass_delete" in flow["trouble"]) == ("running", True)
     assert elastic.ids() == ["1000"]
     elastic.delete("1000")
     items.add(1000, at="'2020-01-01 00:00:00'")

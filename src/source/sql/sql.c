@@ -64,17 +64,27 @@ static int64_t due_ms(const struct followed *table)
 /* Until a single run has ended, what it cannot mend must not make the flow give up on the rest. */
 static void report(struct sql_source *sql, bool ended)
 {
+    const struct followed *worst = NULL;
     for (size_t i = 0; i < sql->plan->table_count; i++) {
         const struct followed *table = &sql->tables[i];
-        const char *why = table->failures ? table->trouble.text : follow_complaint(table->follow);
-        if (why && (ended || due_ms(table) != CLOCK_NEVER)) {
-            char *text = mem_printf("table %s: %s", sql->plan->tables[i].name, why);
-            handoff_report(sql->handoff, ended ? SOURCE_FAILED : SOURCE_UNREACHABLE, text);
-            free(text);
-            return;
-        }
+        if ((table->failures || follow_complaint(table->follow)) &&
+            (ended || due_ms(table) != CLOCK_NEVER) &&
+            (!worst || (table->failures && !worst->failures)))
+            worst = table;
     }
-    handoff_report(sql->handoff, ended ? SOURCE_ENDED : SOURCE_IDLE, NULL);
+    if (!worst) {
+        handoff_report(sql->handoff, ended ? SOURCE_ENDED : SOURCE_IDLE, NULL);
+        return;
+    }
+    char *text =
+        mem_printf("table %s: %s", sql->plan->tables[worst - sql->tables].name,
+                   worst->failures ? worst->trouble.text : follow_complaint(worst->follow));
+    handoff_report(sql->handoff,
+                   ended             ? SOURCE_FAILED
+                   : worst->failures ? SOURCE_UNREACHABLE
+                                     : SOURCE_WARNS,
+                   text);
+    free(text);
 }
 
 /* The tables take turns, so that one which is large or broken holds up no other. */
