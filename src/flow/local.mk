@@ -23,4 +23,5 @@ libescrow_a_SOURCES += \
 	src/flow/retry.c \
 	src/flow/template.c src/flow/template.h \
 	src/flow/topology.c src/flow/topology.h \
-	src/flow/watch.c src/flow/watch.h
+	src/flow/watch.c src/flow/watch.h src/flow/watching.h \
+	src/flow/watch_match.c src/flow/watch_names.c src/flow/watch_offsets.c
