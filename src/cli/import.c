@@ -14,7 +14,8 @@
 #include "companion/recorded.h"
 
 enum {
-    MAX_FILE_BYTES = 1 << 30
+    WINDOW_BYTES = 4 << 20,
+    MAX_FILE_BYTES = 1 << 30 /* of a segment, a request or one exchange */
 };
 
 static const struct cli_flag flags[] = {
@@ -30,6 +31,33 @@ struct reading {
     const char *index;
     str request; /* or absent */
 };
+
+/* The part of a file that is in memory. */
+struct window {
+    FILE *file;
+    const char *path;
+    struct buf bytes;
+};
+
+/* Drops what is used, and reads as much again as is left, so that no byte is scanned often. */
+static int slide(struct window *window, size_t used, struct escrow_err *err)
+{
+    struct buf *bytes = &window->bytes;
+    if (used)
+        memmove(bytes->ptr, bytes->ptr + used, bytes->len -= used);
+    if (bytes->len >= MAX_FILE_BYTES)
+        return err_set(err, "%s has a segment or exchange of 1 GiB or more", window->path);
+    size_t more = bytes->len > WINDOW_BYTES ? bytes->len : WINDOW_BYTES;
+    bytes->len += fread(buf_reserve(bytes, more), 1, more, window->file);
+    return ferror(window->file) ? err_set(err, "cannot read %s: %m", window->path) : 0;
+}
+
+static str whole_lines(const struct window *window)
+{
+    str text = buf_str(&window->bytes);
+    const char *last = memrchr(text.ptr, '\n', text.len);
+    return feof(window->file) ? text : (str){text.ptr, last ? (size_t)(last + 1 - text.ptr) : 0};
+}
 
 static int read_segment(const struct reading *reading, str source, str bytes,
                         struct escrow_err *err)
@@ -54,14 +82,25 @@ static int read_segment(const struct reading *reading, str source, str bytes,
     return result;
 }
 
-static int read_exchanges(const struct reading *reading, str source, str text,
+static int read_exchanges(const struct reading *reading, str source, struct window *window,
                           struct escrow_err *err)
 {
-    struct recorded recorded = {.rest = text};
+    struct recorded recorded = {.rest = whole_lines(window)};
     struct exchange exchange;
     struct escrow_err why;
     int result = 0, count = 0;
-    for (int found; result == 0 && (found = recorded_next(&recorded, &exchange, &why));) {
+    while (result == 0) {
+        size_t used = (size_t)(recorded.rest.ptr - buf_str(&window->bytes).ptr);
+        int64_t lines = recorded.lines;
+        int found = recorded_next(&recorded, &exchange, &why);
+        if (!feof(window->file) && (recorded.ran_out || !recorded.rest.len)) {
+            result = slide(window, used, err);
+            recorded.rest = whole_lines(window);
+            recorded.lines = lines;
+            continue;
+        }
+        if (!found)
+            break;
         exchange.origin.source = source;
         if (found > 0 && reading->request.ptr && (exchange.request.ptr || count++))
             found =
@@ -81,17 +120,22 @@ static int read_exchanges(const struct reading *reading, str source, str text,
 
 static int read_file(const struct reading *reading, const char *path, struct escrow_err *err)
 {
-    struct buf bytes = {0};
     bool is_input = strcmp(path, "-") == 0;
-    int result = buf_add_file(&bytes, is_input ? "/dev/stdin" : path, MAX_FILE_BYTES, err);
+    struct window window = {.file = fopen(is_input ? "/dev/stdin" : path, "rbe"), .path = path};
+    if (!window.file)
+        return err_set(err, "cannot open %s: %m", path);
     char *real = is_input ? NULL : realpath(path, NULL);
     str source = real ? str_of(real) : STR("stdin");
+    int result = slide(&window, 0, err);
+    bool is_segment = segment_is_one(buf_str(&window.bytes));
+    while (result == 0 && is_segment && !feof(window.file))
+        result = slide(&window, 0, err);
     if (result == 0)
-        result = segment_is_one(buf_str(&bytes))
-                     ? read_segment(reading, source, buf_str(&bytes), err)
-                     : read_exchanges(reading, source, buf_str(&bytes), err);
+        result = is_segment ? read_segment(reading, source, buf_str(&window.bytes), err)
+                            : read_exchanges(reading, source, &window, err);
     free(real);
-    buf_free(&bytes);
+    buf_free(&window.bytes);
+    fclose(window.file);
     return result;
 }
 
@@ -140,16 +184,17 @@ static int read_paths(const struct reading *reading, const struct cli_args *args
 static int report(const struct import_totals *totals, bool as_json, struct escrow_err *err)
 {
     const struct replay_totals *items = &totals->items;
-    if (as_json)
-        cli_print_json(json_pack(
-            "{s:I, s:I, s:I, s:I, s:I, s:I, s:I}", "exchanges", (json_int_t)totals->exchanges,
-            "repeated", (json_int_t)totals->repeated, "acked", (json_int_t)items->acked,
-            "superseded", (json_int_t)items->superseded, "dropped", (json_int_t)items->dropped,
-            "held", (json_int_t)items->held, "unreadable", (json_int_t)totals->unreadable));
-    else
+    if (as_json) {
+        json_t *object = json_pack("{s:I, s:I}", "exchanges", (json_int_t)totals->exchanges,
+                                   "repeated", (json_int_t)totals->repeated);
+        json_object_update_new(object, replay_totals_to_json(items));
+        json_object_set_new(object, "unreadable", json_integer((json_int_t)totals->unreadable));
+        cli_print_json(object);
+    } else {
         printf("imported %" PRIu64 " exchanges: %" PRIu64 " acked, %" PRIu64 " superseded, %" PRIu64
                " dropped, %" PRIu64 " held\n",
                totals->exchanges, items->acked, items->superseded, items->dropped, items->held);
+    }
     if (totals->repeated && !as_json)
         printf("passed over %" PRIu64 " that were imported before\n", totals->repeated);
     if (totals->unreadable)

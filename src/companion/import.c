@@ -14,6 +14,7 @@
 /* The daemon records a chunk in one turn of its loop. */
 enum {
     CHUNK_BYTES = 1 << 20,
+    FRAME_BYTES = 2 << 20,
     MOST_COMPLAINTS = 100
 };
 
@@ -104,10 +105,10 @@ json_t *import_take(struct ledger *ledger, struct recorder *recorder, str gather
                                             (json_int_t)exchange.origin.offset,
                                             failure_json_text(str_of(why.text))));
     }
-    return json_pack("{s:I, s:I, s:I, s:I, s:I, s:I, s:o}", "exchanges", count, "repeated",
-                     repeated, "acked", (json_int_t)totals.acked, "superseded",
-                     (json_int_t)totals.superseded, "dropped", (json_int_t)totals.dropped, "held",
-                     (json_int_t)totals.held, "refused", refused);
+    json_t *answer =
+        json_pack("{s:I, s:I, s:o}", "exchanges", count, "repeated", repeated, "refused", refused);
+    json_object_update_new(answer, replay_totals_to_json(&totals));
+    return answer;
 }
 
 struct import *import_open(const struct conf *conf)
@@ -137,7 +138,9 @@ static json_t *record_here(struct import *import, struct escrow_err *err)
                                  buf_str(&import->gathered), err);
     for (size_t i = 0; i < import->conf->flow_count; i++)
         flow_save(engine_flow(import->engine, import->conf->flows[i].name));
-    if (ledger_sync(engine_ledger(import->engine), err) == LEDGER_OK)
+    /* The rest is synced when the engine closes. */
+    if (ledger_uncommitted_bytes(engine_ledger(import->engine)) < FRAME_BYTES ||
+        ledger_sync(engine_ledger(import->engine), err) == LEDGER_OK)
         return answer;
     json_decref(answer);
     return NULL;
@@ -161,10 +164,8 @@ static int flush(struct import *import, struct escrow_err *err)
     import->gathered.len = 0;
     import->totals.exchanges += count_of(answer, "exchanges");
     import->totals.repeated += count_of(answer, "repeated");
-    import->totals.items.acked += count_of(answer, "acked");
-    import->totals.items.superseded += count_of(answer, "superseded");
-    import->totals.items.dropped += count_of(answer, "dropped");
-    import->totals.items.held += count_of(answer, "held");
+    struct replay_totals items = replay_totals_from_json(answer);
+    replay_totals_add(&import->totals.items, &items);
     size_t i;
     json_t *refusal;
     json_array_foreach(json_object_get(answer, "refused"), i, refusal)

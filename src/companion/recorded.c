@@ -18,8 +18,9 @@ void recorded_free(struct recorded *recorded)
 
 static void pass(struct recorded *recorded, size_t count)
 {
-    for (size_t i = 0; i < count; i++)
-        recorded->lines += recorded->rest.ptr[i] == '\n';
+    const char *end = recorded->rest.ptr + count;
+    for (const char *at = recorded->rest.ptr; (at = memchr(at, '\n', (size_t)(end - at))); at++)
+        recorded->lines++;
     recorded->rest = str_after(recorded->rest, count);
 }
 
@@ -117,6 +118,7 @@ static str next_value(struct recorded *recorded, struct escrow_err *err)
         pass(recorded, (size_t)(value.ptr + value.len - recorded->rest.ptr));
         return value;
     }
+    recorded->ran_out = str_is_blank((str){scan.at, (size_t)(scan.end - scan.at)});
     err_format(err, "this is not a JSON object%s%s", scan.fault ? ": " : "",
                scan.fault ? scan.fault : "");
     do
@@ -127,6 +129,7 @@ static str next_value(struct recorded *recorded, struct escrow_err *err)
 
 int recorded_next(struct recorded *recorded, struct exchange *exchange_out, struct escrow_err *err)
 {
+    recorded->ran_out = false;
     pass_space(recorded);
     *exchange_out = (struct exchange){.origin.offset = recorded->lines + 1};
     if (!recorded->rest.len)

@@ -9,6 +9,7 @@
 struct recorded {
     str rest;
     int64_t lines; /* that have been passed */
+    bool ran_out;  /* the last call met the end of the text within a value */
     struct buf request, answer, url;
     struct route route;
 };

@@ -220,3 +220,17 @@ def test_a_letter_that_names_no_index_needs_one(elastic, escrow):
     assert escrow.held()[0]["error"]["reason"] == "condition evaluation error"
     escrow.run("replay", "--held")
     assert list(elastic.docs().values()) == [{"n": 1}]
+
+
+def test_a_large_file_is_read_in_parts_wherever_they_end(escrow):
+    dice, parts = random.Random(3), []
+    for n in range(600):
+        request = lines({"index": {"_index": "i", "_id": str(n)}}, {"s": "x" * dice.randrange(999)})
+        answer = {"items": [{"index": {"_id": str(n), "status": 201}}],
+                  "padding": [{"s": "y" * 200}] * (25_000 if n == 300 else dice.randrange(200))}
+        parts.append(request + json.dumps(answer, indent=0) + "\n")
+    parts.insert(590, "not JSON\n")
+    result = take_in(escrow, "".join(parts), expect=2)
+    assert result.counts == {"exchanges": 600, "acked": 600, "unreadable": 1}
+    line = "".join(parts[:590]).count("\n") + 1
+    assert f"recorded:{line}: " in result.stderr
