@@ -10,7 +10,7 @@ json_t *report_ask_status(const struct conf *conf, struct escrow_err *err)
         return status;
     struct ledger_options options = {.mode = LEDGER_READ, .no_held = true};
     struct ledger *ledger = ledger_open(&conf->ledger, &options, err);
-    status = ledger ? report_status(conf, ledger, NULL) : NULL;
+    status = ledger ? report_status(conf, ledger, NULL, NULL) : NULL;
     ledger_close(&ledger);
     return status;
 }

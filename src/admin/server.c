@@ -98,7 +98,8 @@ static void serve(struct server *server, struct client *client, const json_t *re
     struct flow *flow = engine_flow(server->engine, text_of(request, "flow").ptr);
     str op = text_of(request, "op");
     if (str_is(op, "status")) {
-        reply(server, client, report_status(server->conf, ledger, server->engine), &err);
+        reply(server, client, report_status(server->conf, ledger, server->engine, server->recorder),
+              &err);
     } else if (str_is(op, "show")) {
         json_t *shown = report_show(server->conf, ledger, server->engine, text_of(request, "index"),
                                     text_of(request, "id"), &err);

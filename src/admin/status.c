@@ -81,6 +81,17 @@ static json_t *add_flow(struct tally *tally, const char *name, const struct flow
     return flow;
 }
 
+static void set_attempts(json_t *flow, const uint64_t counts[FAILURE_CLASS_COUNT], json_t *filters)
+{
+    json_t *failures = json_object();
+    for (int class = 0; class < FAILURE_CLASS_COUNT; class ++)
+        if (counts[class])
+            set_number(failures, failure_class_name((enum failure_class) class),
+                       (int64_t)counts[class]);
+    json_object_set_new(flow, "failures", failures);
+    json_object_set_new(flow, "filters", filters);
+}
+
 static json_t *add_running_flow(struct tally *tally, const struct engine *engine, const char *name)
 {
     const struct flow *running = engine_flow(engine, name);
@@ -89,17 +100,11 @@ static json_t *add_running_flow(struct tally *tally, const struct engine *engine
     flow_stats(running, &stats);
     json_t *flow =
         add_flow(tally, name, running, engine_flow_state(engine, name, &trouble), &stats.totals);
-    json_t *failures = json_object();
-    for (int class = 0; class < FAILURE_CLASS_COUNT; class ++)
-        if (stats.failures[class])
-            set_number(failures, failure_class_name((enum failure_class) class),
-                       (int64_t)stats.failures[class]);
     if (*trouble)
         json_object_set_new(flow, "trouble", failure_json_text(str_of(trouble)));
     set_number(flow, "replica_failures", (int64_t)stats.replica_failures);
     set_number(flow, "partitions_elsewhere", (int64_t)engine_lanes_elsewhere(engine, name));
-    json_object_set_new(flow, "failures", failures);
-    json_object_set_new(flow, "filters", flow_filter_counters(running));
+    set_attempts(flow, stats.failures, flow_filter_counters(running));
     return flow;
 }
 
@@ -114,7 +119,8 @@ static void add_if_forgotten(void *arg, str name, const struct totals *totals)
     free(text);
 }
 
-json_t *report_status(const struct conf *conf, struct ledger *ledger, const struct engine *engine)
+json_t *report_status(const struct conf *conf, struct ledger *ledger, const struct engine *engine,
+                      const struct recorder *recorder)
 {
     struct tally tally = {conf, ledger, json_array(), {0}};
     for (size_t i = 0; i < conf->flow_count; i++) {
@@ -130,8 +136,12 @@ json_t *report_status(const struct conf *conf, struct ledger *ledger, const stru
     }
     struct totals proxy;
     totals_load(ledger, PROXY_FLOW, &proxy);
-    if (conf->proxy || proxy.acked || proxy.superseded || proxy.dropped || proxy.held)
-        add_flow(&tally, PROXY_FLOW, NULL, engine && conf->proxy ? "running" : "stopped", &proxy);
+    if (conf->proxy || proxy.acked || proxy.superseded || proxy.dropped || proxy.held) {
+        json_t *flow = add_flow(&tally, PROXY_FLOW, NULL,
+                                engine && conf->proxy ? "running" : "stopped", &proxy);
+        if (recorder)
+            set_attempts(flow, recorder_failures(recorder), recorder_filter_counters(recorder));
+    }
     totals_each(ledger, add_if_forgotten, &tally);
     json_t *status = json_pack("{s:b}", "running", engine != NULL);
     set_counts(status, &tally.sum);

@@ -9,6 +9,7 @@
 #include "companion/missed.h"
 #include "flow/lookahead.h"
 #include "flow/replay.h"
+#include "proxy/choice.h"
 #include "proxy/recall.h"
 #include "verify/meter.h"
 
@@ -125,29 +126,34 @@ static int act_on_flow(struct action *action, const struct conf_flow *flow, stru
 static int act_on_proxy(struct action *action, struct escrow_err *err)
 {
     struct selection *selection = action->selection;
-    uint32_t name = ledger_name_find(selection->ledger, STR(PROXY_FLOW));
     struct recall_totals totals = {0};
-    struct buf numbers = {0};
-    for (size_t i = 0; i < selection->count; i++) {
-        if (selection->held[i]->flow != name)
-            continue;
-        action->to_send++;
-        action->planned++;
-        if (!action->dry)
-            pack_u64(&numbers, selection->held[i]->number);
-    }
+    struct choice choice = {.dry = action->dry,
+                            .names_index = action->drop_why || cli_flag(selection->args, "index")};
+    int result = choice_make(&choice, selection->conf, selection->ledger, selection->held,
+                             selection->count, err);
+    size_t chosen = choice.numbers.len / sizeof(uint64_t);
+    action->to_send += chosen;
+    action->planned += chosen + choice.unguarded + choice.unchecked;
     if (action->planned == selection->count)
         selection_close(selection);
-    struct recall_order order = {buf_str(&numbers), action->drop_why, action->rate};
-    int result = numbers.len ? recall_run(selection->conf, &order, &totals, err) : 0;
+    struct recall_order order = {buf_str(&choice.numbers), action->drop_why, action->rate};
+    if (result == 0 && chosen && !action->dry)
+        result = recall_run(selection->conf, &order, &totals, err);
     replay_totals_add(&action->totals, &totals.outcomes);
-    if (totals.unguarded)
+    action->totals.held += action->dry ? 0 : choice.unchecked;
+    const char *verb = action->dry ? "would not be" : "were not";
+    if (totals.unguarded + choice.unguarded)
         log_warn(
-            "%" PRIu64 " of the proxy's held changes were not sent: their action or document is "
+            "%" PRIu64 " of the proxy's held changes %s sent: their action or document is "
             "not known, or they update or delete a document of which no write was seen, so that "
             "nothing can guard them; have their client send them again, or drop them",
-            totals.unguarded);
-    buf_free(&numbers);
+            totals.unguarded + choice.unguarded, verb);
+    if (choice.unchecked)
+        log_warn("%" PRIu64 " of the proxy's held changes %s sent: they failed before the cluster "
+                 "had checked their client's right to the index, and a replay has escrow's rights; "
+                 "if the client may write there, name that index with --index",
+                 choice.unchecked, verb);
+    buf_free(&choice.numbers);
     return result;
 }
 

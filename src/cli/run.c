@@ -210,7 +210,7 @@ int run_daemon(const struct conf *conf, bool once, struct escrow_err *err)
     if (result == 0 && !once)
         schedule_attach(engine, conf);
     if (result == 0 && !once)
-        result = monitor_attach(engine, conf, err);
+        result = monitor_attach(engine, conf, recorder, err);
     if (result == 0)
         sd_notify(0, "READY=1");
     if (result == 0 && !once)

@@ -40,7 +40,7 @@ static bool same_text(str a, str b)
 static str member_like(str object, str name)
 {
     struct buf text = {0};
-    span_text((str){name.ptr - 1, name.len + 2}, &text);
+    span_text(span_of_name(name), &text);
     str value = span_member(object, buf_str(&text));
     buf_free(&text);
     return value;

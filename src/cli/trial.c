@@ -5,6 +5,7 @@
 #include "base/err.h"
 #include "base/mem.h"
 #include "elastic/classify.h"
+#include "proxy/delivery.h"
 #include "json/failure_text.h"
 #include "json/scan.h"
 #include "json/span.h"
@@ -23,6 +24,7 @@ enum text {
     KEY,
     VALUE,
     HEADERS,
+    BODY,
     SCRATCH,
     TEXT_COUNT
 };
@@ -31,7 +33,8 @@ struct trial {
     const struct conf *conf;
     const char *default_flow;
     struct rules *rules;
-    struct map **maps; /* one for each flow */
+    struct map **maps;           /* one for each flow */
+    struct chain *proxy_filters; /* or NULL */
     struct doc *doc;
     struct buf texts[TEXT_COUNT];
     struct failure failure;
@@ -41,10 +44,14 @@ struct trial *trial_open(const struct conf *conf, const char *flow, struct escro
 {
     struct trial *trial = mem_zalloc(1, sizeof *trial);
     trial->conf = conf;
-    trial->default_flow = flow ? flow : conf->flow_count == 1 ? conf->flows[0].name : NULL;
+    trial->default_flow = flow                               ? flow
+                          : conf->flow_count == 1            ? conf->flows[0].name
+                          : !conf->flow_count && conf->proxy ? PROXY_FLOW
+                                                             : NULL;
     trial->doc = doc_new();
     trial->maps = mem_zalloc(conf->flow_count, sizeof *trial->maps);
-    bool good = (!flow || conf_flow_named(conf, flow, err)) &&
+    bool good = (!flow || str_is(STR(PROXY_FLOW), flow) || conf_flow_named(conf, flow, err)) &&
+                delivery_open_filters(conf, &trial->proxy_filters, err) == 0 &&
                 (trial->rules = rules_open(conf->rules, err));
     for (size_t i = 0; good && i < conf->flow_count; i++)
         good = (trial->maps[i] = map_open(conf, &conf->flows[i], err));
@@ -61,6 +68,7 @@ void trial_close(struct trial **trial)
         map_close(&(*trial)->maps[i]);
     for (size_t i = 0; i < TEXT_COUNT; i++)
         buf_free(&(*trial)->texts[i]);
+    chain_close(&(*trial)->proxy_filters);
     rules_close(&(*trial)->rules);
     doc_free(&(*trial)->doc);
     failure_clear(&(*trial)->failure);
@@ -145,7 +153,7 @@ static str read_headers(struct trial *trial, str object)
     scan_init(&scan, object);
     bool entered = scan_enter(&scan, '{');
     for (str name; entered && scan_member(&scan, &name);) {
-        pack_str(packed, text_of(trial, SCRATCH, (str){name.ptr - 1, name.len + 2}));
+        pack_str(packed, text_of(trial, SCRATCH, span_of_name(name)));
         pack_str(packed, text_of(trial, SCRATCH, scan_value(&scan)));
     }
     return buf_str(packed);
@@ -280,7 +288,23 @@ static void try_failure(struct trial *trial, str test_case, struct rules_case *s
     add_change(out, verb_name(decision.verb), &change, &decision);
 }
 
-/* As in the daemon, a document that a rule has mended goes through the filters again. */
+static void filter_in_proxy(struct trial *trial, struct record record, str body,
+                            struct mapped *change)
+{
+    struct escrow_err ignored;
+    str edited = STR_ABSENT;
+    trial->texts[BODY].len = 0;
+    buf_add(&trial->texts[BODY], body);
+    record.value = buf_str(&trial->texts[BODY]);
+    change->verdict = trial->proxy_filters
+                          ? delivery_filter(trial->proxy_filters, &record, &edited, &trial->failure)
+                          : CHAIN_KEEP;
+    change->body = edited.ptr                                          ? edited
+                   : doc_load(trial->doc, record.value, &ignored) == 0 ? record.value
+                                                                       : STR_ABSENT;
+}
+
+/* As in the daemon, a mended document goes through the filters again. The proxy has no map. */
 static void settle(struct trial *trial, struct map *map, struct rules_case subject, size_t which,
                    struct mapped *change, struct buf *out)
 {
@@ -297,7 +321,10 @@ static void settle(struct trial *trial, struct map *map, struct rules_case subje
             add_change(out, verb_name(decision.verb), change, &decision);
             return;
         }
-        map_again(map, subject.record, which, decision.body, change);
+        if (!map)
+            filter_in_proxy(trial, *subject.record, decision.body, change);
+        else
+            map_again(map, subject.record, which, decision.body, change);
     }
     const char *outcome = change->is_delete               ? "delete"
                           : change->verdict == CHAIN_DROP ? "drop"
@@ -320,6 +347,25 @@ static int try_record(struct trial *trial, const struct conf_flow *flow, struct 
         settle(trial, map, subject, i, &changes[i], out);
     }
     return count ? 0 : -1;
+}
+
+static void try_write(struct trial *trial, str test_case, struct record record,
+                      struct rules_case subject, struct buf *out)
+{
+    struct mapped change = {
+        .is_delete = !record.value.ptr,
+        .index = text_of(trial, INDEX, member(test_case, "index")),
+        .id = text_of(trial, ID, member(test_case, "id")),
+        .pipeline = text_of(trial, PIPELINE, member(test_case, "pipeline")),
+        .version = -1,
+        .failure = &trial->failure,
+    };
+    record.topic = change.index;
+    record.key = change.id;
+    subject.record = &record;
+    if (!change.is_delete)
+        filter_in_proxy(trial, record, record.value, &change);
+    settle(trial, NULL, subject, 0, &change, out);
 }
 
 int trial_run(struct trial *trial, str test_case, int64_t number, struct buf *changes_out,
@@ -348,14 +394,17 @@ int trial_run(struct trial *trial, str test_case, int64_t number, struct buf *ch
         .record = &record,
     };
     const struct conf_flow *flow = conf_flow_named(trial->conf, subject.flow, err);
-    if (!flow && !error.ptr)
+    bool is_proxy = subject.flow && strcmp(subject.flow, PROXY_FLOW) == 0;
+    if (!flow && !is_proxy && !error.ptr)
         return -1;
     /* A replay decodes and filters such a record anew, and the config may be mended by now. */
-    bool anew = error.ptr && flow && !flow->avro && record.value.ptr &&
+    bool anew = error.ptr && (is_proxy || (flow && !flow->avro)) && record.value.ptr &&
                 (trial->failure.class == FAILURE_DECODE || trial->failure.class == FAILURE_FILTER);
     buf_add_char(changes_out, '[');
     if (error.ptr && !anew)
         try_failure(trial, test_case, &subject, changes_out);
+    else if (is_proxy)
+        try_write(trial, test_case, record, subject, changes_out);
     else if (try_record(trial, flow, record, subject, changes_out, err) < 0)
         return -1;
     buf_add_char(changes_out, ']');

@@ -27,6 +27,7 @@ struct monitor {
     struct engine_part part;
     struct engine *engine;
     const struct conf *conf;
+    const struct recorder *recorder;
     char *token;
     struct web *web;
     struct census *census;
@@ -43,7 +44,8 @@ static void refresh(struct monitor *monitor)
     if (began_ms < monitor->snapshot_due_ms)
         return;
     json_decref(monitor->snapshot);
-    monitor->snapshot = snapshot_take(monitor->conf, monitor->engine, monitor->started_ms);
+    monitor->snapshot =
+        snapshot_take(monitor->conf, monitor->engine, monitor->recorder, monitor->started_ms);
     monitor->metrics.len = monitor->overview.len = 0;
     monitor->snapshot_due_ms = pace_next_ms(began_ms, clock_now_ms() - began_ms, SNAPSHOT_REST_MS);
 }
@@ -237,7 +239,8 @@ static int start_server(struct monitor *monitor, struct escrow_err *err)
     return monitor->web ? 0 : -1;
 }
 
-int monitor_attach(struct engine *engine, const struct conf *conf, struct escrow_err *err)
+int monitor_attach(struct engine *engine, const struct conf *conf, const struct recorder *recorder,
+                   struct escrow_err *err)
 {
     if (!conf->monitor)
         return 0;
@@ -245,9 +248,10 @@ int monitor_attach(struct engine *engine, const struct conf *conf, struct escrow
     char *config_path = mem_printf("%s/%s", conf->dir, basename(conf->path));
     monitor->part = (struct engine_part){.step = step, .close = close_monitor};
     monitor->engine = engine;
+    monitor->recorder = recorder;
     monitor->conf = conf;
     monitor->started_ms = clock_wall_ms();
-    monitor->first = snapshot_take(conf, engine, monitor->started_ms);
+    monitor->first = snapshot_take(conf, engine, recorder, monitor->started_ms);
     monitor->census = census_new(engine_ledger(engine), config_path);
     free(config_path);
     if (!(monitor->token = token_obtain(conf, err)) || start_server(monitor, err) < 0) {

@@ -28,9 +28,10 @@ static void date_verify(json_t *verify)
         json_object_set_new(verify, "finished_at", json_integer(time_ms / 1000));
 }
 
-json_t *snapshot_take(const struct conf *conf, const struct engine *engine, int64_t started_ms)
+json_t *snapshot_take(const struct conf *conf, const struct engine *engine,
+                      const struct recorder *recorder, int64_t started_ms)
 {
-    json_t *snapshot = report_status(conf, engine_ledger(engine), engine);
+    json_t *snapshot = report_status(conf, engine_ledger(engine), engine, recorder);
     const json_t *flows = json_object_get(snapshot, "flows");
     for (size_t i = 0; i < json_array_size(flows); i++)
         date_verify(json_object_get(json_array_get(flows, i), "verify"));

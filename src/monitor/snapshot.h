@@ -3,12 +3,14 @@
 #define MONITOR_SNAPSHOT_H
 
 #include "flow/engine.h"
+#include "proxy/exchange.h"
 
 /*
  * report_status(), with `version`, `started`, `ready`, `ledger`: {ids, bytes, segments} and each
  * verify's `finished_at`; times are seconds since 1970. It holds error texts.
  */
-json_t *snapshot_take(const struct conf *conf, const struct engine *engine, int64_t started_ms);
+json_t *snapshot_take(const struct conf *conf, const struct engine *engine,
+                      const struct recorder *recorder, int64_t started_ms);
 /* Appends a line for each flow that is paused or failed, with no reason. True if there is none. */
 bool snapshot_is_ready(const json_t *snapshot, struct buf *why_out);
 

@@ -64,7 +64,7 @@ void call_end(void *arg, struct MHD_Connection *connection, void **call_inout,
     delivery_clear(&call->delivery);
     /* Memory that is used again costs no page faults. */
     if (proxy->spare_count == MAX_SPARES || call->bytes > KEPT_BYTES ||
-        call->transfer.received.cap > KEPT_BYTES) {
+        call->transfer.received.cap + call->delivery.first_body.cap > KEPT_BYTES) {
         call_free(call);
         return;
     }

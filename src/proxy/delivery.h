@@ -77,6 +77,7 @@ struct delivery {
 
     struct http_answer whole; /* the cluster's last answer to items */
     str first_answer;
+    struct buf first_body;
     bool needs_probe;
     bool vouched;  /* the cluster has let these credentials in */
     bool given_up; /* no item has an outcome, and `whole` says why */
@@ -86,6 +87,10 @@ struct delivery {
 /* Sets *chain_out to the filters of the config's proxy, or to NULL when it has none. */
 int delivery_open_filters(const struct conf *conf, struct chain **chain_out,
                           struct escrow_err *err);
+/* Filters the record's value. *edited_out is absent if it is unchanged, and lasts until the next
+ * call. */
+enum chain_verdict delivery_filter(struct chain *filters, const struct record *record,
+                                   str *edited_out, struct failure *failure);
 
 /* The arguments outlive the delivery. `numbers` is NULL except in a replay. */
 void delivery_begin(struct delivery *delivery, const struct delivery_options *options,
@@ -96,7 +101,9 @@ void delivery_begin(struct delivery *delivery, const struct delivery_options *op
  */
 bool delivery_claim(struct delivery *delivery);
 enum delivery_round delivery_next(struct delivery *delivery);
-void delivery_answer(struct delivery *delivery, const struct http_answer *answer);
+/* Copies the answer, or takes the bytes of `holder`, which has its body and may be NULL. */
+void delivery_answer(struct delivery *delivery, const struct http_answer *answer,
+                     struct buf *holder);
 /* Whether every item is acked and clears no held change, so that the reply need not wait. */
 bool delivery_is_routine(const struct delivery *delivery);
 /* True when held changes came or went, so that the ledger must be synced before the reply. */

@@ -103,7 +103,7 @@ static str keep_unescaped(struct request *request, str raw)
     if (!raw.ptr || !memchr(raw.ptr, '\\', raw.len))
         return raw;
     struct buf text = {0};
-    span_text((str){raw.ptr - 1, raw.len + 2}, &text);
+    span_text(span_of_name(raw), &text);
     str kept = request_keep(request, buf_str(&text));
     buf_free(&text);
     return kept;

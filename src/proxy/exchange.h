@@ -11,6 +11,7 @@
 #include "elastic/bulk.h"
 #include "flow/replay.h"
 #include "ledger/ledger.h"
+#include "plugin/chain.h"
 #include "proxy/request.h"
 #include "rules/rules.h"
 
@@ -51,6 +52,12 @@ struct recorder *recorder_open(struct ledger *ledger, struct rules *rules);
 void recorder_close(struct recorder **recorder);
 void recorder_listen(struct recorder *recorder, struct recorder_listener *listener);
 void recorder_unlisten(struct recorder *recorder, struct recorder_listener *listener);
+
+/* The filters whose counters it gives, or NULL. */
+void recorder_show_filters(struct recorder *recorder, const struct chain *filters);
+json_t *recorder_filter_counters(const struct recorder *recorder);
+/* Failed attempts in this process, by class. */
+const uint64_t *recorder_failures(const struct recorder *recorder);
 
 struct exchange_origin {
     str source; /* a file, or TOPIC[PARTITION]; absent for the live proxy */
@@ -99,8 +106,9 @@ struct recorder_change {
     const struct request_item *item; /* as the client sent it */
     const struct request_item *sent; /* as it was last sent, if a filter or rule changed it */
     uint32_t attempts;
-    bool mended;   /* by a rule */
-    uint64_t held; /* the held change that it replays, or 0 */
+    bool mended;    /* by a rule */
+    bool unchecked; /* it failed before the cluster had checked the client's right to the index */
+    uint64_t held;  /* the held change that it replays, or 0 */
 };
 
 void recorder_begin(struct recorder *recorder, const struct exchange_origin *origin);
@@ -116,7 +124,7 @@ void recorder_fail(struct recorder *recorder, const struct recorder_change *chan
  */
 bool recorder_end(struct recorder *recorder, struct replay_totals *totals);
 
-/* Puts a failure to the rules, and records nothing. May be called at any time. */
+/* Counts a failure and puts it to the rules, and records nothing. May be called at any time. */
 void recorder_ask(struct recorder *recorder, const struct recorder_change *change,
                   const struct failure *failure, struct rules_decision *decision_out);
 /* Whether a held change has the item's ID, or its bytes if it has no ID. At any time. */

@@ -11,7 +11,7 @@ static struct guard guard_after(const struct ledger_entry *ack)
     return (struct guard){GUARD_SEQ_NO, ack->seq_no, ack->primary_term};
 }
 
-void guard_store(const struct request_item *item, const struct ledger_entry *ack,
+void guard_store(const struct request_item *item, const struct ledger_entry *ack, bool unchecked,
                  struct record *record, struct buf *bytes)
 {
     struct request_item guarded = *item;
@@ -20,6 +20,10 @@ void guard_store(const struct request_item *item, const struct ledger_entry *ack
         guarded.guard = guard_after(ack);
         pack_str(bytes, STR("guard"));
         pack_str(bytes, STR("escrow"));
+    }
+    if (unchecked) {
+        pack_str(bytes, STR("permission"));
+        pack_str(bytes, STR("unchecked"));
     }
     size_t headers_len = bytes->len;
     guarded.body = STR("");
@@ -52,21 +56,25 @@ static void resolve_upsert(struct doc *doc, struct request_item *item)
     }
 }
 
-/* False when the item has no guard. Its body may point into `doc`. */
-static bool settle(struct ledger *ledger, const struct ledger_held *held,
-                   const struct record *record, struct doc *doc, struct request_item *item)
+/* The replay of the ID's previous held change has moved the document on, and nothing else. */
+static bool follows_replay(struct ledger *ledger, const struct ledger_held *held,
+                           struct ledger_entry *ack_out)
 {
-    struct ledger_entry ack;
     struct escrow_err ignored;
+    return ledger_find_ack(ledger, held->key, ack_out, &ignored) > 0 &&
+           ack_out->source == ledger_name_find(ledger, STR(GUARD_REPLAY_SOURCE)) &&
+           (uint64_t)ack_out->offset < held->number && ack_out->time_ms >= held->time_ms;
+}
+
+/* False when the item has no guard. Its body may point into `doc`. `replayed` may be NULL. */
+static bool settle(const struct ledger_entry *replayed, const struct record *record,
+                   struct doc *doc, struct request_item *item)
+{
     item->body = record->value;
     if (item->garbled || (item->op != REQUEST_DELETE && !item->body.ptr))
         return false;
-    /* The replay of the ID's previous held change has moved the document on, and nothing else. */
-    if (record_header(record, STR("guard")).ptr &&
-        ledger_find_ack(ledger, held->key, &ack, &ignored) > 0 &&
-        ack.source == ledger_name_find(ledger, STR(GUARD_REPLAY_SOURCE)) &&
-        (uint64_t)ack.offset < held->number && ack.time_ms >= held->time_ms)
-        item->guard = guard_after(&ack);
+    if (replayed && record_header(record, STR("guard")).ptr)
+        item->guard = guard_after(replayed);
     if (item->op == REQUEST_UPDATE)
         resolve_upsert(doc, item);
     if (item->op == REQUEST_INDEX && !item->guard.kind)
@@ -74,16 +82,26 @@ static bool settle(struct ledger *ledger, const struct ledger_held *held,
     return item->op == REQUEST_CREATE || item->guard.kind;
 }
 
-int guard_recall(struct ledger *ledger, const struct ledger_held *held, struct request *request,
+bool guard_is_unchecked(const struct record *record)
+{
+    return record_header(record, STR("permission")).ptr;
+}
+
+int guard_recall(struct ledger *ledger, const struct ledger_held *held,
+                 const struct ledger_held *previous, struct request *request,
                  struct escrow_err *err)
 {
+    struct ledger_entry ack = {
+        .flags = previous && previous->flags & HELD_DELETE ? LEDGER_DELETED : 0, .primary_term = 1};
+    const struct ledger_entry *replayed =
+        previous || follows_replay(ledger, held, &ack) ? &ack : NULL;
     struct held_payload payload;
     struct request stored = {0};
     struct buf bytes = {0}, id = {0};
     struct doc *doc = doc_new();
     int result = held_load(ledger, held, &bytes, &payload, err);
     if (result == 0 && request_read(&stored, payload.record.key, NULL, err) == 0 &&
-        stored.count == 1 && settle(ledger, held, &payload.record, doc, stored.items)) {
+        stored.count == 1 && settle(replayed, &payload.record, doc, stored.items)) {
         struct request_item *item = request_add(request);
         *item = *stored.items;
         /* With an ID of its own, a replay whose answer is lost can be repeated. */

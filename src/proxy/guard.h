@@ -3,7 +3,8 @@
  *
  * It is a flow's held payload. Its record's value is the client's body, and its key is the item's
  * action line, with the URL's defaults and the guard written into it. The header "guard" is there
- * when that guard is escrow's and not the client's.
+ * when that guard is escrow's and not the client's, and "permission" when the change failed before
+ * the cluster had checked the client's right to the index.
  */
 #ifndef PROXY_GUARD_H
 #define PROXY_GUARD_H
@@ -16,13 +17,16 @@
 
 /* Sets the record's key, value and headers, which point into `item` and `bytes`. `ack` may be NULL.
  */
-void guard_store(const struct request_item *item, const struct ledger_entry *ack,
+void guard_store(const struct request_item *item, const struct ledger_entry *ack, bool unchecked,
                  struct record *record, struct buf *bytes);
+bool guard_is_unchecked(const struct record *record);
 /*
  * Adds a held change to `request` as it may be sent now. 1 when it was added, 0 when it has no
- * guard or no body, -1 when the ledger cannot be read.
+ * guard or no body, -1 when the ledger cannot be read. A dry run gives as `previous` the ID's
+ * held change that it would have sent last; otherwise that is NULL.
  */
-int guard_recall(struct ledger *ledger, const struct ledger_held *held, struct request *request,
+int guard_recall(struct ledger *ledger, const struct ledger_held *held,
+                 const struct ledger_held *previous, struct request *request,
                  struct escrow_err *err);
 
 #endif

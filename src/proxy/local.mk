@@ -1,8 +1,11 @@
 libescrow_a_SOURCES += \
 	src/proxy/request.c src/proxy/request.h \
-	src/proxy/exchange.c src/proxy/exchange.h src/proxy/recorder.c \
+	src/proxy/exchange.c src/proxy/exchange.h \
+	src/proxy/recorder.c src/proxy/holding.c src/proxy/twin.c src/proxy/recording.h \
 	src/proxy/guard.c src/proxy/guard.h \
 	src/proxy/delivery.c src/proxy/delivery.h \
+	src/proxy/item.c src/proxy/item.h src/proxy/claim.c src/proxy/round.c src/proxy/answer.c \
+	src/proxy/choice.c src/proxy/choice.h \
 	src/proxy/recall.c src/proxy/recall.h \
 	src/proxy/route.c src/proxy/route.h \
 	src/proxy/trim.c src/proxy/trim.h \

@@ -75,6 +75,8 @@ static void close_proxy(struct engine_part *part)
         call_free(call);
     }
     carrier_close(&proxy->carrier);
+    if (proxy->options.recorder)
+        recorder_show_filters(proxy->options.recorder, NULL);
     chain_close(&proxy->options.filters);
     buf_free(&proxy->certificate);
     buf_free(&proxy->key);
@@ -154,6 +156,7 @@ struct proxy *proxy_attach(struct engine *engine, const struct conf *conf,
     proxy->engine = engine;
     proxy->options.ledger = engine_ledger(engine);
     proxy->options.recorder = recorder;
+    recorder_show_filters(recorder, proxy->options.filters);
     if (!(proxy->carrier = carrier_open(conf, err)) || start_server(proxy, err) < 0)
         return NULL;
     int fds[] = {carrier_fd(proxy->carrier),

@@ -78,7 +78,7 @@ static bool take(struct recall *recall, struct ledger_held *held, struct table *
         recorder_drop_held(recall->options.recorder, held, str_of(recall->drop_why));
         return true;
     }
-    *result = guard_recall(recall->options.ledger, held, request, err);
+    *result = guard_recall(recall->options.ledger, held, NULL, request, err);
     if (*result > 0) {
         recall->numbers[request->count - 1] = held->number;
         table_put(keys, held->key, held);
@@ -123,7 +123,7 @@ static int gather(struct recall *recall, struct escrow_err *err)
 
 static void on_answer(void *arg, const struct http_answer *answer)
 {
-    delivery_answer(arg, answer);
+    delivery_answer(arg, answer, NULL);
 }
 
 static int explain(const struct http_answer *answer, struct escrow_err *err)
@@ -182,16 +182,9 @@ int recall_step(struct recall *recall, struct recall_totals *totals_out, struct 
 
 json_t *recall_totals_to_json(const struct recall_totals *totals)
 {
-    const struct replay_totals *outcomes = &totals->outcomes;
-    return json_pack("{s:I, s:I, s:I, s:I, s:I}", "acked", (json_int_t)outcomes->acked,
-                     "superseded", (json_int_t)outcomes->superseded, "dropped",
-                     (json_int_t)outcomes->dropped, "held", (json_int_t)outcomes->held, "unguarded",
-                     (json_int_t)totals->unguarded);
-}
-
-static uint64_t count_of(const json_t *answer, const char *name)
-{
-    return (uint64_t)json_integer_value(json_object_get(answer, name));
+    json_t *object = replay_totals_to_json(&totals->outcomes);
+    json_object_set_new(object, "unguarded", json_integer((json_int_t)totals->unguarded));
+    return object;
 }
 
 static int64_t hurry(struct engine_part *part, int64_t now_ms)
@@ -234,9 +227,9 @@ int recall_run(const struct conf *conf, const struct recall_order *order,
         conf,
         json_pack("{s:s, s:I, s:o*}", "op", "recall", "rate", (json_int_t)order->rate, "why", why),
         order->numbers, &answer, err);
-    *totals_out = (struct recall_totals){{count_of(answer, "acked"), count_of(answer, "superseded"),
-                                          count_of(answer, "dropped"), count_of(answer, "held")},
-                                         count_of(answer, "unguarded")};
+    *totals_out =
+        (struct recall_totals){replay_totals_from_json(answer),
+                               (uint64_t)json_integer_value(json_object_get(answer, "unguarded"))};
     json_decref(answer);
     return result == 0 ? run_here(conf, order, totals_out, err) : result < 0 ? -1 : 0;
 }

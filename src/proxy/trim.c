@@ -2,6 +2,7 @@
 
 #include "proxy/request.h"
 #include "json/scan.h"
+#include "json/span.h"
 
 static bool add_path(struct trim *trim, str path)
 {
@@ -108,7 +109,7 @@ static bool trim_value(const struct trim *trim, struct scan *scan, struct view v
         size_t mark = out->len;
         buf_add_char(out, (char)(mark > start ? ',' : is_object ? '{' : '['));
         if (is_object) {
-            buf_add(out, (str){name.ptr - 1, name.len + 2});
+            buf_add(out, span_of_name(name));
             buf_add_char(out, ':');
         }
         if (!trim_value(trim, scan, inner, out))

@@ -1,7 +1,7 @@
+#include <isa-l/igzip_lib.h>
 #include <strings.h>
-#define ZLIB_CONST
-#include <zlib.h>
 
+#include "base/mem.h"
 #include "proxy/call.h"
 
 enum {
@@ -79,28 +79,44 @@ void write_take(struct call *call, str data)
         buf_add(&call->body, data);
 }
 
+/* One gzip member, or a zlib stream. False when it is damaged, cut short or refused. */
+static bool inflate_member(struct call *call, struct inflate_state *state, str *rest)
+{
+    struct buf *out = &call->inflated;
+    isal_inflate_init(state);
+    state->crc_flag = str_starts(*rest, STR("\x1f\x8b")) ? ISAL_GZIP : ISAL_ZLIB;
+    state->next_in = (uint8_t *)rest->ptr;
+    state->avail_in = (uint32_t)rest->len;
+    do {
+        state->next_out = (uint8_t *)buf_reserve(out, INFLATE_STEP_BYTES);
+        state->avail_out = INFLATE_STEP_BYTES;
+        if (isal_inflate(state) != ISAL_DECOMP_OK ||
+            !charge(call, INFLATE_STEP_BYTES - state->avail_out))
+            return false;
+        out->len += INFLATE_STEP_BYTES - state->avail_out;
+        if (out->len > (size_t)call->proxy->conf->max_inflated_bytes) {
+            refuse_size(call, "the request inflates to more than escrow's proxy.max_inflated");
+            return false;
+        }
+    } while (state->block_state != ISAL_BLOCK_FINISH && !state->avail_out);
+    *rest = str_after(*rest, rest->len - state->avail_in);
+    return state->block_state == ISAL_BLOCK_FINISH;
+}
+
 static bool inflate_body(struct call *call)
 {
-    z_stream stream = {.next_in = (const Bytef *)call->body.ptr, .avail_in = (uInt)call->body.len};
-    struct buf *out = &call->inflated;
-    int result = inflateInit2(&stream, MAX_WBITS + 32); /* gzip or zlib, by its header */
-    out->len = 0;
-    while (result == Z_OK && call->state == CALL_READING) {
-        stream.next_out = (Bytef *)buf_reserve(out, INFLATE_STEP_BYTES);
-        stream.avail_out = INFLATE_STEP_BYTES;
-        result = inflate(&stream, Z_NO_FLUSH);
-        out->len += INFLATE_STEP_BYTES - stream.avail_out;
-        if (result == Z_STREAM_END && stream.avail_in)
-            result = inflateReset(&stream);
-        if (charge(call, INFLATE_STEP_BYTES - stream.avail_out) &&
-            out->len > (size_t)call->proxy->conf->max_inflated_bytes)
-            refuse_size(call, "the request inflates to more than escrow's proxy.max_inflated");
-    }
-    inflateEnd(&stream);
-    if (call->state == CALL_READING && result != Z_STREAM_END)
+    struct inflate_state *state = mem_alloc(sizeof *state);
+    str rest = buf_str(&call->body);
+    bool whole;
+    call->inflated.len = 0;
+    do
+        whole = inflate_member(call, state, &rest);
+    while (whole && rest.len);
+    free(state);
+    if (!whole && call->state == CALL_READING)
         call_refuse(call, 400, "illegal_argument_exception",
                     "the request's compressed body is damaged or cut short");
-    return call->state == CALL_READING;
+    return whole;
 }
 
 static void prepare_round(struct call *call, enum delivery_round round)
@@ -166,7 +182,7 @@ static void go_on(struct call *call)
 static void on_answer(struct transfer *transfer)
 {
     struct call *call = (struct call *)transfer;
-    delivery_answer(&call->delivery, &transfer->answer);
+    delivery_answer(&call->delivery, &transfer->answer, &transfer->received);
     go_on(call);
 }
 

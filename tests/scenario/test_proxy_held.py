@@ -2,7 +2,8 @@
 import concurrent.futures
 
 import pytest
-from support.proxy import LOGSTASH_FILTER, Proxy, action, statuses
+from support.monitor import Monitor
+from support.proxy import LOGSTASH_FILTER, Proxy, action, ndjson, statuses
 from support.relay import Response, error
 
 
@@ -204,3 +205,65 @@ def test_outlandish_names_leave_the_ledger_sound(proxy, escrow):
     assert proxy.replay(expect=1) == {"held": 5}
     escrow.run("held", "--drop", "--all")
     assert escrow.held() == []
+
+
+def test_a_dry_run_counts_only_what_can_be_guarded(proxy, escrow, elastic, refused):
+    elastic.put("theirs", {"n": 1})
+    refused(action("delete", "theirs"), action("index", "a"), {"n": 1},
+            action("update", "a"), {"doc": {"n": 2}})
+    dry = escrow.run("replay", "--held", "--dry-run", "--json")
+    assert dry.json()["would_send"] == 2
+    assert "1 of the proxy's held changes would not be sent" in dry.stderr
+    assert proxy.replay(expect=1) == {"acked": 2, "held": 1}
+
+
+def test_escrows_rights_are_not_lent_to_a_client_whose_own_were_never_checked(
+        proxy, escrow, elastic):
+    other = elastic.create(suffix="-other")
+    escrow.config["elastic"].update(api_key="escrows")
+    proxy.options["filters"] = [("convert", {"field": "n", "type": "integer"})]
+    assert statuses(proxy.bulk(action("index", "good"), {"n": 1}, action("index", "own"), {"n": "x"},
+                               action("index", "stray", _index=other), {"n": "x"})) == [201, 400, 400]
+    escrow.stop()
+    del proxy.options["filters"]
+    escrow.rules("""rule("r", { class = "mapping" }, function(failure)
+                      failure.doc:set("n", 0) return resend() end)""")
+    assert proxy.replay("--dry-run") == {"would_send": 1}
+    assert "name that index with --index" in escrow.run("replay", "--held", expect=1).stderr
+    assert (sorted(elastic.ids()), elastic.sent("stray")) == (["good", "own"], [])
+    assert proxy.replay("--index", other) == {"acked": 1}
+
+
+def test_a_pipelines_failure_shows_no_right_to_the_index(proxy, escrow, elastic):
+    escrow.config["elastic"].update(api_key="escrows")
+    assert statuses(proxy.bulk(action("index", "a", pipeline=elastic.index + "-none"), {"n": 1},
+                               action("index", "b"), {"n": "x"})) == [400, 400]
+    assert proxy.replay("--dry-run", "--id", "a") == {}
+    assert proxy.replay("--dry-run", "--id", "b") == {"would_send": 1}
+
+
+def test_failures_and_filters_have_metrics(proxy, escrow):
+    proxy.options["filters"] = [("uppercase", {"field": "s"})]
+    monitor = Monitor(escrow)
+    proxy.bulk(action("index", "a"), {"n": "x", "s": "a"}, action("index", "b"), {"s": 1},
+               action("create", "c"), {"s": "c"}, action("create", "c"), {"s": "c"})
+    labels = '{flow="proxy",step="1",filter="uppercase",tag=""}'
+    monitor.wait_for({
+        f"filter_applied_total{labels}": 4, f"filter_failed_total{labels}": 1,
+        **{f'failures_total{{flow="proxy",class="{name}"}}': count for name, count in
+           {"mapping": 1, "filter": 1, "conflict": 1, "auth": 0}.items()}})
+
+
+def test_the_proxys_filters_and_rules_are_tried_offline(proxy, escrow):
+    proxy.options["filters"] = [("convert", {"field": "n", "type": "integer"})]
+    escrow.rules("""rule("r", { flow = "proxy", class = "filter" }, function(failure)
+                      if failure.id == "b" then failure.doc:set("n", "0") return resend() end
+                    end)""")
+    cases = ndjson(*({"index": "logs", "id": id, "value": value} for id, value in
+                     {"a": {"n": "7"}, "b": {"n": "x"}, "c": {"n": "x"}, "d": None}.items()))
+    for flags in ("--flow", "proxy"), ():
+        results = escrow.run("test", "--json", *flags, input=cases).json()["results"]
+        assert [(change["id"], change["outcome"], change.get("doc")) for result in results
+                for change in result["changes"]] == [
+            ("a", "index", {"n": 7}), ("b", "index", {"n": 0}), ("c", "hold", {"n": "x"}),
+            ("d", "delete", None)]

@@ -172,3 +172,16 @@ def test_check_names_a_mistake_in_the_proxys_options(proxy, escrow, options, say
     assert "a proxy" in escrow.run("check").stdout
     proxy.options.update(options)
     assert re.search(says, escrow.run("check", expect=2).stderr)
+
+
+def test_a_compressed_body_is_read_to_its_last_member_or_refused(proxy, escrow, elastic):
+    dice = random.Random(2)
+    members = [gzip.compress(ndjson(action("index", str(n)), {"s": dice.randbytes(size).hex()}))
+               for n, size in enumerate((1, 400_000, 7))]
+    body, target = b"".join(members), f"/{elastic.index}/_bulk"
+    damaged = body[:-6] + bytes([body[-6] ^ 1]) + body[-5:]
+    for bad in [b"", b"plain", damaged, body + b"x", *(body[:-cut] for cut in (1, 8, 9, 5000))]:
+        assert "damaged" in proxy.send("POST", target, bad, {"Content-Encoding": "gzip"}).json()[
+            "error"]["reason"]
+    assert statuses(proxy.send("POST", target, body, {"Content-Encoding": "gzip"})) == [201] * 3
+    assert escrow.counts() == {"read": 3, "acked": 3}
