@@ -65,9 +65,5 @@ int32_t route_hash(str text)
 
 uint32_t route_shard(const struct route *route, str routing)
 {
-    if (route->shards == 1)
-        return 0;
-    int32_t slot = route_hash(routing) % (int32_t)route->slots;
-    return (uint32_t)(slot < 0 ? slot + (int32_t)route->slots : slot) /
-           (route->slots / route->shards);
+    return route_shard_of_hash(route, route_hash(routing));
 }

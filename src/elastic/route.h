@@ -16,4 +16,12 @@ int32_t route_hash(str text);
 /* `routing` is the routing value, or the ID where there is none. */
 uint32_t route_shard(const struct route *route, str routing);
 
+/* The same from its hash. */
+static inline uint32_t route_shard_of_hash(const struct route *route, int32_t hash)
+{
+    int32_t slot = hash % (int32_t)route->slots;
+    return (uint32_t)(slot < 0 ? slot + (int32_t)route->slots : slot) /
+           (route->slots / route->shards);
+}
+
 #endif

@@ -146,13 +146,6 @@ void idmap_resize(struct idmap *map, unsigned shard_number, size_t count)
     *shard = fresh;
 }
 
-void idmap_clear(struct idmap *map, unsigned shard_number)
-{
-    map->shards[shard_number].count = 0;
-    idmap_resize(map, shard_number, 0);
-    memset(map->counts, 0, sizeof map->counts);
-}
-
 void idmap_prefetch(const struct idmap *map, unsigned shard_number, struct slot slot)
 {
     const struct shard *shard = &map->shards[shard_number];

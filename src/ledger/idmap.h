@@ -96,8 +96,6 @@ void idmap_remove(struct idmap *map, unsigned shard, struct slot slot);
 void idmap_shrink(struct idmap *map, unsigned shard);
 /* Sizes a shard for `count` slots, which is no fewer than it has. */
 void idmap_resize(struct idmap *map, unsigned shard, size_t count);
-/* Empties a shard when no other has anything. */
-void idmap_clear(struct idmap *map, unsigned shard);
 /* Sets bit (address - floor) / 64 for each ack of a shard. No two entries start that close. */
 void idmap_mark_acks(const struct idmap *map, unsigned shard, uint64_t floor, uint64_t end,
                      uint64_t *bits);

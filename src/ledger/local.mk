@@ -18,7 +18,8 @@ libescrow_a_SOURCES += \
 	src/ledger/repair.c \
 	src/ledger/seal.c src/ledger/seal.h \
 	src/ledger/syncer.c src/ledger/syncer.h \
-	src/ledger/upkeep.c
+	src/ledger/upkeep.c \
+	src/ledger/walk.c src/ledger/walk.h
 
 FAKE_DISK = tests/support/fake_disk.c tests/support/fake_disk.h
 LEDGER_SAMPLE = tests/support/ledger_sample.c tests/support/ledger_sample.h $(FAKE_DISK)

@@ -6,6 +6,7 @@
 #include "base/err.h"
 #include "base/log.h"
 #include "base/mem.h"
+#include "ledger/walk.h"
 #include "verify/compare.h"
 #include "verify/meter.h"
 #include "verify/proof.h"
@@ -98,12 +99,18 @@ static struct pair *own_pair(struct acks *acks, const struct ledger_entry *ack, 
     return *result || pair->target == CHECK_NO_TARGET ? NULL : pair;
 }
 
-static int each_ack(struct acks *acks, int (*visit)(void *, const struct ledger_entry *))
+static void hash_routings(const struct ledger_entry *acks, size_t count, uint32_t *hashes_out)
+{
+    for (size_t i = 0; i < count; i++)
+        hashes_out[i] = (uint32_t)route_hash(acks[i].routing.len ? acks[i].routing : acks[i].id);
+}
+
+static int walk(struct acks *acks, const struct ledger_walk *job)
 {
     struct ledger_stats stats;
     ledger_stats(acks->check->ledger, &stats);
     meter_phase("reading the ledger", stats.ids);
-    return ledger_each_ack(acks->check->ledger, visit, acks, acks->err);
+    return ledger_walk(acks->check->ledger, job, acks->err);
 }
 
 static int suspect_ack(struct acks *acks, uint32_t target, const struct ledger_entry *ack)
@@ -178,15 +185,13 @@ static inline void fold(const struct acks *acks, struct shard *shard, struct has
     into->stamp ^= stamp * (key.lo | 1);
 }
 
-static struct shard *shard_of(const struct acks *acks, const struct pair *pair,
-                              const struct ledger_entry *ack)
+static struct shard *shard_of(const struct acks *acks, const struct pair *pair, uint32_t hash)
 {
     struct shard *first = &acks->shards[pair->shards - 1];
-    return first +
-           route_shard(&first->proof.concrete->route, ack->routing.len ? ack->routing : ack->id);
+    return first + route_shard_of_hash(&first->proof.concrete->route, (int32_t)hash);
 }
 
-static int claim(void *arg, const struct ledger_entry *ack)
+static int claim(void *arg, const struct ledger_entry *ack, uint32_t hash)
 {
     struct acks *acks = arg;
     int result;
@@ -207,7 +212,7 @@ static int claim(void *arg, const struct ledger_entry *ack)
     if (!pair->shards &&
         (result = open_shards(acks, pair->target, (uint32_t)pair->number, &pair->shards)))
         return result;
-    struct shard *shard = shard_of(acks, pair, ack);
+    struct shard *shard = shard_of(acks, pair, hash);
     if (!proof_claim(&shard->proof, ack->seq_no, ack->primary_term))
         return other_history(acks, shard);
     fold(acks, shard, ack->key, ack->seq_no, ack->primary_term, ack->version);
@@ -239,14 +244,14 @@ static int take_lost(struct acks *acks, struct shard *shard, const struct ledger
     return suspect_ack(acks, shard->target, ack);
 }
 
-static int name_lost(void *arg, const struct ledger_entry *ack)
+static int name_lost(void *arg, const struct ledger_entry *ack, uint32_t hash)
 {
     struct acks *acks = arg;
     int result;
     const struct pair *pair = own_pair(acks, ack, &result);
     if (!pair || ack->flags & LEDGER_DELETED || ack->seq_no < 0)
         return result;
-    struct shard *shard = shard_of(acks, pair, ack);
+    struct shard *shard = shard_of(acks, pair, hash);
     return proof_is_lost(&shard->proof, ack->seq_no) ? take_lost(acks, shard, ack) : 0;
 }
 
@@ -289,7 +294,7 @@ static int name_all_lost(struct acks *acks)
         if (!left)
             break;
         if (!result && pass == 0)
-            result = each_ack(acks, name_lost);
+            result = walk(acks, &(struct ledger_walk){hash_routings, name_lost, acks});
     }
     return result;
 }
@@ -318,7 +323,7 @@ static int pass_over_expired(struct acks *acks, struct proof *proof)
 static int prove(struct acks *acks)
 {
     struct check *check = acks->check;
-    int result = each_ack(acks, claim);
+    int result = walk(acks, &(struct ledger_walk){hash_routings, claim, acks});
     for (uint32_t target = 0; target < check->target_count; target++)
         for (uint32_t c = 0; c < check->targets[target]->count && !result; c++)
             result = open_shards(acks, target, c, &(size_t){0});
@@ -348,11 +353,12 @@ static int prove(struct acks *acks)
     return result ? result : name_all_lost(acks);
 }
 
-static int want(void *arg, const struct ledger_entry *ack)
+static int want(void *arg, const struct ledger_entry *ack, uint32_t hash)
 {
     struct acks *acks = arg;
     struct check *check = acks->check;
     int result;
+    (void)hash;
     const struct pair *pair = own_pair(acks, ack, &result);
     if (!pair || (check->only && !ids_has(check->only, ack->id)))
         return result;
@@ -364,7 +370,8 @@ static int scan(struct acks *acks)
 {
     compare_init(&acks->compare, acks->check);
     acks->compare.stamps = true;
-    int result = each_ack(acks, want) || compare_read_index(&acks->compare, acks->err) < 0
+    int result = walk(acks, &(struct ledger_walk){NULL, want, acks}) ||
+                         compare_read_index(&acks->compare, acks->err) < 0
                      ? -1
                      : compare_finish(&acks->compare, acks->err);
     compare_clear(&acks->compare);
