@@ -36,25 +36,17 @@ static void print_intent(const struct verify_options *options, const struct repl
     buf_free(&line);
 }
 
-static void add_totals(struct replay_totals *sum, const struct replay_totals *more)
-{
-    sum->acked += more->acked;
-    sum->superseded += more->superseded;
-    sum->dropped += more->dropped;
-    sum->held += more->held;
-}
-
 /* The replay paces the changes of a round, and this the rounds. */
-static int finish_round(struct sender *sender, struct escrow_err *err)
+static int deliver_round(struct sender *sender, bool is_last, struct escrow_err *err)
 {
     int64_t rate = sender->options->rate, before = (int64_t)(sender->count - sender->in_round);
-    struct replay_totals round;
-    if (meter_wait(rate ? sender->began_ms + before * 1000 / rate - clock_now_ms() : 0, err) < 0)
+    if (meter_wait(
+            rate && sender->in_round ? sender->began_ms + before * 1000 / rate - clock_now_ms() : 0,
+            err) < 0)
         return -1;
-    int result = replay_finish(sender->replay, &round, err);
-    replay_close(&sender->replay);
     sender->in_round = 0;
-    add_totals(&sender->totals, &round);
+    int result = is_last ? replay_finish(sender->replay, &sender->totals, err)
+                         : replay_flush(sender->replay, &sender->totals, err);
     return result < 0 ? -1 : meter_tick(err);
 }
 
@@ -76,7 +68,7 @@ int sender_add(struct sender *sender, const struct replay_item *item, struct esc
         return -1;
     sender->in_round++;
     return sender->in_round == MOST_A_ROUND || sender->in_round == (uint64_t)options->rate
-               ? finish_round(sender, err)
+               ? deliver_round(sender, false, err)
                : 0;
 }
 
@@ -84,9 +76,12 @@ int sender_close(struct sender *sender, int result, struct replay_totals *totals
                  struct escrow_err *err)
 {
     if (!result && sender->replay)
-        result = finish_round(sender, err);
+        result = deliver_round(sender, true, err);
     replay_close(&sender->replay);
-    add_totals(totals, &sender->totals);
+    totals->acked += sender->totals.acked;
+    totals->superseded += sender->totals.superseded;
+    totals->dropped += sender->totals.dropped;
+    totals->held += sender->totals.held;
     return result ? -1 : 0;
 }
 

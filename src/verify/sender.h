@@ -7,7 +7,7 @@
 
 struct sender {
     const struct verify_options *options;
-    struct replay *replay; /* of this round */
+    struct replay *replay; /* once there is something to send */
     struct replay_totals totals;
     uint64_t count, in_round;
     int64_t began_ms;
