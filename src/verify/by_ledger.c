@@ -109,17 +109,15 @@ static void plan_conflicts(struct check *check, const struct suspect *suspect)
                 held->offset, held->offset + 1);
 }
 
-static int trace(struct check *check, struct batch *batch, struct escrow_err *err)
+static int trace_topic(struct check *check, struct batch *batch, struct escrow_err *err)
 {
     struct own *own = check->own;
-    bool wanted = false;
-    own->traced_all = !check->flow->kafka;
+    own->traced_all = false;
     for (size_t i = 0; i < batch->count; i++) {
         const struct facts *ack = &batch->items[i]->first;
         if (!needs_record(check, batch->items[i]))
             continue;
-        wanted = true;
-        if (check->flow->kafka && check->options->mend)
+        if (check->options->mend)
             plan_conflicts(check, batch->items[i]);
         if (ack->flags & FACTS_PLACED && ack->offset >= 0)
             upstream_plan(&check->upstream, ack->lane, ack->offset, ack->offset + 1);
@@ -128,11 +126,25 @@ static int trace(struct check *check, struct batch *batch, struct escrow_err *er
             own->traced_all = true;
         }
     }
-    if (check->flow->kafka)
-        return trace_read(check, batch, err);
-    own->traced_all = wanted && upstream_repeats(check->flow);
-    if (!own->traced_all)
+    return trace_read(check, batch, err);
+}
+
+/* A verdict needs only the acked line of a file. A repair needs the newest, wherever that is. */
+static int trace_file_or_tables(struct check *check, struct batch *batch, struct escrow_err *err)
+{
+    struct own *own = check->own;
+    bool wanted = false, whole = check->flow->sql || (check->options->mend && !check->after_repair);
+    for (size_t i = 0; i < batch->count; i++)
+        wanted |= needs_record(check, batch->items[i]);
+    wanted = wanted && upstream_repeats(check->flow);
+    own->traced_all = wanted && whole;
+    if (!wanted)
         return 0;
+    for (size_t i = 0; i < batch->count && !whole; i++) {
+        const struct facts *ack = &batch->items[i]->first;
+        if (needs_record(check, batch->items[i]))
+            upstream_plan_line(&check->upstream, ack->lane, ack->offset);
+    }
     return upstream_refresh(&check->upstream, err) < 0 ? -1 : trace_read(check, batch, err);
 }
 
@@ -167,9 +179,10 @@ static int after(struct check *check, struct batch *batch, struct escrow_err *er
     totals_load(check->ledger, check->flow->name, &totals);
     own->unsettled =
         !kafka && !options->idle && (running ? !passed : totals.running || totals.pending);
-    if (kafka)
-        plan_unseen(check);
-    return trace(check, batch, err);
+    if (!kafka)
+        return trace_file_or_tables(check, batch, err);
+    plan_unseen(check);
+    return trace_topic(check, batch, err);
 }
 
 /* Whether the ledger is not the one to judge the suspect; it is then counted. */

@@ -49,6 +49,9 @@ static int keep(void *arg, const struct upstream_change *change)
 int trace_read(struct check *check, struct batch *batch, struct escrow_err *err)
 {
     struct trace trace = {check, batch, err};
+    bool narrow = check->flow->kafka;
+    for (uint32_t i = 0; i < check->upstream.lane_count; i++)
+        narrow |= check->upstream.lanes[i].plan_count > 0;
     if (upstream_confirm_lanes(&check->upstream, err) < 0 ||
         upstream_read(&check->upstream, "reading the source again", keep, &trace, err))
         return -1;
@@ -56,7 +59,7 @@ int trace_read(struct check *check, struct batch *batch, struct escrow_err *err)
     bool needs_all = false;
     for (size_t i = 0; i < batch->count; i++)
         needs_all |= batch->items[i]->record.flags & FACTS_PARTIAL;
-    if (!needs_all || !check->flow->kafka)
+    if (!needs_all || !narrow)
         return 0;
     for (size_t i = 0; i < batch->count; i++) {
         batch->items[i]->kept = batch->items[i]->base = 0;

@@ -22,6 +22,7 @@ struct reading {
     struct escrow_err *err;
     uint32_t *lane_of; /* by the reader's partition */
     uint32_t lane;     /* of a file or table */
+    size_t passed;     /* of a file's planned lines */
     int result;
 };
 
@@ -132,17 +133,26 @@ int upstream_confirm_lanes(const struct upstream *upstream, struct escrow_err *e
                : err_set(err, "the flow's partitions changed during the run; run it again");
 }
 
-void upstream_plan(struct upstream *upstream, uint32_t number, int64_t from, int64_t to)
+static void add_to_plan(struct upstream_lane *lane, struct range range)
 {
-    struct upstream_lane *lane = &upstream->lanes[number];
-    struct range range = {from > lane->low ? from : lane->low, clock_earlier(to, lane->high)};
-    if (range.from >= range.to)
-        return;
     if (lane->plan_count == lane->plan_cap) {
         lane->plan_cap = lane->plan_cap * 2 + 8;
         lane->plan = mem_resize(lane->plan, lane->plan_cap, sizeof *lane->plan);
     }
     lane->plan[lane->plan_count++] = range;
+}
+
+void upstream_plan(struct upstream *upstream, uint32_t number, int64_t from, int64_t to)
+{
+    struct upstream_lane *lane = &upstream->lanes[number];
+    struct range range = {from > lane->low ? from : lane->low, clock_earlier(to, lane->high)};
+    if (range.from < range.to)
+        add_to_plan(lane, range);
+}
+
+void upstream_plan_line(struct upstream *upstream, uint32_t number, int64_t line)
+{
+    add_to_plan(&upstream->lanes[number], (struct range){line, line + 1});
 }
 
 void upstream_plan_all(struct upstream *upstream)
@@ -263,8 +273,6 @@ static int read_kafka(struct reading *reading, const char *label)
         }
         result = reader_read(upstream->reader, take_kafka, reading, reading->err);
     }
-    for (uint32_t i = 0; i < upstream->lane_count; i++)
-        upstream->lanes[i].plan_count = 0;
     free(reading->lane_of);
     return result;
 }
@@ -299,14 +307,25 @@ static struct lane *open_file(void *arg, const struct source_start *start, int64
     reading->lane = upstream_lane(reading->upstream, str_of(start->name));
     struct upstream_lane *lane = &reading->upstream->lanes[reading->lane];
     lane->topic = lane->name;
+    if (lane->plan_count)
+        qsort(lane->plan, lane->plan_count, sizeof *lane->plan, by_start);
     *offset_out = 0;
     return arg;
 }
 
-static void take_line(struct lane *lane, const struct record *record)
+static bool is_past_plan(const struct reading *reading)
 {
-    struct reading *reading = (void *)lane;
-    if (!reading->result)
+    return reading->passed && reading->passed == reading->upstream->lanes[reading->lane].plan_count;
+}
+
+static void take_line(struct lane *sink_lane, const struct record *record)
+{
+    struct reading *reading = (void *)sink_lane;
+    const struct upstream_lane *lane = &reading->upstream->lanes[reading->lane];
+    bool wanted = !lane->plan_count;
+    while (reading->passed < lane->plan_count && lane->plan[reading->passed].from <= record->offset)
+        wanted |= lane->plan[reading->passed++].from == record->offset;
+    if (wanted && !reading->result)
         reading->result = take(reading, reading->lane, record, record->offset + 1);
 }
 
@@ -350,7 +369,8 @@ static int read_file(struct reading *reading)
     if (!source)
         return -1;
     enum source_state state = SOURCE_BUSY;
-    while (!reading->result && state != SOURCE_ENDED && state != SOURCE_FAILED)
+    while (!reading->result && state != SOURCE_ENDED && state != SOURCE_FAILED &&
+           !is_past_plan(reading) && !(reading->result = meter_tick(reading->err)))
         state = source->poll(source, clock_now_ms(), reading->err);
     source->close(source);
     return state == SOURCE_FAILED ? -1 : reading->result;
@@ -360,10 +380,13 @@ int upstream_read(struct upstream *upstream, const char *label, upstream_visit *
                   struct escrow_err *err)
 {
     struct reading reading = {.upstream = upstream, .visit = visit, .arg = arg, .err = err};
-    if (upstream->reader)
-        return read_kafka(&reading, label);
     meter_phase(label, 0);
-    return upstream->current ? read_tables(&reading) : read_file(&reading);
+    int result = upstream->reader    ? read_kafka(&reading, label)
+                 : upstream->current ? read_tables(&reading)
+                                     : read_file(&reading);
+    for (uint32_t i = 0; i < upstream->lane_count; i++)
+        upstream->lanes[i].plan_count = 0;
+    return result;
 }
 
 int upstream_map(struct upstream *upstream, const struct record *record, uint32_t which,

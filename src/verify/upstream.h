@@ -59,9 +59,11 @@ bool upstream_repeats(const struct conf_flow *flow);
 /* Whether retention has removed records. */
 bool upstream_is_trimmed(const struct upstream *upstream);
 
-/* Adds to what the next read visits. Only Kafka can seek; the others are always read whole. */
+/* These two add to what the next read of a topic visits. Tables and files are read whole. */
 void upstream_plan(struct upstream *upstream, uint32_t lane, int64_t from, int64_t to);
 void upstream_plan_all(struct upstream *upstream);
+/* Limits the next read of a file to the lines that were named so. */
+void upstream_plan_line(struct upstream *upstream, uint32_t lane, int64_t line);
 /* Visits at least what was planned and is retained, each lane in order, and empties the plan. */
 int upstream_read(struct upstream *upstream, const char *label, upstream_visit *visit, void *arg,
                   struct escrow_err *err);
