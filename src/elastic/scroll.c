@@ -7,7 +7,6 @@
 #define KEEP_ALIVE "scroll=5m"
 
 enum {
-    SOURCE_PAGE = 500, /* whole documents may be large */
     TICK_MS = 100,
     CLEAN_UP_MS = 5000
 };
@@ -55,8 +54,8 @@ void scroll_add(struct scroll *scroll, const struct scroll_part *part)
         .scroll = scroll, .index = mem_text(str_of(part->index)), .tag = part->tag, .total = -1};
     task->size =
         part->window < scroll->search->most_page ? part->window : scroll->search->most_page;
-    if (options->source && options->source[0] == 't' && task->size > SOURCE_PAGE)
-        task->size = SOURCE_PAGE;
+    if (options->most_page && task->size > options->most_page)
+        task->size = options->most_page;
     buf_add_char(&task->path, '/');
     buf_add_url(&task->path, str_of(part->index));
     buf_printf(&task->path, "/_search?" KEEP_ALIVE "&allow_partial_search_results=false%s",

@@ -15,6 +15,7 @@ struct scroll_options {
     const char *source; /* the JSON value of _source, or NULL for none; borrowed */
     hit_visit *visit;   /* makes no call to the cluster */
     void *arg;
+    int most_page; /* hits in one answer, or 0 for as many as may be */
 };
 
 struct scroll_part {

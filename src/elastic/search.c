@@ -4,14 +4,17 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "base/backoff.h"
 #include "base/clock.h"
 #include "base/err.h"
 #include "base/mem.h"
+#include "elastic/address.h"
 #include "json/span.h"
 
 enum {
     ATTEMPTS = 4,
-    FIRST_PAUSE_MS = 100,
+    FIRST_PAUSE_MS = 200,
+    MOST_PAUSE_MS = 1000,
     TICK_MS = 100
 };
 
@@ -131,14 +134,15 @@ static int exchange(struct search *search, struct http_request *request, struct 
     request->timeout_ms = search_timeout_ms(search);
     request->done = called;
     request->arg = &call;
-    for (int attempt = 1, pause_ms = FIRST_PAUSE_MS;; attempt++, pause_ms *= 3) {
+    for (uint32_t attempt = 1;; attempt++) {
         search->waiting = true;
         http_start(search->http, request);
         if (await(search, 0, err) < 0)
             return -1;
         if (!call.worth_repeating || attempt == ATTEMPTS)
             return search->status / 100 == 2 && search->answer.len ? 0 : -1;
-        if (await(search, clock_now_ms() + pause_ms, err) < 0)
+        if (await(search, clock_now_ms() + backoff_ms(attempt, FIRST_PAUSE_MS, MOST_PAUSE_MS),
+                  err) < 0)
             return -1;
     }
 }
@@ -335,14 +339,8 @@ bool buckets_next(struct buckets *buckets, struct bucket *bucket)
 
 void mget_add(struct mget *mget, const char *index, str id, str routing)
 {
-    buf_add(&mget->body, mget->count++ ? STR(",{\"_index\":") : STR("{\"docs\":[{\"_index\":"));
-    span_quote(str_of(index), &mget->body);
-    buf_add(&mget->body, STR(",\"_id\":"));
-    span_quote(id, &mget->body);
-    if (routing.len) {
-        buf_add(&mget->body, STR(",\"routing\":"));
-        span_quote(routing, &mget->body);
-    }
+    buf_add(&mget->body, mget->count++ ? STR(",{") : STR("{\"docs\":[{"));
+    address_add(&mget->body, str_of(index), id, routing.len ? routing : STR_ABSENT);
     buf_add_char(&mget->body, '}');
 }
 

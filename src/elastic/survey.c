@@ -115,14 +115,12 @@ int survey_find(const struct survey *survey, str concrete)
     return -1;
 }
 
-int survey_refresh(struct search *search, const struct survey *survey, struct escrow_err *err)
+int survey_refresh(struct search *search, const char *names, struct escrow_err *err)
 {
-    if (!survey->count)
-        return 1;
-    if (search_call(search, "POST", survey->name, STR_ABSENT, err, "/_refresh") < 0)
+    if (search_call(search, "POST", names, STR_ABSENT, err, "/_refresh") < 0)
         return search->status == 403 ? 0 : -1;
     if (!str_is(span_path(buf_str(&search->answer), STR("_shards.failed")), "0"))
-        return err_set(err, "a shard of %s failed to refresh", survey->name);
+        return err_set(err, "a shard of %s failed to refresh", names);
     return 1;
 }
 
@@ -190,7 +188,7 @@ static int learn_slots(struct search *search, struct concrete *concrete, struct 
     int64_t slots;
     uint32_t shards = concrete->route.shards;
     bool sane = span_int(span_member(index, STR("routing_num_shards")), &slots) && slots > 0 &&
-                slots <= INT32_MAX && slots % shards == 0;
+                slots <= ROUTE_MOST_SLOTS && slots % shards == 0;
     concrete->route.slots = sane ? (uint32_t)slots : shards;
     return 1;
 }

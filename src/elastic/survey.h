@@ -39,8 +39,8 @@ void survey_clear(struct survey *survey);
 void survey_add(struct survey *survey, str concrete);
 /* The number of the concrete index, or -1. */
 int survey_find(const struct survey *survey, str concrete);
-/* Makes every acknowledged write searchable. 1 done, 0 not permitted, -1 failed. */
-int survey_refresh(struct search *search, const struct survey *survey, struct escrow_err *err);
+/* Makes every write searchable; `names` has commas between. 1 done, 0 not permitted, -1 failed. */
+int survey_refresh(struct search *search, const char *names, struct escrow_err *err);
 
 /* These two give 1, or 0 with the reason in `err` when the cluster will not tell or disagrees. */
 int survey_learn_history(struct search *search, struct concrete *concrete, struct escrow_err *err);

@@ -109,8 +109,8 @@ void rec_entry(struct rec rec, struct ledger_entry *entry_out)
     reason.len -= has_digest ? sizeof entry_out->digest : 0;
     *entry_out = (struct ledger_entry){
         .digest = has_digest ? load_u64(reason.ptr + reason.len) : 0,
-        .key = id.ptr ? ledger_key(load_u32(from + 20), id) : (struct hash){0},
-        .flags = (unsigned char)from[9],
+        .key = {0, 0},
+        .flags = 0,
         .flow = load_u32(from + 12),
         .source = load_u32(from + 16),
         .index = load_u32(from + 20),
@@ -125,6 +125,11 @@ void rec_entry(struct rec rec, struct ledger_entry *entry_out)
         .routing = routing,
         .reason = reason.len ? reason : STR_ABSENT,
     };
+    /* Stored side by side, the halves go through the stack, and the CPU waits for the hash. */
+    struct hash key = id.ptr ? ledger_key(load_u32(from + 20), id) : (struct hash){0};
+    entry_out->key.lo = key.lo;
+    entry_out->flags = (unsigned char)from[9];
+    entry_out->key.hi = key.hi;
 }
 
 char *rec_add_held(struct buf *out, const struct ledger_held *held, str payload)

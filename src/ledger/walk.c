@@ -4,17 +4,15 @@
  */
 #include "ledger/walk.h"
 
-#include <pthread.h>
 #include <sched.h>
-#include <signal.h>
 #include <stdatomic.h>
 
 #include "base/mem.h"
+#include "base/thread.h"
 #include "ledger/internal.h"
 
 enum {
     MOST_THREADS = 4, /* more would only wait for the visitor */
-    RUN = 1024,       /* acks that are visited under one hold of the lock */
     WORD_REACH = 64 * 64
 };
 
@@ -24,8 +22,8 @@ struct walker {
     uint64_t *live;          /* a bit for each 64 bytes of the log; no two acks start that close */
     struct segment *damaged; /* its hints are */
     struct buf room, hints, cells;
-    struct ledger_entry acks[RUN];
-    uint32_t notes[RUN];
+    struct ledger_entry acks[LEDGER_WALK_RUN];
+    int32_t notes[LEDGER_WALK_RUN];
     struct escrow_err err;
 };
 
@@ -56,18 +54,15 @@ static void fail(struct walker *walker)
 /* The caller's thread is the first walker. One that cannot start leaves its share to the others. */
 static void share_out(struct walk *walk, void *(*work)(void *walker))
 {
-    sigset_t all, before;
+    struct walker *walkers = walk->walkers;
     size_t started = 1;
     walk->next = 0;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
     while (started < walk->walker_count &&
-           !pthread_create(&walk->walkers[started].thread, NULL, work, &walk->walkers[started]))
+           thread_start(&walkers[started].thread, work, &walkers[started], &walkers->err) == 0)
         started++;
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    work(walk->walkers);
+    work(walkers);
     while (--started)
-        pthread_join(walk->walkers[started].thread, NULL);
+        pthread_join(walkers[started].thread, NULL);
 }
 
 /* Gathers a shard's hints in log order. False when it could not. */
@@ -195,7 +190,7 @@ static void read_segment(struct walker *walker, struct logscan *scan, struct seg
             found = logscan_expect(scan, &walk->ledger->folder, segment, &rec, &walker->err);
             if (found > 0 && is_live(walk, rec))
                 rec_entry(rec, &walker->acks[count++]);
-        } while (found > 0 && count < RUN && logscan_buffered(scan));
+        } while (found > 0 && count < LEDGER_WALK_RUN && logscan_buffered(scan));
         visit_run(walker, count);
     }
     if (found < 0)
@@ -264,7 +259,8 @@ int ledger_walk(struct ledger *ledger, const struct ledger_walk *walk, struct es
 {
     /* A writer opens its old segments one at a time. */
     cpu_set_t cores;
-    size_t threads = !ledger->folder.writable && ledger->folder.count > 1 && !ledger->no_threads &&
+    size_t threads = !ledger->folder.writable && ledger->folder.count > 1 &&
+                             !ledger->options.no_threads &&
                              sched_getaffinity(0, sizeof cores, &cores) == 0
                          ? (size_t)CPU_COUNT(&cores)
                          : 1;
@@ -276,7 +272,7 @@ struct plain_visitor {
     void *arg;
 };
 
-static int visit_plainly(void *arg, const struct ledger_entry *ack, uint32_t note)
+static int visit_plainly(void *arg, const struct ledger_entry *ack, int32_t note)
 {
     const struct plain_visitor *visitor = arg;
     (void)note;

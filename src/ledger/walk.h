@@ -4,14 +4,18 @@
 
 #include "ledger/ledger.h"
 
+enum {
+    LEDGER_WALK_RUN = 1024 /* the most acks that are noted together, and then visited */
+};
+
 struct ledger_walk {
     /* Works out a number for each ack. It runs on several threads at once. May be NULL. */
-    void (*note)(const struct ledger_entry *acks, size_t count, uint32_t *notes_out);
+    void (*note)(const struct ledger_entry *acks, size_t count, int32_t *notes_out);
     /*
      * Called on any of the threads, but never on two at once, nor after it has given non-zero. Of
      * the ledger it may read only the names.
      */
-    int (*visit)(void *arg, const struct ledger_entry *ack, uint32_t note);
+    int (*visit)(void *arg, const struct ledger_entry *ack, int32_t note);
     void *arg;
 };
 

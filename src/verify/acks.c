@@ -43,6 +43,7 @@ struct pair {
     uint32_t target; /* CHECK_NO_TARGET when it is not the flow's */
     int number;      /* of the concrete index in that target, or -1 */
     size_t shards;   /* 1 + where its first shard is */
+    struct route_dial dial;
     bool resolved;
 };
 
@@ -90,8 +91,9 @@ static struct pair *own_pair(struct acks *acks, const struct ledger_entry *ack, 
         return NULL;
     if (!pair->resolved) {
         pair->resolved = true;
-        *result = check_target(check, ledger_name_text(check->ledger, ack->index), &pair->target,
-                               acks->err);
+        str index = check->copy_of ? str_of(check->options->index)
+                                   : ledger_name_text(check->ledger, ack->index);
+        *result = check_target(check, index, &pair->target, acks->err);
         if (!*result && pair->target != CHECK_NO_TARGET)
             pair->number = survey_find(check->targets[pair->target],
                                        ledger_name_text(check->ledger, ack->concrete));
@@ -99,10 +101,12 @@ static struct pair *own_pair(struct acks *acks, const struct ledger_entry *ack, 
     return *result || pair->target == CHECK_NO_TARGET ? NULL : pair;
 }
 
-static void hash_routings(const struct ledger_entry *acks, size_t count, uint32_t *hashes_out)
+static void hash_routings(const struct ledger_entry *acks, size_t count, int32_t *hashes_out)
 {
+    str routings[LEDGER_WALK_RUN];
     for (size_t i = 0; i < count; i++)
-        hashes_out[i] = (uint32_t)route_hash(acks[i].routing.len ? acks[i].routing : acks[i].id);
+        routings[i] = acks[i].routing.len ? acks[i].routing : acks[i].id;
+    route_hash_all(routings, count, hashes_out);
 }
 
 static int walk(struct acks *acks, const struct ledger_walk *job)
@@ -185,13 +189,12 @@ static inline void fold(const struct acks *acks, struct shard *shard, struct has
     into->stamp ^= stamp * (key.lo | 1);
 }
 
-static struct shard *shard_of(const struct acks *acks, const struct pair *pair, uint32_t hash)
+static struct shard *shard_of(const struct acks *acks, const struct pair *pair, int32_t hash)
 {
-    struct shard *first = &acks->shards[pair->shards - 1];
-    return first + route_shard_of_hash(&first->proof.concrete->route, (int32_t)hash);
+    return &acks->shards[pair->shards - 1 + route_dial_shard(pair->dial, hash)];
 }
 
-static int claim(void *arg, const struct ledger_entry *ack, uint32_t hash)
+static int claim(void *arg, const struct ledger_entry *ack, int32_t hash)
 {
     struct acks *acks = arg;
     int result;
@@ -209,9 +212,11 @@ static int claim(void *arg, const struct ledger_entry *ack, uint32_t hash)
     }
     if (ack->seq_no < 0)
         return suspect_ack(acks, pair->target, ack);
-    if (!pair->shards &&
-        (result = open_shards(acks, pair->target, (uint32_t)pair->number, &pair->shards)))
-        return result;
+    if (!pair->shards) {
+        if ((result = open_shards(acks, pair->target, (uint32_t)pair->number, &pair->shards)))
+            return result;
+        pair->dial = route_dial(&acks->shards[pair->shards - 1].proof.concrete->route);
+    }
     struct shard *shard = shard_of(acks, pair, hash);
     if (!proof_claim(&shard->proof, ack->seq_no, ack->primary_term))
         return other_history(acks, shard);
@@ -244,7 +249,7 @@ static int take_lost(struct acks *acks, struct shard *shard, const struct ledger
     return suspect_ack(acks, shard->target, ack);
 }
 
-static int name_lost(void *arg, const struct ledger_entry *ack, uint32_t hash)
+static int name_lost(void *arg, const struct ledger_entry *ack, int32_t hash)
 {
     struct acks *acks = arg;
     int result;
@@ -334,8 +339,8 @@ static int prove(struct acks *acks)
         err_format(acks->err, "this user may not refresh the index");
         return UNSOUND;
     }
-    struct scroll *scroll =
-        scroll_new(&check->search, &(struct scroll_options){true, false, NULL, take_hit, acks});
+    struct scroll *scroll = scroll_new(
+        &check->search, &(struct scroll_options){.seq_no = true, .visit = take_hit, .arg = acks});
     meter_phase("counting", acks->shard_count);
     for (size_t i = 0; i < acks->shard_count && !result; i++) {
         struct proof *proof = &acks->shards[i].proof;
@@ -353,7 +358,7 @@ static int prove(struct acks *acks)
     return result ? result : name_all_lost(acks);
 }
 
-static int want(void *arg, const struct ledger_entry *ack, uint32_t hash)
+static int want(void *arg, const struct ledger_entry *ack, int32_t hash)
 {
     struct acks *acks = arg;
     struct check *check = acks->check;
@@ -405,17 +410,58 @@ static void close_shards(struct acks *acks)
     acks->shard_count = 0;
 }
 
+struct original {
+    uint32_t flow, copy, index; /* names */
+    bool several;
+};
+
+/* Stops at an ack of the copy itself. */
+static int meet_index(void *arg, const struct ledger_entry *ack, int32_t note)
+{
+    struct original *original = arg;
+    (void)note;
+    if (ack->flow != original->flow)
+        return 0;
+    original->several |= original->index && original->index != ack->index;
+    original->index = ack->index;
+    return ack->index == original->copy;
+}
+
+/* An index that the flow never wrote to can only be a copy, such as _reindex makes, of its own. */
+static int find_original(struct acks *acks)
+{
+    struct check *check = acks->check;
+    const struct verify_options *options = check->options;
+    struct original original = {.flow = acks->flow,
+                                .copy = ledger_name_find(check->ledger, str_of(options->index))};
+    int result = walk(acks, &(struct ledger_walk){NULL, meet_index, &original});
+    if (result || !original.index)
+        return result < 0 ? -1 : 0;
+    if (original.several || options->mend || options->method == VERIFY_METHOD_PROOF)
+        return err_set(acks->err, "the ledger has no acks of %s; use --against %s", options->index,
+                       check_source_name(check->flow));
+    check->copy_of = original.index;
+    return 0;
+}
+
 int acks_find_suspects(struct acks *acks, struct escrow_err *err)
 {
     struct check *check = acks->check;
     enum verify_method method = check->options->method;
     acks->err = err;
+    if (check->options->index && find_original(acks) < 0)
+        return -1;
     if (check->only && method != VERIFY_METHOD_SCAN) {
         check_method(check, "mget", "%zu listed IDs", check->only->count);
         return scan(acks);
     }
     if (method == VERIFY_METHOD_SCAN) {
         check_method(check, "scan", "as --method asks");
+        return scan(acks);
+    }
+    if (check->copy_of) {
+        check_method(check, "scan", "%s is taken for a copy of %s", check->options->index,
+                     ledger_name_text(check->ledger, check->copy_of).ptr);
         return scan(acks);
     }
     int result = prove(acks);

@@ -7,7 +7,7 @@
 #include <stdint.h>
 
 enum {
-    BITSET_PAGE_BITS = 1 << 20
+    BITSET_PAGE_BITS = 1 << 16
 };
 
 struct bitset {

@@ -106,19 +106,29 @@ static bool is_full(const struct bucket *bucket, struct run run)
            sum * 2 == (run.from + run.to) * width;
 }
 
+/* Buckets are single keys or whole histograms of them; else every two keys could cost a request. */
+static int64_t interval_of(const struct hunt *hunt, struct run run)
+{
+    int64_t most = hunt->fan_out, span = run.to - run.from;
+    return span < most ? 1 : (span / most / most + 1) * most;
+}
+
 static int histogram(struct hunt *hunt, struct run run, int64_t *interval_out,
                      struct page *page_out)
 {
     for (;;) {
-        int64_t interval = *interval_out = (run.to - run.from) / hunt->fan_out + 1;
+        int64_t interval = *interval_out = interval_of(hunt, run);
         const char *field = buf_text(&hunt->field);
-        char *aggs =
-            mem_printf("{\"h\":{\"histogram\":{\"field\":%s,\"interval\":%" PRId64
-                       ",\"offset\":%" PRId64 ",\"min_doc_count\":1},"
-                       "\"aggs\":{\"s\":{\"sum\":{\"field\":%s}}}}}",
-                       field, interval, (run.from % interval + interval) % interval, field);
-        int result = ask(hunt, run, aggs, page_out);
-        free(aggs);
+        struct buf aggs = {0};
+        buf_printf(&aggs,
+                   "{\"h\":{\"histogram\":{\"field\":%s,\"interval\":%" PRId64
+                   ",\"offset\":%" PRId64 ",\"min_doc_count\":1}",
+                   field, interval, (run.from % interval + interval) % interval);
+        if (interval > 1)
+            buf_printf(&aggs, ",\"aggs\":{\"s\":{\"sum\":{\"field\":%s}}}", field);
+        buf_add(&aggs, STR("}}"));
+        int result = ask(hunt, run, buf_text(&aggs), page_out);
+        buf_free(&aggs);
         /* search.max_buckets may have been set lower than any default. */
         if (!result || hunt->fan_out <= LEAST_FAN_OUT || !hunt->check->search.status ||
             !strstr(buf_text(&hunt->check->search.answer), "too_many_buckets"))

@@ -9,8 +9,6 @@
 #include "verify/acks.h"
 #include "verify/meter.h"
 
-#define LEAST_CLOCK (INT64_C(1) << 40) /* of a record that has a time */
-
 enum {
     BARRIER_MS = 10000
 };
@@ -234,8 +232,8 @@ static bool may_be_older(const struct check *check, const struct copy *copy)
     const struct own *own = check->own;
     for (uint32_t i = 0; check->flow->kafka && i < own->lane_count; i++)
         if (own->seen[i].from > 0 && check->upstream.lanes[i].low > 0 &&
-            (check->flow->version_field || copy->facts.version >= LEAST_CLOCK ||
-             own->seen[i].clock < LEAST_CLOCK) &&
+            (check->flow->version_field || copy->facts.version >= FACTS_LEAST_CLOCK ||
+             own->seen[i].clock < FACTS_LEAST_CLOCK) &&
             conf_flow_keyed(check->flow))
             return true;
     return false;
@@ -271,8 +269,11 @@ static int judge_unwanted(struct check *check, struct batch *batch, struct suspe
     const struct facts *ack = &suspect->first;
     bool unknown = ack->flags & FACTS_UNKNOWN;
     enum ownership owner = judge_owner(check, suspect);
-    if (!suspect->copy_count && unknown && repair_sends_all(check))
-        return repair_write(check, batch, suspect, err);
+    if (!suspect->copy_count && unknown && repair_sends_all(check)) {
+        if (suspect->kept)
+            return repair_write(check, batch, suspect, err);
+        repair_note_unknown(check, suspect);
+    }
     for (uint32_t i = 0; i < suspect->copy_count && !(unknown && owner == OWNED_BY_OTHER); i++) {
         const struct copy *copy = &suspect->copies[i];
         int explained = acks_explain(own->acks, suspect->target, suspect->id, &copy->facts, err);

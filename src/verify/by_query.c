@@ -2,13 +2,12 @@
  * The witness of a query: an ID, perhaps a version, and with --content more columns. Nothing says
  * how far its indexer has come, so a row counts as settled once it has stood for --settle.
  */
-#include <pthread.h>
-#include <signal.h>
 #include <stdatomic.h>
 
 #include "base/clock.h"
 #include "base/err.h"
 #include "base/mem.h"
+#include "base/thread.h"
 #include "source/sql/rows.h"
 #include "verify/content.h"
 #include "verify/image.h"
@@ -179,16 +178,6 @@ static void *read_rows(void *arg)
     return NULL;
 }
 
-static int start(struct reading *reading, struct escrow_err *err)
-{
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_BLOCK, &all, &before);
-    int failed = pthread_create(&reading->thread, NULL, read_rows, reading);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    return failed ? err_set(err, "cannot start a thread: %s", strerror(failed)) : 0;
-}
-
 static int await(struct reading *reading, const atomic_bool *event, struct escrow_err *err)
 {
     meter_phase("waiting for the query", 0);
@@ -224,7 +213,7 @@ static int compare_all(struct check *check, struct compare *compare, struct escr
     if (options->incremental && !(compare->image = image_open(compare, options->state_path, err)))
         return -1;
     struct reading reading = {.check = check, .take = want, .arg = compare};
-    if (start(&reading, err) < 0)
+    if (thread_start(&reading.thread, read_rows, &reading, err) < 0)
         return -1;
     int result = await(&reading, &reading.started, err);
     if (!result)
@@ -279,7 +268,7 @@ static int keep(struct reading *reading, str id, const struct facts *facts, str 
 static int after(struct check *check, struct batch *batch, struct escrow_err *err)
 {
     struct reading reading = {.check = check, .take = keep, .arg = batch};
-    if (start(&reading, err) < 0 || finish(&reading, 0, err) < 0)
+    if (thread_start(&reading.thread, read_rows, &reading, err) < 0 || finish(&reading, 0, err) < 0)
         return -1;
     /* A row may have come and gone between the two readings, and its delete be on its way. */
     for (size_t i = 0; i < batch->count; i++)

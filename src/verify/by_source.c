@@ -404,11 +404,14 @@ static int judge_absent(struct trial *trial)
     struct suspect *suspect = trial->suspect;
     bool silent = trial->wanted->flags & FACTS_UNKNOWN;
     if (!suspect->copy_count) {
-        check->tally.unmendable[DOUBT_NO_RECORD] += silent && repair_sends_all(check);
+        if (silent && repair_sends_all(check))
+            repair_note_unknown(check, suspect);
         return 0;
     }
     enum ownership owner = judge_owner(check, suspect);
-    if (trial->suspect->acked_by_other || (silent && owner == OWNED_BY_OTHER))
+    /* What a watch flow's shipper wrote is acked as another flow's. */
+    if ((suspect->acked_by_other && (silent || !check->flow->watch)) ||
+        (silent && owner == OWNED_BY_OTHER))
         return 0;
     if (check->flow->sql && !check->flow->sql->deletes && facts_present(&trial->suspect->ack))
         return 0;

@@ -11,6 +11,12 @@
 #include "verify/content.h"
 #include "verify/meter.h"
 
+enum {
+    ANSWER_BYTES = 4 << 20,
+    UNSEEN_DOCUMENT_BYTES = 8 << 10,
+    NAMES_BYTES = 1000 /* the cluster takes a request line of 4 KB, and a byte may take three */
+};
+
 uint32_t check_find_target(const struct check *check, str name)
 {
     if (check->target_count == 1)
@@ -95,13 +101,17 @@ int check_refresh(struct check *check, bool *refreshed_out, struct escrow_err *e
 {
     *refreshed_out = true;
     meter_phase("refreshing", 0);
-    for (uint32_t i = 0; i < check->target_count; i++) {
-        int result = survey_refresh(&check->search, check->targets[i], err);
-        if (result < 0)
-            return -1;
-        *refreshed_out &= result;
+    struct buf names = {0};
+    int result = 1;
+    for (uint32_t i = 0; i < check->target_count && result >= 0; names.len = 0) {
+        for (; i < check->target_count && names.len < NAMES_BYTES; i++)
+            if (check->targets[i]->count)
+                buf_printf(&names, "%s%s", names.len ? "," : "", check->targets[i]->name);
+        result = names.len ? survey_refresh(&check->search, buf_text(&names), err) : 1;
+        *refreshed_out &= result > 0;
     }
-    return 0;
+    buf_free(&names);
+    return result < 0 ? -1 : 0;
 }
 
 int check_read_ledger(struct check *check, struct escrow_err *err)
@@ -181,6 +191,14 @@ struct facts check_facts_of_hit(const struct check *check, uint32_t target, cons
         facts.digest = content_digest(hit->source, &check->options->ignored);
     }
     return facts;
+}
+
+size_t check_documents_at_once(const struct check *check, size_t most)
+{
+    const struct upstream *upstream = &check->upstream;
+    uint64_t bytes = upstream->records_read ? upstream->bytes_read / upstream->records_read + 1
+                                            : UNSEEN_DOCUMENT_BYTES;
+    return ANSWER_BYTES / bytes < most ? ANSWER_BYTES / bytes + 1 : most;
 }
 
 str check_routing(const struct check *check, uint32_t target, str routing)

@@ -43,6 +43,7 @@ struct tally {
     uint64_t checked; /* documents, live or deleted, that the witness knows */
     uint64_t fetched; /* from the index, in the first half */
     uint64_t findings[FINDING_KINDS];
+    uint64_t foreign; /* differing, at a version that the flow's clock never gives */
     uint64_t in_flight, dropped, rule_mended, held, unreadable;
     uint64_t doubts[DOUBT_KINDS];
     /* Repair. */
@@ -132,10 +133,12 @@ struct check {
     bool targets_fixed; /* the flow can write to no others */
     struct upstream upstream;
     struct ledger *ledger; /* a snapshot, once it was needed */
+    uint32_t copy_of;      /* --index has no acks, and is compared with those of this name; or 0 */
     struct spool *suspects, *writes, *deletes, *mended;
     uint64_t suspect_count, mended_count;
-    bool after_repair;    /* findings are now what repair failed to mend */
-    bool finished, clean; /* when the witness is closed */
+    struct table unknown_ids; /* in how many targets a listed ID was looked for in vain */
+    bool after_repair;        /* findings are now what repair failed to mend */
+    bool finished, clean;     /* when the witness is closed */
     struct tally tally;
     json_t *samples; /* the first few findings */
     struct buf scratch, extra;
@@ -174,6 +177,8 @@ int check_suspect(struct check *check, uint32_t target, str id, const struct fac
                   struct escrow_err *err);
 /* What a hit says, with a digest if it has a _source. */
 struct facts check_facts_of_hit(const struct check *check, uint32_t target, const struct hit *hit);
+/* How many whole documents to ask for together, going by the size of the records read so far. */
+size_t check_documents_at_once(const struct check *check, size_t most);
 /* The routing that the cluster stores for a document that was sent with `routing`. */
 str check_routing(const struct check *check, uint32_t target, str routing);
 /* Whether the cluster will pass this change through an ingest pipeline. */
@@ -269,6 +274,8 @@ int repair_probe(struct check *check, struct batch *batch, struct escrow_err *er
 bool repair_wants(const struct check *check, enum finding_kind kind);
 /* Whether every listed ID is sent, right or wrong. */
 bool repair_sends_all(const struct check *check);
+/* Notes a listed ID that neither its target nor the source has; another target may have it. */
+void repair_note_unknown(struct check *check, const struct suspect *suspect);
 /* Notes that the suspect's kept record is to be sent, at no less than any stored version. */
 int repair_write(struct check *check, struct batch *batch, struct suspect *suspect,
                  struct escrow_err *err);

@@ -1,8 +1,14 @@
 #include "verify/compare.h"
 
 #include "base/err.h"
+#include "base/mem.h"
 #include "verify/image.h"
 #include "verify/meter.h"
+
+enum {
+    IDS_A_SEARCH = 1000,
+    WHOLE_PAGE = 2000
+};
 
 void compare_init(struct compare *compare, struct check *check)
 {
@@ -99,38 +105,81 @@ static int scan(struct compare *compare, struct escrow_err *err)
     for (uint32_t i = 0; i < check->target_count; i++)
         several |= check->targets[i]->count > 1;
     bool stamps = compare->stamps || compare->image;
-    struct scroll *scroll =
-        scroll_new(&check->search, &(struct scroll_options){stamps, stamps && several,
-                                                            compare->source, take_hit, compare});
+    bool whole = compare->source && strcmp(compare->source, "true") == 0;
+    struct scroll *scroll = scroll_new(
+        &check->search,
+        &(struct scroll_options){stamps, stamps && several, compare->source, take_hit, compare,
+                                 whole ? (int)check_documents_at_once(check, WHOLE_PAGE) : 0});
     uint64_t total = 0;
-    int result = 0;
-    for (uint32_t i = 0; i < check->target_count && result >= 0; i++) {
-        result = compare->image ? image_reuse(compare->image, i, refreshed, scroll, err) : 0;
-        if (result == 0 && check->targets[i]->count)
+    bool *reused = mem_zalloc(check->target_count, sizeof *reused);
+    int result =
+        compare->image ? image_reuse_index(compare->image, refreshed, scroll, reused, err) : 0;
+    for (uint32_t i = 0; i < check->target_count && !result; i++)
+        if (!reused[i] && check->targets[i]->count)
             result = add_shards(compare, i, scroll, &total, err);
-    }
+    free(reused);
     meter_phase("reading the index", total);
-    compare->err = err;
-    if (result >= 0)
+    if (!result)
         result = scroll_run(scroll, err);
+    scroll_free(&scroll);
+    return result;
+}
+
+/* Nothing agrees with this, so the ID is looked up as a suspect. */
+static int add_unseen(struct compare *compare, uint32_t target, str id)
+{
+    struct join_entry entry =
+        entry_of(&compare->sides[JOIN_RIGHT], target, id, &(struct facts){.flags = FACTS_UNKNOWN});
+    return join_add(compare->join, JOIN_RIGHT, &entry, compare->err);
+}
+
+static int take_listed(void *arg, const struct hit *hit, size_t tag)
+{
+    return add_unseen(arg, (uint32_t)tag, hit->id);
+}
+
+/* Of many targets few have an ID, and a search tells which. */
+static int search_listed(struct compare *compare)
+{
+    struct check *check = compare->check;
+    struct scroll *scroll =
+        scroll_new(&check->search, &(struct scroll_options){.visit = take_listed, .arg = compare});
+    struct buf query = {0};
+    int result = 0;
+    meter_phase("looking up", 0);
+    for (size_t at = 0, count; at < check->only->count && !result; at += count) {
+        count = check->only->count - at < IDS_A_SEARCH ? check->only->count - at : IDS_A_SEARCH;
+        query.len = 0;
+        look_add_ids_query(check->only->items + at, count, &query);
+        for (uint32_t i = 0; i < check->target_count; i++)
+            if (check->targets[i]->count)
+                scroll_add(scroll,
+                           &(struct scroll_part){check->targets[i]->name, -1, buf_str(&query),
+                                                 check->targets[i]->window, i});
+        result = scroll_run(scroll, compare->err);
+    }
+    buf_free(&query);
     scroll_free(&scroll);
     return result;
 }
 
 int compare_read_index(struct compare *compare, struct escrow_err *err)
 {
-    const struct check *check = compare->check;
+    struct check *check = compare->check;
+    compare->err = err;
     if (!check->only || check->options->method == VERIFY_METHOD_SCAN)
         return scan(compare, err);
-    /* Nothing agrees with these, so each is looked up as a suspect. */
-    struct facts unseen = {.flags = FACTS_UNKNOWN};
+    /* An ID that is to be sent may be for a target that neither has it nor is known to want it. */
+    bool searchable = false;
+    if (check->target_count > 1 && !repair_sends_all(check) &&
+        check_refresh(check, &searchable, err) < 0)
+        return -1;
+    if (searchable)
+        return search_listed(compare);
     for (uint32_t target = 0; target < check->target_count; target++)
-        for (size_t i = 0; i < check->only->count; i++) {
-            struct join_entry entry =
-                entry_of(&compare->sides[JOIN_RIGHT], target, check->only->items[i], &unseen);
-            if (join_add(compare->join, JOIN_RIGHT, &entry, err) < 0)
+        for (size_t i = 0; i < check->only->count; i++)
+            if (add_unseen(compare, target, check->only->items[i]) < 0)
                 return -1;
-        }
     return 0;
 }
 

@@ -8,6 +8,8 @@
 #define FACTS_ANY_VERSION INT64_MIN      /* versions say nothing here */
 #define FACTS_NO_VERSION (INT64_MIN + 1) /* a NULL, or a field that is absent */
 
+#define FACTS_LEAST_CLOCK (INT64_C(1) << 40) /* of a record that has a time */
+
 enum facts_flag {
     FACTS_GONE = 1,         /* deleted */
     FACTS_UNKNOWN = 2,      /* never heard of */

@@ -24,8 +24,8 @@ struct image {
     struct landmark *landmarks; /* by lane */
     uint32_t lane_count;
     struct buf scratch;
-
-    bool mismatch; /* the topic is not the one that was read before */
+    struct proof **proofs; /* by target, while the index is read; NULL for one that is scanned */
+    bool mismatch;         /* the topic is not the one that was read before */
 };
 
 /* All that decides what the two sides hold, as a hash, since some of it is secret. */
@@ -270,60 +270,97 @@ static bool start_proofs(const struct survey *survey, const json_t *shards, stru
     return at == json_array_size(shards);
 }
 
-/* Claims the target's documents, or stores those that are not stale. 0 if a claim fails. */
-static int walk(struct image *image, uint32_t target, struct proof *proofs, bool claiming,
-                struct escrow_err *err)
+static size_t proof_count(const struct image *image, uint32_t target)
 {
     const struct survey *survey = image->check->targets[target];
+    return image->proofs[target] ? survey->count * survey->most_shards : 0;
+}
+
+static void drop_proofs(struct image *image, uint32_t target)
+{
+    for (size_t i = 0; i < proof_count(image, target); i++)
+        proof_clear(&image->proofs[target][i]);
+    free(image->proofs[target]);
+    image->proofs[target] = NULL;
+}
+
+static void give_up_on(struct image *image, uint32_t target)
+{
+    log_info("%s has another history than in the last run, so it is scanned",
+             image->check->targets[target]->name);
+    drop_proofs(image, target);
+}
+
+/* Claims the last run's documents, or stores those that are not stale. */
+static int walk(struct image *image, bool claiming, struct escrow_err *err)
+{
     meter_phase("loading the last run", 0);
     struct join_entry entry;
     int result;
     for (uint64_t at = 0; (result = next_entry(image, JOIN_RIGHT, &at, &entry, err)) > 0;) {
         str id;
-        struct facts facts;
-        if (compare_split_key(entry.key, &id) != target)
+        uint32_t target = compare_split_key(entry.key, &id);
+        if (target >= image->check->target_count || !image->proofs[target])
             continue;
+        const struct survey *survey = image->check->targets[target];
+        struct facts facts;
         facts_unpack(&entry, &facts);
-        if (facts.concrete >= survey->count ||
-            facts.shard >= survey->concretes[facts.concrete].route.shards)
-            return 0;
-        struct proof *proof = &proofs[facts.concrete * survey->most_shards + facts.shard];
-        if (claiming && !proof_claim(proof, facts.seq_no, facts.term))
-            return 0;
-        if (!claiming && !proof_is_stale(proof, facts.seq_no) &&
-            compare_store(image->compare, &entry, err) < 0)
+        struct proof *proof =
+            facts.concrete < survey->count &&
+                    facts.shard < survey->concretes[facts.concrete].route.shards
+                ? &image->proofs[target][facts.concrete * survey->most_shards + facts.shard]
+                : NULL;
+        if (!proof || (claiming && !proof_claim(proof, facts.seq_no, facts.term)))
+            give_up_on(image, target);
+        else if (!claiming && !proof_is_stale(proof, facts.seq_no) &&
+                 compare_store(image->compare, &entry, err) < 0)
             return -1;
     }
-    return result < 0 ? -1 : 1;
+    return result;
 }
 
-int image_reuse(struct image *image, uint32_t target, bool refreshed, struct scroll *scroll,
-                struct escrow_err *err)
+static int prove(struct image *image, struct scroll *scroll, struct escrow_err *err)
 {
-    const struct survey *survey = image->check->targets[target];
-    const json_t *last = json_array_get(json_object_get(image->summary, "targets"), target);
+    struct check *check = image->check;
+    if (walk(image, true, err) < 0)
+        return -1;
+    for (uint32_t target = 0; target < check->target_count; target++)
+        for (size_t i = 0; i < proof_count(image, target); i++) {
+            struct proof *proof = &image->proofs[target][i];
+            if (proof->survey && proof_check(proof, &check->search, err) < 0)
+                return -1;
+            if (proof->survey)
+                proof_fetch(proof, scroll, compare_tag(target, proof->shard));
+        }
+    return walk(image, false, err);
+}
+
+int image_reuse_index(struct image *image, bool refreshed, struct scroll *scroll, bool *reused_out,
+                      struct escrow_err *err)
+{
+    const struct check *check = image->check;
     if (!refreshed)
         return err_set(err, "--incremental must refresh the index, which this user may not");
-    if (!image->last || !last || survey->filtered)
+    if (!image->last)
         return 0;
-    size_t count = survey->count * survey->most_shards;
-    struct proof *proofs = mem_zalloc(count, sizeof *proofs);
-    int result = start_proofs(survey, json_object_get(last, "shards"), proofs);
-    if (result)
-        result = walk(image, target, proofs, true, err);
-    if (result == 0)
-        log_info("%s has another history than in the last run, so it is scanned", survey->name);
-    for (size_t i = 0; i < count && result > 0; i++)
-        if (proofs[i].survey && proof_check(&proofs[i], &image->check->search, err) < 0)
-            result = -1;
-    if (result > 0)
-        result = walk(image, target, proofs, false, err);
-    for (size_t i = 0; i < count; i++) {
-        if (result > 0 && proofs[i].survey)
-            proof_fetch(&proofs[i], scroll, compare_tag(target, proofs[i].shard));
-        proof_clear(&proofs[i]);
+    image->proofs = mem_zalloc(check->target_count, sizeof *image->proofs);
+    for (uint32_t target = 0; target < check->target_count; target++) {
+        const struct survey *survey = check->targets[target];
+        const json_t *last = json_array_get(json_object_get(image->summary, "targets"), target);
+        if (!last || survey->filtered)
+            continue;
+        image->proofs[target] =
+            mem_zalloc(survey->count * survey->most_shards, sizeof(struct proof));
+        if (!start_proofs(survey, json_object_get(last, "shards"), image->proofs[target]))
+            give_up_on(image, target);
     }
-    free(proofs);
+    int result = prove(image, scroll, err);
+    for (uint32_t target = 0; target < check->target_count; target++) {
+        reused_out[target] = image->proofs[target];
+        drop_proofs(image, target);
+    }
+    free(image->proofs);
+    image->proofs = NULL;
     return result;
 }
 

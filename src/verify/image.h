@@ -20,10 +20,12 @@ int image_reuse_source(struct image *image, struct escrow_err *err);
 void image_note(struct image *image, const struct upstream_change *change);
 /* Before the refresh. */
 int image_learn_histories(struct image *image, struct escrow_err *err);
-/* Stores a target's unchanged documents and adds parts for the rest: 1, or 0 if it must be scanned.
+/*
+ * Stores the unchanged documents, and adds parts for the rest. Sets `reused_out`, by target, for
+ * those that need no scan.
  */
-int image_reuse(struct image *image, uint32_t target, bool refreshed, struct scroll *scroll,
-                struct escrow_err *err);
+int image_reuse_index(struct image *image, bool refreshed, struct scroll *scroll, bool *reused_out,
+                      struct escrow_err *err);
 int image_add(struct image *image, enum join_side side, const struct join_entry *entry,
               struct escrow_err *err);
 int image_keep(struct image *image, struct escrow_err *err);

@@ -89,7 +89,8 @@ enum ownership judge_owner(const struct check *check, const struct suspect *susp
 struct hash judge_key(const struct check *check, const struct suspect *suspect)
 {
     str index = str_of(check->targets[suspect->target]->name);
-    return ledger_key(ledger_name_find(check->ledger, index), suspect->id);
+    return ledger_key(check->copy_of ? check->copy_of : ledger_name_find(check->ledger, index),
+                      suspect->id);
 }
 
 bool judge_is_conflict(const struct check *check, const struct ledger_held *held)

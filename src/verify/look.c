@@ -124,8 +124,8 @@ static int search_copies(struct look *look)
     bool refreshed;
     if (check_refresh(check, &refreshed, look->err) < 0)
         return -1;
-    struct scroll *scroll =
-        scroll_new(&check->search, &(struct scroll_options){true, true, NULL, take_hit, look});
+    struct scroll *scroll = scroll_new(
+        &check->search, &(struct scroll_options){true, true, .visit = take_hit, .arg = look});
     for (size_t at = 0; at < look->batch->count;)
         add_search(look, scroll, &at);
     meter_phase("looking up", 0);

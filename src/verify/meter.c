@@ -104,6 +104,12 @@ int meter_step(struct escrow_err *err)
                : meter_tick(err);
 }
 
+int meter_reach(uint64_t done, struct escrow_err *err)
+{
+    meter.done = done;
+    return meter_tick(err);
+}
+
 int meter_wait(int64_t ms, struct escrow_err *err)
 {
     for (int64_t until_ms = clock_now_ms() + ms; ms > 0; ms = until_ms - clock_now_ms()) {

@@ -19,7 +19,9 @@ void meter_start(int64_t throttle);
 void meter_phase(const char *label, uint64_t total);
 /* Counts one step of the phase. */
 int meter_step(struct escrow_err *err);
-/* The same for a document or record that a server had to read. */
+/* Sets the count of steps. */
+int meter_reach(uint64_t done, struct escrow_err *err);
+/* A step that is a document or record that a server had to read. */
 int meter_read(struct escrow_err *err);
 int meter_tick(struct escrow_err *err);
 int meter_wait(int64_t ms, struct escrow_err *err);

@@ -22,6 +22,7 @@ void proof_init(struct proof *proof, const struct survey *survey, size_t concret
         .shard = shard,
         .settled = survey->concretes[concrete].history[shard].checkpoint,
         .accounted = -1,
+        .reached = survey->concretes[concrete].history[shard].max_seq_no,
         .lowest = INT64_MAX,
         .highest = -1,
     };
@@ -35,8 +36,7 @@ void proof_clear(struct proof *proof)
 
 bool proof_claim(struct proof *proof, int64_t seq_no, int64_t term)
 {
-    if (seq_no < 0 || seq_no > proof->concrete->history[proof->shard].max_seq_no ||
-        bitset_add(&proof->claims, (uint64_t)seq_no))
+    if (seq_no < 0 || seq_no > proof->reached || bitset_add(&proof->claims, (uint64_t)seq_no))
         return false;
     proof->claimed++;
     proof->lowest = seq_no < proof->lowest ? seq_no : proof->lowest;

@@ -24,6 +24,7 @@ struct proof {
     int64_t settled;   /* no write up to here is still under way */
     int64_t accounted; /* up to here, every document has a claim */
     int64_t bottom;    /* below this, a multiple of the bucket, nothing is checked */
+    int64_t reached;   /* the shard's last write */
     int64_t lowest, highest, top;
     uint64_t claimed; /* and not taken */
     struct bitset claims, stale;

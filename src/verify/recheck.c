@@ -5,7 +5,7 @@
 
 enum {
     SUSPECT_BYTES = 1500, /* twice what one takes with its copy and its cell */
-    CHUNK = 200,          /* judged together, with whole documents in memory */
+    CHUNK = 1000,         /* the most that are judged together, with whole documents in memory */
     NEIGHBOURS = 16384    /* offsets that share a batch, so that each batch reads its own part */
 };
 
@@ -137,9 +137,10 @@ static int recheck(struct check *check, struct batch *batch, struct escrow_err *
         (repair_probe(check, batch, err) < 0 || check->witness->after(check, batch, err) < 0))
         return -1;
     meter_phase("judging", batch->count);
-    for (size_t at = 0; at < batch->count; at += CHUNK)
+    size_t chunk = check_documents_at_once(check, CHUNK);
+    for (size_t at = 0; at < batch->count; at += chunk)
         if (judge_chunk(check, batch, batch->items + at,
-                        batch->count - at < CHUNK ? batch->count - at : CHUNK, err))
+                        batch->count - at < chunk ? batch->count - at : chunk, err))
             return -1;
     return 0;
 }

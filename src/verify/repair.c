@@ -7,7 +7,8 @@
 #include "base/clock.h"
 #include "base/err.h"
 #include "base/guard.h"
-
+#include "elastic/address.h"
+#include "elastic/bulk.h"
 #include "verify/check.h"
 #include "verify/sender.h"
 #include "json/span.h"
@@ -27,10 +28,28 @@ bool repair_sends_all(const struct check *check)
     return check->options->mend == VERIFY_MEND_LISTED && !check->after_repair;
 }
 
+void repair_note_unknown(struct check *check, const struct suspect *suspect)
+{
+    struct hash key = hash_of(suspect->id, 0);
+    uintptr_t times = (uintptr_t)table_get(&check->unknown_ids, key) + 1;
+    table_put(&check->unknown_ids, key, (void *)times);
+    check->tally.unmendable[DOUBT_NO_RECORD] += times == check->target_count;
+}
+
 static bool needs_probe(const struct check *check, const struct suspect *suspect)
 {
     return check->targets[suspect->target]->count == 1 && facts_present(&suspect->first) &&
            !look_home(check, suspect, &suspect->first);
+}
+
+/* The version that a refusal names, or 0. Its reason starts with the ID, which may be any words. */
+static int64_t version_in(str error, str id, struct buf *reason)
+{
+    static const char words[] = "version conflict, current version [";
+    reason->len = 0;
+    span_text(span_member(error, STR("reason")), reason);
+    const char *at = reason->len > id.len ? strstr(buf_text(reason) + id.len, words) : NULL;
+    return at ? strtoll(at + sizeof words - 1, NULL, 10) : 0;
 }
 
 static int send_probes(struct check *check, struct suspect **suspects, size_t count,
@@ -40,32 +59,19 @@ static int send_probes(struct check *check, struct suspect **suspects, size_t co
     body->len = 0;
     for (size_t i = 0; i < count; i++) {
         str routing = suspects[i]->first.routing;
-        buf_add(body, STR("{\"delete\":{\"version\":0,\"version_type\":\"external\",\"_index\":"));
-        span_quote(str_of(check->targets[suspects[i]->target]->name), body);
-        buf_add(body, STR(",\"_id\":"));
-        span_quote(suspects[i]->id, body);
-        if (routing.len) {
-            buf_add(body, STR(",\"routing\":"));
-            span_quote(routing, body);
-        }
+        buf_add(body, STR("{\"delete\":{\"version\":0,\"version_type\":\"external\","));
+        address_add(body, str_of(check->targets[suspects[i]->target]->name), suspects[i]->id,
+                    routing.len ? routing : STR_ABSENT);
         buf_add(body, STR("}}\n"));
     }
-    if (search_call(&check->search, "POST", NULL, buf_str(body), err, "/_bulk") < 0)
-        return -1;
-    struct scan scan;
-    scan_init(&scan, span_member(buf_str(&check->search.answer), STR("items")));
-    bool more = scan_enter(&scan, '[');
-    for (size_t i = 0; i < count && (more = more && scan_element(&scan)); i++) {
-        static const char words[] = "version conflict, current version [";
-        body->len = 0;
-        span_text(span_path(scan_value(&scan), STR("delete.error.reason")), body);
-        /* The reason starts with the ID, which may hold any words. */
-        const char *at = body->len > suspects[i]->id.len
-                             ? strstr(buf_text(body) + suspects[i]->id.len, words)
-                             : NULL;
-        suspects[i]->remembered = at ? strtoll(at + sizeof words - 1, NULL, 10) : 0;
-    }
-    return 0;
+    struct bulk_answer answer = {0};
+    int result = search_call(&check->search, "POST", NULL, buf_str(body), err, "/_bulk");
+    if (!result)
+        result = bulk_read(&answer, buf_str(&check->search.answer), err);
+    for (size_t i = 0; i < count && i < answer.count && !result; i++)
+        suspects[i]->remembered = version_in(answer.items[i].error, suspects[i]->id, body);
+    bulk_answer_free(&answer);
+    return result;
 }
 
 /*
@@ -213,6 +219,9 @@ static int guard_deletes(struct check *check, struct escrow_err *err)
 {
     const struct tally *tally = &check->tally;
     uint64_t stored = 0;
+    if (check->flow->never_deletes)
+        return err_set(err, "%" PRIu64 " extra documents stay, since the flow has deletes = false",
+                       tally->deletes);
     for (size_t i = 0; i < DOUBT_KINDS; i++)
         if (tally->doubts[i])
             return err_set(err, "nothing was deleted, since the check could not see everything");

@@ -158,6 +158,14 @@ static uint64_t sum(const uint64_t *counts, size_t count)
     return total;
 }
 
+static bool is_foreign(const struct finding *finding)
+{
+    const struct facts *wanted = finding->wanted;
+    return finding->kind == FINDING_DIFFERS && wanted && finding->stored &&
+           wanted->flags & FACTS_PLACED && !(wanted->flags & FACTS_OWN_VERSION) &&
+           wanted->version >= FACTS_LEAST_CLOCK && finding->stored->version < FACTS_LEAST_CLOCK;
+}
+
 void report_finding(struct check *check, const struct finding *finding)
 {
     enum verify_format format = check->options->format;
@@ -182,6 +190,7 @@ void report_finding(struct check *check, const struct finding *finding)
         puts(buf_text(&line));
     }
     check->tally.findings[finding->kind] += !check->after_repair;
+    check->tally.foreign += is_foreign(finding);
     if (!check->after_repair && json_array_size(check->samples) < SAMPLES)
         json_array_append(check->samples, object);
     json_decref(object);
@@ -260,7 +269,7 @@ static json_t *summarize(const struct check *check, const char *state, const cha
         "held", (json_int_t)(tally->held + tally->left_held), "unchecked",
         doubts_to_json(tally->doubts), "summary", buf_text(&text));
     if (check->options->mend) {
-        json_t *repair = sender_totals_to_json(&tally->sent);
+        json_t *repair = replay_totals_to_json(&tally->sent);
         json_object_update_new(repair, json_pack("{sIsIsIso}", "writes", (json_int_t)tally->writes,
                                                  "deletes", (json_int_t)tally->deletes,
                                                  "still_wrong", (json_int_t)tally->still_wrong,
@@ -288,6 +297,18 @@ static void keep(const struct check *check, json_t *summary)
     free(path);
 }
 
+static void advise(const struct check *check)
+{
+    if (check->options->mend || !check->flow || check->flow == &verify_proxy_flow)
+        return;
+    if (check->tally.foreign && check->witness == &witness_source)
+        log_info("%" PRIu64
+                 " of the differing have another writer's versions, so their bodies were "
+                 "compared; if it added fields of its own, --ignore leaves them out",
+                 check->tally.foreign);
+    log_info("to mend them from the source, run this again with --repair");
+}
+
 int report_end(struct check *check, int result, struct escrow_err *err)
 {
     const struct verify_options *options = check->options;
@@ -300,7 +321,7 @@ int report_end(struct check *check, int result, struct escrow_err *err)
                         : !found                                    ? "clean"
                         : mended                                    ? "mended"
                                                                     : "findings";
-    check->clean = result == 0 && !found;
+    check->clean = result == 0 && (!found || (mended && options->mend == VERIFY_MEND_FINDINGS));
     json_t *summary = summarize(check, state, result < 0 ? err->text : NULL);
     if (options->format == VERIFY_FORMAT_JSON) {
         char *members = json_dumps(summary, JSON_COMPACT | JSON_EMBED);
@@ -312,6 +333,8 @@ int report_end(struct check *check, int result, struct escrow_err *err)
     meter_clear();
     if (check->finished)
         log_info("%s", json_string_value(json_object_get(summary, "summary")));
+    if (check->finished && found)
+        advise(check);
     json_decref(summary);
     json_decref(check->samples);
     return result < 0 ? -1 : (found && !mended) || tally->sent.held;

@@ -222,7 +222,7 @@ static void print_totals(const struct resend *resend, const struct replay_totals
 {
     meter_clear();
     if (resend->options->format == VERIFY_FORMAT_JSON) {
-        json_t *report = sender_totals_to_json(totals);
+        json_t *report = replay_totals_to_json(totals);
         json_object_set_new(report, resend->options->dry_run ? "would_send" : "sent",
                             json_integer((json_int_t)resend->sender.count));
         json_object_set_new(report, "unreadable", json_integer((json_int_t)resend->nameless));

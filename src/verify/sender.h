@@ -8,9 +8,7 @@
 struct sender {
     const struct verify_options *options;
     struct replay *replay; /* once there is something to send */
-    struct replay_totals totals;
-    uint64_t count, in_round;
-    int64_t began_ms;
+    uint64_t count;
     bool metered;
 };
 
@@ -21,7 +19,6 @@ int sender_add(struct sender *sender, const struct replay_item *item, struct esc
 int sender_close(struct sender *sender, int result, struct replay_totals *totals,
                  struct escrow_err *err);
 
-json_t *sender_totals_to_json(const struct replay_totals *totals);
 /* Appends what became of `count` changes, for a person. */
 void sender_describe(const struct verify_options *options, uint64_t count,
                      const struct replay_totals *totals, struct buf *out);

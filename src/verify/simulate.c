@@ -2,6 +2,7 @@
  */
 #include "base/log.h"
 #include "base/mem.h"
+#include "elastic/address.h"
 #include "verify/check.h"
 #include "verify/meter.h"
 #include "json/span.h"
@@ -48,10 +49,9 @@ static int simulate(struct check *check, const char *pipeline, struct suspect **
 {
     struct buf body = {0}, name = {0};
     for (size_t i = 0; i < count; i++) {
-        buf_add(&body, i ? STR("},{\"_index\":") : STR("{\"docs\":[{\"_index\":"));
-        span_quote(str_of(check->targets[suspects[i]->target]->name), &body);
-        buf_add(&body, STR(",\"_id\":"));
-        span_quote(suspects[i]->id, &body);
+        buf_add(&body, i ? STR("},{") : STR("{\"docs\":[{"));
+        address_add(&body, str_of(check->targets[suspects[i]->target]->name), suspects[i]->id,
+                    STR_ABSENT);
         buf_add(&body, STR(",\"_source\":"));
         buf_add(&body, buf_str(&suspects[i]->expected->body));
     }

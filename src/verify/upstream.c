@@ -217,6 +217,8 @@ static int take(struct reading *reading, uint32_t lane, const struct record *rec
     size_t count = map_record_waiting(upstream->map, record, upstream->conf->elastic.give_up_ms,
                                       mapped, reading->err);
     int result = count ? meter_read(reading->err) : -1;
+    upstream->records_read++;
+    upstream->bytes_read += record->value.len;
     for (uint32_t i = 0; i < count && !result; i++) {
         if (mapped[i].verdict == CHAIN_DROP && !mapped[i].is_delete)
             continue;

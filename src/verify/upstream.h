@@ -32,6 +32,7 @@ struct upstream {
     struct table by_name;
     struct reader *reader;
     struct current *current;
+    uint64_t records_read, bytes_read;
 };
 
 /* One change of one record; valid during the visit. */

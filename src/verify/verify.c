@@ -52,7 +52,12 @@ static int choose_for_flow(struct check *check, struct escrow_err *err)
     if (check->flow == &verify_proxy_flow &&
         (options->mend || options->content || options->against > VERIFY_AGAINST_LEDGER))
         return err_set(err, "the proxy has no source, so it is only compared with its ledger");
-    check->against = names[options->against];
+    if (check->flow->watch && options->against == VERIFY_AGAINST_LEDGER)
+        return err_set(err,
+                       "flow %s only watches, so its acks are the proxy's or an import's; use "
+                       "--against kafka, or `escrow verify proxy`",
+                       check->flow->name);
+    check->against = check->flow->watch && !options->against ? source : names[options->against];
     if (!check->against && options->mend >= VERIFY_MEND_MISSING) {
         struct totals totals;
         if (check_read_ledger(check, err) < 0)
@@ -178,6 +183,7 @@ static void clear(struct check *check)
     }
     free(check->targets);
     table_free(&check->target_names);
+    table_free(&check->unknown_ids);
     upstream_close(&check->upstream);
     if (check->ledger)
         ledger_close(&check->ledger);

@@ -40,6 +40,49 @@ static void routes_as_the_cluster_does(void **state)
     }
 }
 
+static void hashes_many_as_it_hashes_one(void **state)
+{
+    static const char *const letters[] = {"a", "7", "-", "Z", "é", "日", "😀"};
+    unsigned seed = 1;
+    (void)state;
+    for (size_t round = 0; round < 400; round++) {
+        struct buf bytes[19] = {{0}};
+        str texts[COUNT_OF(bytes)];
+        int32_t hashes[COUNT_OF(bytes)];
+        for (size_t i = 0; i < COUNT_OF(bytes); i++) {
+            size_t kinds = rand_r(&seed) % 5 ? 4 : COUNT_OF(letters);
+            for (size_t n = round % 40 + (size_t)rand_r(&seed) % 6; n > 0; n--)
+                buf_add(&bytes[i], str_of(letters[(size_t)rand_r(&seed) % kinds]));
+            texts[i] = buf_str(&bytes[i]);
+        }
+        route_hash_all(texts, COUNT_OF(texts), hashes);
+        for (size_t i = 0; i < COUNT_OF(bytes); i++) {
+            assert_int_equal(hashes[i], route_hash(texts[i]));
+            buf_free(&bytes[i]);
+        }
+    }
+}
+
+static void a_dial_gives_the_shard_that_dividing_gives(void **state)
+{
+    static const struct route routes[] = {
+        {1, 1},   {2, 2},       {3, 768},           {7, 7},
+        {5, 640}, {1024, 1024}, {1023, 1023 << 20}, {1024, ROUTE_MOST_SLOTS}};
+    (void)state;
+    for (const struct route *route = routes; route < routes + COUNT_OF(routes); route++) {
+        int64_t slots = route->slots, width = slots / route->shards;
+        /* Rounding would show at the edges of a shard, and most at the ends of the range. */
+        const int64_t middles[] = {INT32_MIN, 0, INT32_MAX};
+        for (size_t m = 0; m < COUNT_OF(middles); m++)
+            for (int64_t step = -6000; step <= 6000; step++) {
+                int64_t hash = (middles[m] / width + step / 3) * width + step % 3;
+                if (hash >= INT32_MIN && hash <= INT32_MAX)
+                    assert_int_equal(route_dial_shard(route_dial(route), (int32_t)hash),
+                                     (hash % slots + slots) % slots / width);
+            }
+    }
+}
+
 /* What the join must give for each key, by its number. */
 struct model {
     size_t keys, padding;
@@ -152,7 +195,7 @@ static void a_kept_file_is_whole_or_not_there(void **state)
         FILE *file = fopen(path, "w");
         assert_non_null(file);
         whole.ptr[i / 2] ^= 1;
-        fwrite(whole.ptr, 1, i % 2 ? whole.len : i / 2, file);
+        fwrite(buf_str(&whole).ptr, 1, i % 2 ? whole.len : i / 2, file);
         whole.ptr[i / 2] ^= 1;
         fclose(file);
         assert_null(spool_get_summary(path));
@@ -236,6 +279,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(routes_as_the_cluster_does),
+        cmocka_unit_test(hashes_many_as_it_hashes_one),
+        cmocka_unit_test(a_dial_gives_the_shard_that_dividing_gives),
         cmocka_unit_test(joins_as_a_model_does_in_any_memory),
         cmocka_unit_test(a_join_says_when_it_cannot_spill),
         cmocka_unit_test(a_kept_file_is_whole_or_not_there),
