@@ -38,3 +38,13 @@ def test_a_change_whose_day_was_unknown_goes_over_no_later_one(kafka, elastic, e
     escrow.run("replay", "--held")
     assert stored(elastic) == {("01", "a"): 3, ("02", "a"): 2}
     assert escrow.counts() == {"read": 3, "acked": 2, "superseded": 1}
+
+
+def test_repair_writes_what_is_missing_and_deletes_nothing(kafka, elastic, escrow):
+    kafka.send_all([("a", {"day": "2020-01-01", "n": 1}), ("a", {"day": "2020-01-02", "n": 2})])
+    escrow.run_once()
+    elastic.delete("a", elastic.index + "-02")
+    elastic.put("foreign", {"n": 0}, elastic.index + "-01")
+    assert verify(escrow) == [("extra", "foreign"), ("missing", "a")]
+    assert "deletes = false" in escrow.run("verify", "--repair", expect=2).stderr
+    assert stored(elastic) == {("01", "a"): 1, ("02", "a"): 2, ("01", "foreign"): 0}
