@@ -4,11 +4,11 @@ import json
 import random
 import shutil
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 from bench_delivery import memory_target, tweets
 from harness import (Bench, Target, Usage, measure, mebibytes, note, table, targets_table,
-                     thousands)
+                     thousands, unique_name)
 from support.escrow import Escrow
 from support.kafka import Kafka
 from support.monitor import Monitor
@@ -55,14 +55,15 @@ def oldest_address(escrow: Escrow) -> int:
     return min(int(path.stem, 16) for path in escrow.ledger.glob("*.seg"))
 
 
-def events(keys: Iterator[int], count: int) -> Iterator[tuple[bytes, bytes]]:
-    return ((b"doc-%d" % key, value) for key, (_, value) in zip(keys, tweets(count)))
+def events(keys: Sequence[int]) -> Iterator[tuple[bytes, bytes]]:
+    return ((b"doc-%d" % key, value) for key, (_, value) in zip(keys, tweets(len(keys))))
 
 
 def drain(bench: Bench, escrow: Escrow, backlog: Kafka, count: int,
           meanwhile: Callable[[], None] = lambda: None, singles: Kafka | None = None) -> Drain:
     """The rate is that from the first delivery on."""
-    escrow.flow["kafka"] = backlog.source(group=f"{backlog.group}-{time.monotonic_ns()}")
+    name = unique_name()  # a flow that has read nothing yet
+    escrow.flow.update(name=name, kafka=backlog.source(group=name))
     before, disk = bench.standin.count(), [disk_bytes(escrow)]
     monitor = Monitor(escrow)
     with watching(monitor, singles, "singles") as waits:
@@ -117,7 +118,7 @@ def commands_on(bench: Bench, escrow: Escrow, ids: int, backlog: Kafka,
 
 def commands(bench: Bench) -> list[Target]:
     small, count = bench.size(6_000_000, 100_000), bench.size(1_000_000, 100_000)
-    backlog = bench.topic(events(iter(range(count)), count))
+    backlog = bench.topic(events(range(count)))
     escrow = bench.escrow(bench.standin.url, backlog)
     fills, usages = [], []
     for ids in small, 10 * small:
@@ -150,10 +151,10 @@ def compaction(bench: Bench, ids: int) -> Iterator[tuple[str, Drain, int]]:
 
     A second flow gets single changes meanwhile. Also gives the bytes of log that were compacted.
     """
-    count, dice = bench.size(1_500_000, 300_000), random.Random(1)
-    backlog = bench.topic(events(iter(lambda: dice.randrange(ids), None), count))
+    count = bench.size(1_500_000, 300_000)
+    backlog = bench.topic(events(random.Random(1).sample(range(ids), count)))
     escrow = bench.escrow(bench.standin.url, backlog)
-    for name, updates in ("without garbage", 0), ("compacting", ids + bench.size(0, 500_000)):
+    for name, updates in ("without garbage", 0), ("compacting", ids + 500_000):
         singles = bench.topic()
         escrow.config["flows"][1:] = [
             {"name": "singles", "index": "singles", "id": "key", "kafka": singles.source()}]
@@ -166,7 +167,7 @@ def compaction(bench: Bench, ids: int) -> Iterator[tuple[str, Drain, int]]:
 
 
 def under_load(bench: Bench) -> None:
-    ids = bench.size(2_000_000, 100_000)
+    ids = bench.size(2_000_000, 300_000)
     rows = [*compaction(bench, ids), *compaction(bench, 10 * ids)]
     table("Compaction under a backlog of updates",
           ["ledger", "events per second", "log compacted", "peak disk", "peak memory"],
