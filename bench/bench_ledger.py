@@ -91,8 +91,7 @@ def restart(bench: Bench, escrow: Escrow) -> Usage:
     return Usage(time.monotonic() - began, 0, daemon.memory("VmHWM"))
 
 
-def commands_on(bench: Bench, escrow: Escrow, ids: int, backlog: Kafka,
-                count: int) -> dict[str, Usage]:
+def questions(bench: Bench, escrow: Escrow, backlog: Kafka, count: int) -> dict[str, Usage]:
     def typical(line: str) -> Usage:
         return sorted((command(bench, escrow, line) for _ in range(5)), key=lambda u: u.wall_s)[2]
 
@@ -110,10 +109,12 @@ def commands_on(bench: Bench, escrow: Escrow, ids: int, backlog: Kafka,
         runs.sort(key=lambda usage: usage.wall_s)
         usages[f"{name}, daemon at full speed"] = runs[len(runs) // 2]
         usages[f"{name}, daemon at full speed, slowest"] = runs[-1]
-    usages |= {f"{name}, no daemon": typical(line) for name, line in QUESTIONS.items()}
-    note(f"checking, dumping and compacting {ids:,} IDs")
-    return usages | {f"`ledger {job}`": command(bench, escrow, f"ledger {job}")
-                     for job in ("check", "dump", "compact")}
+    return usages | {f"{name}, no daemon": typical(line) for name, line in QUESTIONS.items()}
+
+
+def jobs(bench: Bench, escrow: Escrow) -> dict[str, Usage]:
+    return {f"`ledger {job}`": command(bench, escrow, f"ledger {job}")
+            for job in ("check", "dump", "compact")}
 
 
 def commands(bench: Bench) -> list[Target]:
@@ -126,7 +127,7 @@ def commands(bench: Bench) -> list[Target]:
         fills.append([f"{ids:,}", f"{figures['change_s'] * 1e6:.2f} µs",
                       milliseconds(figures["longest_round_s"]), mebibytes(disk_bytes(escrow)),
                       mebibytes(usage.peak_bytes), f"{usage.peak_bytes / ids:.0f} bytes"])
-        usages.append(commands_on(bench, escrow, ids, backlog, count))
+        usages.append(questions(bench, escrow, backlog, count) | jobs(bench, escrow))
     shutil.rmtree(escrow.ledger)
     table("The ledger alone, while it grows",
           ["to IDs", "CPU for an ack", "most CPU for 2,000 acks", "disk", "peak memory", "an ID"],

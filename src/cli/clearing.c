@@ -20,7 +20,7 @@ struct action {
     int64_t rate;
     size_t planned; /* of the selection */
     struct replay_totals totals;
-    uint64_t to_send, unknown, metered;
+    uint64_t to_send, unknown;
 };
 
 /* What is to be done with one flow's changes. It outlives the snapshot. */
@@ -78,22 +78,17 @@ static int act_on_one(struct action *action, struct replay *replay, const struct
 
 static int show_progress(void *arg, const struct replay_totals *totals, struct escrow_err *err)
 {
-    struct action *action = arg;
-    for (; action->metered < replay_totals_count(totals); action->metered++)
-        if (meter_step(err) < 0)
-            return -1;
-    return meter_tick(err);
+    (void)arg;
+    return meter_reach(replay_totals_count(totals), err);
 }
 
 static int carry_out(struct action *action, const struct conf_flow *flow, const struct plan *plan,
                      struct escrow_err *err)
 {
-    struct replay_options options = {
-        .rate = action->rate, .progress = show_progress, .arg = action};
+    struct replay_options options = {.rate = action->rate, .progress = show_progress};
     struct replay_totals totals = {0};
     struct replay *replay = replay_open(action->selection->conf, flow, &options, err);
     int result = replay ? 0 : -1;
-    action->metered = 0;
     meter_start(0);
     meter_phase(action->drop_why ? "dropping" : "replaying", plan->count);
     for (size_t i = 0; result == 0 && i < plan->count; i++)

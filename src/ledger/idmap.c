@@ -11,6 +11,11 @@ enum {
     HUGE_PAGE_BYTES = 2 << 20,
     SLAB_BYTES = 32 << 20,
     FLAGS_SHIFT = 24,
+    /* How full a shard is, in percent. After a resize that differs by shard, so that they do not
+     * all grow, and all stand at their emptiest, at the same time. */
+    FULLEST = 85,
+    RESIZED_LEAST = 62,
+    RESIZED_SPREAD = 12,
 };
 
 static void push(struct buf *stack, void *pointer)
@@ -127,8 +132,9 @@ static inline size_t claim(uint64_t *taken, size_t size, size_t at)
 void idmap_resize(struct idmap *map, unsigned shard_number, size_t count)
 {
     struct shard *shard = &map->shards[shard_number], old = *shard;
-    size_t chunks = count * 5 / 3 / IDMAP_CHUNK_SLOTS;
-    while (count && chunks * IDMAP_CHUNK_SLOTS * 4 / 5 <= count)
+    size_t chunks =
+        count * 100 / (RESIZED_LEAST + shard_number % RESIZED_SPREAD) / IDMAP_CHUNK_SLOTS;
+    while (count && chunks * IDMAP_CHUNK_SLOTS * FULLEST / 100 <= count)
         chunks++;
     struct shard fresh = {.size = chunks * IDMAP_CHUNK_SLOTS, .count = old.count};
     fresh.chunks = chunks ? mem_alloc(chunks * sizeof *fresh.chunks) : NULL;
@@ -169,7 +175,7 @@ const struct slot *idmap_get(const struct idmap *map, unsigned shard_number, str
 void idmap_put(struct idmap *map, unsigned shard_number, struct slot slot)
 {
     struct shard *shard = &map->shards[shard_number];
-    if (shard->count * 5 >= shard->size * 4)
+    if (shard->count * 100 >= shard->size * FULLEST)
         idmap_resize(map, shard_number, shard->count + 1);
     struct slot *place = slot_at(shard, locate(shard, slot));
     if (place->hash)

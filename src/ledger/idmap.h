@@ -1,7 +1,7 @@
 /*
  * The index: from an identity to the address of its latest ack, and of its latest drop.
  *
- * It is 256 open-addressed shards that grow one at a time, kept 60-80% full. Their memory comes in
+ * It is 256 open-addressed shards that grow one at a time, kept 62-85% full. Their memory comes in
  * chunks from huge pages, and what one shard outgrows the next one uses. A zeroed idmap is empty.
  */
 #ifndef LEDGER_IDMAP_H

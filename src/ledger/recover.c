@@ -160,6 +160,7 @@ static int start_writing(struct ledger *ledger, struct escrow_err *err)
         seal_unload(segment);
         folder_close_segment(folder, segment);
     }
+    seal_expect(folder_head(folder), (uint64_t)ledger->conf.segment_bytes);
     heldset_keys(&ledger->held); /* now, and not amid delivery */
     ledger_recount(ledger);
     ledger->compaction.address = ledger->now.first;

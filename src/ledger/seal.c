@@ -68,6 +68,16 @@ static void add_summary(struct buf *out, const struct digest *digest)
         summarise(out, kept_rec(kept));
 }
 
+void seal_expect(struct segment *segment, uint64_t bytes)
+{
+    size_t room = (size_t)(bytes / REC_ENTRY_BYTES / IDMAP_SHARDS * HINT_BYTES * 5 / 4);
+    for (unsigned shard = 0; shard < IDMAP_SHARDS; shard++) {
+        struct buf *hints = &segment->digest->hints[shard];
+        if (hints->cap < room)
+            hints->ptr = mem_resize(hints->ptr, hints->cap = room, 1);
+    }
+}
+
 void seal_pass_digest(struct segment *segment, struct segment *from)
 {
     struct digest *digest = segment->digest = from->digest;

@@ -46,6 +46,8 @@ static inline void seal_note_entry(struct segment *segment, unsigned shard, stru
 
 /* The same for a name, state, held or release record. */
 void seal_note(struct segment *segment, struct rec rec);
+/* Makes room for the hints of a segment of that size, which growing by steps would overshoot. */
+void seal_expect(struct segment *segment, uint64_t bytes);
 /* Gives `segment` an empty digest, reusing the memory of `from`'s, which it takes. */
 void seal_pass_digest(struct segment *segment, struct segment *from);
 /* Writes the segment's digest after its records. Sets errno. */
