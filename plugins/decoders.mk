@@ -1,14 +1,14 @@
 # What the decoders share is linked into each.
 noinst_LIBRARIES += plugins/libcdc.a
-plugins_libcdc_a_SOURCES = \
-	plugins/cdc/base64.c plugins/cdc/base64.h \
+plugins_libcdc_a_SOURCES = src/base/base64.c \
+	plugins/cdc/bytes.c plugins/cdc/bytes.h \
 	plugins/cdc/cache.c plugins/cdc/cache.h \
 	plugins/cdc/logical.c plugins/cdc/logical.h \
 	plugins/cdc/row.c plugins/cdc/row.h \
 	plugins/cdc/tables.c plugins/cdc/tables.h \
 	plugins/cdc/text.h \
 	plugins/cdc/verdicts.h
-plugins_libcdc_a_CPPFLAGS = $(PLUGIN_CPPFLAGS)
+plugins_libcdc_a_CPPFLAGS = $(PLUGIN_CPPFLAGS) -I$(srcdir)/src
 plugins_libcdc_a_CFLAGS = $(PLUGIN_CFLAGS)
 
 plugin_PROGRAMS += plugins/debezium.so
@@ -43,14 +43,14 @@ plugins_wal2json_so_LDADD = plugins/libcdc.a
 AVRO_READER = \
 	plugins/avro/arena.c plugins/avro/arena.h \
 	plugins/avro/datum.c plugins/avro/datum.h \
-	plugins/avro/guard.c plugins/avro/guard.h \
+	plugins/avro/real.c plugins/avro/real.h \
 	plugins/avro/writer.c plugins/avro/writer.h
 plugin_PROGRAMS += plugins/avro.so
 plugins_avro_so_SOURCES = $(AVRO_READER) \
 	plugins/avro/avro.c \
 	plugins/avro/fetch.c plugins/avro/fetch.h \
 	plugins/avro/registry.c plugins/avro/registry.h
-plugins_avro_so_CPPFLAGS = $(PLUGIN_CPPFLAGS) $(CURL_CFLAGS) $(JANSSON_CFLAGS)
+plugins_avro_so_CPPFLAGS = $(PLUGIN_CPPFLAGS) -I$(srcdir)/src $(CURL_CFLAGS) $(JANSSON_CFLAGS)
 plugins_avro_so_CFLAGS = $(PLUGIN_CFLAGS)
 plugins_avro_so_LDFLAGS = $(PLUGIN_LINK_FLAGS)
 plugins_avro_so_LDADD = plugins/libcdc.a $(AVRO_LIBS) $(CURL_LIBS) $(JANSSON_LIBS)

@@ -43,8 +43,8 @@ plugin_PROGRAMS += plugins/date.so
 plugins_date_so_SOURCES = \
 	plugins/date/date.c plugins/date/pattern.c plugins/date/pattern.h \
 	plugins/date/read.c plugins/date/token.h plugins/date/zone.c \
-	plugins/date/zone.h
-plugins_date_so_CPPFLAGS = $(PLUGIN_CPPFLAGS)
+	plugins/date/zone.h src/base/tzif.c
+plugins_date_so_CPPFLAGS = $(PLUGIN_CPPFLAGS) -I$(srcdir)/src
 plugins_date_so_CFLAGS = $(PLUGIN_CFLAGS)
 plugins_date_so_LDFLAGS = $(PLUGIN_LINK_FLAGS)
 plugins_date_so_LDADD = plugins/libcommon.a

@@ -7,7 +7,7 @@
 #include "cdc/text.h"
 
 enum {
-    BLOCK_BYTES = 32 << 10
+    BLOCK_BYTES = 4 << 10
 };
 
 struct arena_block {
@@ -56,23 +56,11 @@ void arena_use(struct arena *arena)
     current = arena;
 }
 
-static void free_newest(struct arena *arena)
-{
-    struct arena_block *block = arena->block;
-    arena->block = block->older;
-    arena->bytes -= block->size;
-    free(block);
-}
-
-void arena_reset(struct arena *arena)
-{
-    while (arena->bytes > BLOCK_BYTES)
-        free_newest(arena);
-    arena->used = 0;
-}
-
 void arena_free(struct arena *arena)
 {
-    while (arena->block)
-        free_newest(arena);
+    while (arena->block) {
+        struct arena_block *block = arena->block;
+        arena->block = block->older;
+        free(block);
+    }
 }

@@ -1,6 +1,6 @@
 /*
  * All of the Avro library's memory comes from arenas. That bounds it, and frees what the library's
- * reference counts cannot: a recursive schema, or a value that was half read.
+ * reference counts cannot: a recursive schema, or one that was half read.
  */
 #ifndef AVRO_ARENA_H
 #define AVRO_ARENA_H
@@ -22,8 +22,6 @@ struct arena {
 void arena_use(struct arena *arena);
 /* NULL past the limit. */
 void *arena_alloc(struct arena *arena, size_t size);
-/* Frees all but one small block, which is used again. */
-void arena_reset(struct arena *arena);
 void arena_free(struct arena *arena);
 
 #endif

@@ -1,188 +1,237 @@
-/* Once a value has been read, the library's getters cannot fail for the type that its node names.
+/*
+ * The Avro library trusts its input: it allocates what a length claims, and recurses as deep as the
+ * data goes. So it reads only schemas, and a datum is turned into JSON here, in one pass.
  */
 #include "avro/datum.h"
 
-#include <float.h>
-#include <math.h>
+#include <endian.h>
 
-#include "avro/guard.h"
-#include "cdc/base64.h"
+#include "avro/real.h"
+#include "cdc/bytes.h"
 
-static int put_value(struct datum *datum, const struct node *node, avro_value_t *value,
-                     struct escrow_err *err);
+struct reader {
+    const struct escrow_host *host;
+    bool logical;
+    str bytes, rest;
+    size_t values;
+    struct escrow_buf *out;
+    struct escrow_err *err;
+};
 
-/* With no more digits than it takes to read back the same, and never like an integer. */
-static void put_real(struct escrow_buf *out, double value, bool is_float)
+static bool refuse(struct reader *reader, const char *fault)
 {
-    if (!isfinite(value)) {
-        put(out, isnan(value) ? "\"NaN\"" : value < 0 ? "\"-Infinity\"" : "\"Infinity\"");
-        return;
-    }
-    char text[32];
-    for (int digits = is_float ? FLT_DIG : DBL_DIG; digits <= DBL_DECIMAL_DIG; digits++) {
-        snprintf(text, sizeof text, "%.*g", digits, value);
-        if ((is_float ? (double)strtof(text, NULL) : strtod(text, NULL)) == value)
+    escrow_say(reader->err, "%s, at byte %zu of the datum", fault,
+               reader->bytes.len - reader->rest.len);
+    return false;
+}
+
+static inline bool take(struct reader *reader, uint64_t count, str *bytes_out)
+{
+    if (count > reader->rest.len)
+        return refuse(reader, "a value runs past the end");
+    *bytes_out = (str){reader->rest.ptr, count};
+    reader->rest = after(reader->rest, count);
+    return true;
+}
+
+static inline bool take_number(struct reader *reader, int64_t least, int64_t most,
+                               int64_t *value_out)
+{
+    uint64_t zigzag = 0;
+    for (unsigned shift = 0;; shift += 7) {
+        str next;
+        if (!take(reader, 1, &next))
+            return false;
+        uint64_t byte = (unsigned char)*next.ptr;
+        if (shift == 63 && byte > 1)
+            return refuse(reader, "a number has more than 64 bits");
+        zigzag |= (byte & 127) << shift;
+        if (byte < 128)
             break;
     }
-    put(out, text);
-    put(out, strpbrk(text, ".e") ? "" : ".0");
+    *value_out = (int64_t)(zigzag >> 1) ^ -(int64_t)(zigzag & 1);
+    return (*value_out >= least && *value_out <= most) ||
+           refuse(reader, "a number, length or index is out of range");
 }
 
-static int put_text(struct datum *datum, str text, struct escrow_err *err)
+static bool take_integer(struct reader *reader, const struct node *node, int64_t *value_out)
 {
-    if (!datum->host->is_utf8(text))
-        return escrow_fail(err, "a string is not UTF-8");
-    datum->host->quote(text, &datum->json);
-    return 0;
+    int64_t most = node->type == AVRO_INT32 ? INT32_MAX : INT64_MAX;
+    return take_number(reader, -most - 1, most, value_out);
 }
 
-static int64_t integer_of(const struct node *node, avro_value_t *value)
+static bool take_counted(struct reader *reader, str *bytes_out)
 {
-    int32_t narrow = 0;
-    int64_t wide = 0;
-    if (node->type == AVRO_INT32)
-        avro_value_get_int(value, &narrow);
+    int64_t len;
+    return take_number(reader, 0, INT64_MAX, &len) && take(reader, (uint64_t)len, bytes_out);
+}
+
+static bool take_bytes(struct reader *reader, const struct node *node, str *bytes_out)
+{
+    return node->type == AVRO_FIXED ? take(reader, node->count, bytes_out)
+                                    : take_counted(reader, bytes_out);
+}
+
+static bool put_text(struct reader *reader, str text)
+{
+    if (!reader->host->is_utf8(text))
+        return refuse(reader, "a string is not UTF-8");
+    reader->host->quote(text, reader->out);
+    return true;
+}
+
+static bool put_real(struct reader *reader, bool is_float)
+{
+    str bytes;
+    union {
+        uint32_t narrow_bits;
+        uint64_t wide_bits;
+        float narrow;
+        double wide;
+    } number;
+    if (!take(reader, is_float ? sizeof(float) : sizeof(double), &bytes))
+        return false;
+    memcpy(&number, bytes.ptr, bytes.len);
+    if (is_float)
+        number.narrow_bits = le32toh(number.narrow_bits);
     else
-        avro_value_get_long(value, &wide);
-    return wide + narrow;
+        number.wide_bits = le64toh(number.wide_bits);
+    real_put(reader->host, is_float ? number.narrow : number.wide, is_float, reader->out);
+    return true;
 }
 
-static str bytes_of(const struct node *node, avro_value_t *value)
+static bool put_logical(struct reader *reader, const struct node *node)
 {
-    const void *bytes = NULL;
-    size_t len = 0;
-    if (node->type == AVRO_FIXED)
-        avro_value_get_fixed(value, &bytes, &len);
-    else
-        avro_value_get_bytes(value, &bytes, &len);
-    return (str){bytes, len};
-}
-
-static int put_logical(struct datum *datum, const struct node *node, avro_value_t *value,
-                       struct escrow_err *err)
-{
-    if (node->logical->kind == LOGICAL_DECIMAL)
-        return logical_put_decimal(bytes_of(node, value), node->scale, &datum->json, err);
+    int64_t number = node->scale;
+    str unscaled;
     if (logical_is_time(node->logical)) {
-        logical_put_time(node->logical, integer_of(node, value), &datum->json);
-        return 0;
+        if (!take_integer(reader, node, &number))
+            return false;
+        logical_put_time(node->logical, number, reader->out);
+        return true;
     }
-    avro_value_t scale, unscaled;
-    if (avro_value_get_by_index(value, 0, &scale, NULL) ||
-        avro_value_get_by_index(value, 1, &unscaled, NULL))
-        abort();
-    return logical_put_decimal(bytes_of(node->children[1], &unscaled),
-                               integer_of(node->children[0], &scale), &datum->json, err);
+    bool taken =
+        node->logical->kind == LOGICAL_DECIMAL
+            ? take_bytes(reader, node, &unscaled)
+            : take_integer(reader, node->children[0], &number) && take_counted(reader, &unscaled);
+    return taken && logical_put_decimal(unscaled, number, reader->out, reader->err) == 0;
 }
 
-/* A record, array or map. */
-static int put_parts(struct datum *datum, const struct node *node, avro_value_t *value,
-                     struct escrow_err *err)
+static bool put_scalar(struct reader *reader, const struct node *node)
 {
-    struct escrow_buf *out = &datum->json;
-    size_t count = 0;
-    avro_value_get_size(value, &count);
-    escrow_buf_add_char(out, node->type == AVRO_ARRAY ? '[' : '{');
-    for (size_t i = 0; i < count; i++) {
-        avro_value_t part;
-        const char *key = "";
-        if (avro_value_get_by_index(value, i, &part, node->type == AVRO_MAP ? &key : NULL))
-            abort();
-        if (node->type == AVRO_RECORD)
-            put_name(out, node->names[i]);
-        else
-            put_comma(out);
-        if (node->type == AVRO_MAP) {
-            if (put_text(datum, (str){key, strlen(key)}, err) < 0)
-                return -1;
-            escrow_buf_add_char(out, ':');
-        }
-        if (put_value(datum, node->children[node->type == AVRO_RECORD ? i : 0], &part, err) < 0)
-            return -1;
-    }
-    escrow_buf_add_char(out, node->type == AVRO_ARRAY ? ']' : '}');
-    return 0;
-}
-
-static int put_scalar(struct datum *datum, const struct node *node, avro_value_t *value,
-                      struct escrow_err *err)
-{
-    struct escrow_buf *out = &datum->json;
-    str text = {"", 1};
-    int index = 0;
-    float narrow = 0;
-    double wide = 0;
+    int64_t number;
+    str bytes;
     switch (node->type) {
     case AVRO_STRING:
-        avro_value_get_string(value, &text.ptr, &text.len);
-        return put_text(datum, (str){text.ptr, text.len - 1}, err); /* it counts a last NUL */
+        return take_counted(reader, &bytes) && put_text(reader, bytes);
     case AVRO_ENUM:
-        avro_value_get_enum(value, &index);
-        return put_text(datum, node->names[index], err);
+        return take_number(reader, 0, (int64_t)node->count - 1, &number) &&
+               put_text(reader, node->names[number]);
+    case AVRO_FLOAT:
+    case AVRO_DOUBLE:
+        return put_real(reader, node->type == AVRO_FLOAT);
     case AVRO_BYTES:
     case AVRO_FIXED:
-        base64_quote(bytes_of(node, value), out);
-        break;
+        if (!take_bytes(reader, node, &bytes))
+            return false;
+        bytes_quote(bytes, reader->out);
+        return true;
     case AVRO_INT32:
     case AVRO_INT64:
-        datum->host->add_int(integer_of(node, value), out);
-        break;
-    case AVRO_FLOAT:
-        avro_value_get_float(value, &narrow);
-        put_real(out, narrow, true);
-        break;
-    case AVRO_DOUBLE:
-        avro_value_get_double(value, &wide);
-        put_real(out, wide, false);
-        break;
+        if (!take_integer(reader, node, &number))
+            return false;
+        reader->host->add_int(number, reader->out);
+        return true;
     case AVRO_BOOLEAN:
-        avro_value_get_boolean(value, &index);
-        put(out, index ? "true" : "false");
-        break;
+        if (!take(reader, 1, &bytes))
+            return false;
+        put(reader->out, *bytes.ptr ? "true" : "false");
+        return (unsigned char)*bytes.ptr <= 1 || refuse(reader, "a boolean is neither 0 nor 1");
     default:
-        put(out, "null");
+        put(reader->out, "null");
+        return true;
     }
-    return 0;
 }
 
-static int put_value(struct datum *datum, const struct node *node, avro_value_t *value,
-                     struct escrow_err *err)
+static bool put_value(struct reader *reader, const struct node *node, int depth);
+
+static bool put_record(struct reader *reader, const struct node *node, int depth)
 {
-    if (datum->json.len > MAX_ROW_BYTES)
-        return escrow_fail(err, "as JSON it would take more than %d MiB", MAX_ROW_BYTES >> 20);
-    if (node->logical && datum->logical)
-        return put_logical(datum, node, value, err);
-    if (node->type == AVRO_RECORD || node->type == AVRO_ARRAY || node->type == AVRO_MAP)
-        return put_parts(datum, node, value, err);
-    if (node->type != AVRO_UNION)
-        return put_scalar(datum, node, value, err);
-    int index;
-    avro_value_t branch;
-    if (avro_value_get_discriminant(value, &index) || avro_value_get_current_branch(value, &branch))
-        abort();
-    return put_value(datum, node->children[index], &branch, err);
+    escrow_buf_add_char(reader->out, '{');
+    for (size_t i = 0; i < node->count; i++) {
+        put_name(reader->out, node->names[i]);
+        if (!put_value(reader, node->children[i], depth + 1))
+            return false;
+    }
+    escrow_buf_add_char(reader->out, '}');
+    return true;
+}
+
+static bool put_item(struct reader *reader, const struct node *node, int depth)
+{
+    str key;
+    put_comma(reader->out);
+    if (node->type == AVRO_MAP) {
+        if (!take_counted(reader, &key) || !put_text(reader, key))
+            return false;
+        escrow_buf_add_char(reader->out, ':');
+    }
+    return put_value(reader, node->children[0], depth + 1);
+}
+
+/* An array or map comes in counted blocks. A negative count is followed by the block's size. */
+static bool put_blocks(struct reader *reader, const struct node *node, int depth)
+{
+    escrow_buf_add_char(reader->out, node->type == AVRO_ARRAY ? '[' : '{');
+    for (int64_t count, size; take_number(reader, -INT64_MAX, INT64_MAX, &count);) {
+        if (count == 0) {
+            escrow_buf_add_char(reader->out, node->type == AVRO_ARRAY ? ']' : '}');
+            return true;
+        }
+        if (count < 0 && !take_number(reader, 0, INT64_MAX, &size))
+            return false;
+        for (count = count < 0 ? -count : count; count > 0; count--)
+            if (!put_item(reader, node, depth))
+                return false;
+    }
+    return false;
+}
+
+static bool put_value(struct reader *reader, const struct node *node, int depth)
+{
+    int64_t branch;
+    if (depth > DATUM_MAX_DEPTH)
+        return refuse(reader, "it is nested more than 200 deep");
+    if (++reader->values > DATUM_MAX_VALUES)
+        return refuse(reader, "it has more than a million values");
+    if (reader->out->len > MAX_ROW_BYTES)
+        return refuse(reader, "as JSON it would take more than 64 MiB");
+    if (node->logical && reader->logical)
+        return put_logical(reader, node);
+    switch (node->type) {
+    case AVRO_UNION:
+        return take_number(reader, 0, (int64_t)node->count - 1, &branch) &&
+               put_value(reader, node->children[branch], depth + 1);
+    case AVRO_RECORD:
+        return put_record(reader, node, depth);
+    case AVRO_ARRAY:
+    case AVRO_MAP:
+        return put_blocks(reader, node, depth);
+    default:
+        return put_scalar(reader, node);
+    }
 }
 
 int datum_read(struct datum *datum, const struct schema *schema, str bytes, struct escrow_err *err)
 {
-    if (guard_check(schema->root, bytes, err) < 0)
-        return -1;
+    struct reader reader = {datum->host, datum->logical, bytes, bytes, 0, &datum->json, err};
     datum->json.len = 0;
-    arena_use(&datum->arena);
-    avro_reader_t reader = avro_reader_memory(bytes.ptr, (int64_t)bytes.len);
-    avro_value_t all, value;
-    int status;
-    if (!reader || avro_generic_value_new(schema->class, &all) ||
-        avro_value_set_branch(&all, schema->branch, &value) || avro_value_read(reader, &value))
-        status = escrow_fail(err, "reading it would take more than %d MiB", ARENA_MAX_BYTES >> 20);
-    else
-        status = put_value(datum, schema->root, &value, err);
-    arena_reset(&datum->arena);
-    return status;
+    bool is_whole = put_value(&reader, schema->root, 0) &&
+                    (!reader.rest.len || refuse(&reader, "bytes are left over"));
+    return is_whole ? 0 : -1;
 }
 
 void datum_free(struct datum *datum)
 {
-    arena_free(&datum->arena);
     free(datum->json.ptr);
 }

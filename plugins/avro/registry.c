@@ -5,6 +5,7 @@
 #include <signal.h>
 #include <time.h>
 
+#include "base/backoff.h"
 #include "cdc/cache.h"
 
 enum {
@@ -41,7 +42,8 @@ struct registry {
     struct job job;
     /* While the registry gives no answer. */
     struct escrow_err trouble;
-    int64_t pause_ms, retry_at_ms, log_at_ms;
+    uint32_t failures;
+    int64_t retry_at_ms, log_at_ms;
 };
 
 static int64_t now_ms(void)
@@ -95,10 +97,8 @@ static void back_off(struct registry *registry, const char *cause)
 {
     int64_t now = now_ms();
     escrow_say(&registry->trouble, "waiting for the schema registry: %.900s", cause);
-    registry->pause_ms = registry->pause_ms ? registry->pause_ms * 2 : FIRST_PAUSE_MS;
-    if (registry->pause_ms > LONGEST_PAUSE_MS)
-        registry->pause_ms = LONGEST_PAUSE_MS;
-    registry->retry_at_ms = now + registry->pause_ms;
+    registry->retry_at_ms =
+        now + backoff_ms(++registry->failures, FIRST_PAUSE_MS, LONGEST_PAUSE_MS);
     if (now >= registry->log_at_ms) {
         registry->log_at_ms = now + LOG_EVERY_MS;
         registry->host->log(ESCROW_WARN, "flow %s: %s", registry->flow, registry->trouble.text);
@@ -145,10 +145,11 @@ static void finish_job(struct registry *registry)
         back_off(registry, job->result.why.text);
         return;
     }
-    if (registry->pause_ms)
+    if (registry->failures)
         registry->host->log(ESCROW_INFO, "flow %s: the schema registry answers again",
                             registry->flow);
-    registry->pause_ms = registry->log_at_ms = 0;
+    registry->failures = 0;
+    registry->log_at_ms = 0;
 
     str id = {job->id, job->id_len};
     struct entry *entry = cache_get(&registry->entries, id);
@@ -181,6 +182,6 @@ int registry_get(struct registry *registry, str id, const struct schema **schema
     }
     if (!registry->fetching && now >= registry->retry_at_ms)
         start_job(registry, id);
-    escrow_say(err, "%s", registry->pause_ms ? registry->trouble.text : "fetching a schema");
+    escrow_say(err, "%s", registry->failures ? registry->trouble.text : "fetching a schema");
     return ESCROW_WAIT;
 }

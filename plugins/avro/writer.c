@@ -164,10 +164,9 @@ static int build(struct schema *schema, json_t *parts, struct escrow_err *err)
     if (!all)
         return escrow_fail(err, "it is too large, or has a fixed of more than %d bytes",
                            MAX_FIXED_BYTES);
-    schema->branch = (int)all->count - 1;
-    schema->root = all->children[schema->branch];
-    schema->class = avro_generic_class_from_schema(parsed);
-    return schema->class ? 0 : escrow_fail(err, "it is not valid Avro: %s", avro_strerror());
+    /* The parts were read as the branches of a union. */
+    schema->root = all->children[all->count - 1];
+    return 0;
 }
 
 struct schema *schema_new(json_t *parts, struct escrow_err *err)

@@ -20,9 +20,6 @@ struct node {
 struct schema {
     struct arena arena;
     const struct node *root;
-    /* Makes a union of the referenced schemas and, as its last branch, the schema itself. */
-    avro_value_iface_t *class;
-    int branch;
 };
 
 /* `parts` lists the referenced schemas, each after those that it uses, then the schema. Edits it.

@@ -29,6 +29,18 @@ str row_get(const struct row *row, str name)
     return ESCROW_NONE;
 }
 
+str row_get_next(const struct row *row, str name, size_t *next)
+{
+    for (size_t tried = 0, i = *next; tried < row->count; tried++, i++) {
+        i = i < row->count ? i : 0;
+        if (same(row->columns[i].name, name)) {
+            *next = i + 1;
+            return row->columns[i].value;
+        }
+    }
+    return ESCROW_NONE;
+}
+
 str row_write(const struct row *row, struct escrow_buf *out)
 {
     put_first(out, '{');

@@ -47,6 +47,9 @@ str row_scan(const struct escrow_host *host, struct escrow_scan *scan, struct ro
 str row_read(const struct escrow_host *host, str text, struct row *row, struct escrow_err *err);
 /* The value of the column with this raw name, or absent. */
 str row_get(const struct row *row, str name);
+/* The same, from *next on and then round: no search at all for names that come in the row's order.
+ */
+str row_get_next(const struct row *row, str name, size_t *next);
 /* Replaces what `out` holds by the row as a JSON object, and gives that. */
 str row_write(const struct row *row, struct escrow_buf *out);
 

@@ -1,30 +1,18 @@
-/* The files are in the format of RFC 8536, version 2 or later. */
 #include "date/zone.h"
 
 #include <ctype.h>
-#include <time.h>
+
+#include "base/tzif.h"
 
 enum {
     DAY_S = 86400,
-    MAX_FILE_BYTES = 65536,
-    HEADER_BYTES = 44,
-    TYPE_BYTES = 6
-};
-
-/* A yearly change of the clocks: on the `week`th `weekday` of `month`; week 5 is the last. */
-struct yearly {
-    long month, week, weekday;
-    int time_s;
+    MAX_FILE_BYTES = 8192 /* twice the largest */
 };
 
 struct zone {
     char name[64];
     struct escrow_buf file;
-    const unsigned char *times, *type_of, *types; /* in `file` */
-    size_t count;
-    /* What holds after the last transition. */
-    int standard_s, summer_s;
-    struct yearly to_summer, to_standard;
+    struct tzif rules;
 };
 
 int64_t days_from_date(int64_t year, int64_t month, int64_t day)
@@ -35,82 +23,6 @@ int64_t days_from_date(int64_t year, int64_t month, int64_t day)
            865566;
 }
 
-static int64_t big_endian(const unsigned char *bytes, size_t len)
-{
-    uint64_t value = bytes[0] & 0x80 ? UINT64_MAX : 0;
-    for (size_t i = 0; i < len; i++)
-        value = value << 8 | bytes[i];
-    return (int64_t)value;
-}
-
-/* [+-]h[:m[:s]] */
-static int read_clock(char **at)
-{
-    int sign = **at == '-' ? -1 : 1;
-    long seconds = labs(strtol(*at, at, 10)) * 3600;
-    for (long unit = 60; unit && **at == ':'; unit /= 60)
-        seconds += strtol(*at + 1, at, 10) * unit;
-    return sign * (int)seconds;
-}
-
-static void skip_abbreviation(char **at)
-{
-    *at += **at == '<' ? strcspn(*at, ">") + (strchr(*at, '>') != NULL)
-                       : strcspn(*at, "+-0123456789,\n");
-}
-
-/* ,Mm.w.d[/time] */
-static bool read_yearly(char **at, struct yearly *rule)
-{
-    if (strncmp(*at, ",M", 2) != 0)
-        return false;
-    rule->month = strtol(*at + 2, at, 10);
-    rule->week = **at == '.' ? strtol(*at + 1, at, 10) : 0;
-    rule->weekday = **at == '.' ? strtol(*at + 1, at, 10) : 0;
-    rule->time_s = 7200;
-    if (**at == '/') {
-        ++*at;
-        rule->time_s = read_clock(at);
-    }
-    return true;
-}
-
-/* Such as CET-1CEST,M3.5.0,M10.5.0/3, whose offsets count west. */
-static bool read_footer(struct zone *zone, char *at)
-{
-    skip_abbreviation(&at);
-    zone->standard_s = zone->summer_s = -read_clock(&at);
-    if (*at == '\n')
-        return true;
-    skip_abbreviation(&at);
-    zone->summer_s = *at == ',' ? zone->standard_s + 3600 : -read_clock(&at);
-    return read_yearly(&at, &zone->to_summer) && read_yearly(&at, &zone->to_standard);
-}
-
-/* Reads the header at `at` and gives the place after its data; 0 if the file is too short. */
-static size_t read_block(struct zone *zone, size_t at, size_t time_bytes)
-{
-    const unsigned char *header = (const unsigned char *)zone->file.ptr + at;
-    if (at + HEADER_BYTES > zone->file.len || memcmp(header, "TZif", 4) != 0)
-        return 0;
-    const size_t item_bytes[] = {1, 1, time_bytes + 4, time_bytes + 1, TYPE_BYTES, 1};
-    size_t counts[COUNT_OF(item_bytes)];
-    at += HEADER_BYTES;
-    for (size_t i = 0; i < COUNT_OF(counts); i++) {
-        counts[i] = (uint32_t)big_endian(header + 20 + 4 * i, 4);
-        if (counts[i] > MAX_FILE_BYTES || (at += counts[i] * item_bytes[i]) >= zone->file.len)
-            return 0;
-    }
-    zone->count = counts[3];
-    zone->times = header + HEADER_BYTES;
-    zone->type_of = zone->times + zone->count * time_bytes;
-    zone->types = zone->type_of + zone->count;
-    for (size_t i = 0; i < zone->count; i++)
-        if (zone->type_of[i] >= counts[4])
-            return 0;
-    return counts[4] && !counts[2] ? at : 0; /* a file with leap seconds counts time differently */
-}
-
 static bool read_zone(struct zone *zone)
 {
     char path[128];
@@ -118,12 +30,11 @@ static bool read_zone(struct zone *zone)
     FILE *file = fopen(path, "rbe");
     if (!file)
         return false;
-    for (size_t got = 1; got && zone->file.len < MAX_FILE_BYTES; zone->file.len += got)
-        got = fread(escrow_buf_reserve(&zone->file, 2048), 1, 2048, file);
+    char *bytes = escrow_buf_reserve(&zone->file, MAX_FILE_BYTES + 1);
+    zone->file.len = fread(bytes, 1, MAX_FILE_BYTES, file);
     fclose(file);
     terminated(&zone->file);
-    size_t at = read_block(zone, 0, 4);
-    return at && (at = read_block(zone, at, 8)) && read_footer(zone, zone->file.ptr + at + 1);
+    return tzif_parse(&zone->rules, zone->file.ptr, zone->file.len);
 }
 
 /* A name may come from a document: it must not leave the folder, nor have endless spellings. */
@@ -194,43 +105,9 @@ void zones_free(struct zones *zones)
     free(zones->items);
 }
 
-/* By the local clock, as it ran until then. */
-static int64_t yearly_time(const struct yearly *rule, int64_t year)
-{
-    int64_t first = days_from_date(year, rule->month, 1);
-    int64_t day = first + ((rule->weekday - first - 4) % 7 + 7) % 7 + (rule->week - 1) * 7;
-    if (day >= days_from_date(year + rule->month / 12, rule->month % 12 + 1, 1))
-        day -= 7;
-    return day * DAY_S + rule->time_s;
-}
-
-static int offset_by_footer(const struct zone *zone, int64_t time_s)
-{
-    struct tm local;
-    if (!zone->to_summer.month || !gmtime_r(&(time_t){time_s + zone->standard_s}, &local))
-        return zone->standard_s;
-    int64_t start = yearly_time(&zone->to_summer, local.tm_year + 1900) - zone->standard_s;
-    int64_t end = yearly_time(&zone->to_standard, local.tm_year + 1900) - zone->summer_s;
-    bool summer = start < end ? time_s >= start && time_s < end : time_s >= start || time_s < end;
-    return summer ? zone->summer_s : zone->standard_s;
-}
-
 int place_offset(struct place place, int64_t time_s)
 {
-    const struct zone *zone = place.rules;
-    if (!zone)
-        return place.offset_s;
-    size_t passed = 0;
-    for (size_t ahead = zone->count; passed < ahead;) {
-        size_t middle = (passed + ahead) / 2;
-        if (big_endian(zone->times + 8 * middle, 8) <= time_s)
-            passed = middle + 1;
-        else
-            ahead = middle;
-    }
-    if (passed == zone->count)
-        return offset_by_footer(zone, time_s);
-    return (int)big_endian(zone->types + TYPE_BYTES * (passed ? zone->type_of[passed - 1] : 0), 4);
+    return place.rules ? tzif_offset_s(&place.rules->rules, time_s) : place.offset_s;
 }
 
 int64_t place_time(struct place place, int64_t local_s)

@@ -73,11 +73,9 @@ static bool read_with_cached_schema(struct envelope *envelope, str value)
         return false;
     str rest = {value.ptr + head.len, value.len - head.len - 1};
     size_t schema_len;
-    const struct schema *schema = cache_get_prefix(&envelope->schemas, rest, &schema_len);
-    rest = after(rest, schema_len);
+    const struct schema *schema = cache_get_before(&envelope->schemas, rest, middle, &schema_len);
     struct escrow_err ignored;
-    if (!schema || !starts(rest, middle) ||
-        read_payload(envelope, after(rest, middle.len), &ignored) < 0)
+    if (!schema || read_payload(envelope, after(rest, schema_len + middle.len), &ignored) < 0)
         return false;
     envelope->type = schema->type;
     return true;

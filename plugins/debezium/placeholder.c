@@ -1,6 +1,6 @@
 #include "debezium/placeholder.h"
 
-#include "cdc/base64.h"
+#include "cdc/bytes.h"
 #include "cdc/logical.h"
 
 static void add_form(struct placeholders *set, const char *open, str form, const char *close)
@@ -46,7 +46,7 @@ static void add_forms(struct placeholders *set, const struct escrow_host *host, 
     struct escrow_buf form = {0}, map = {0};
     host->quote(text, &form);
     add_both(set, &form);
-    base64_quote(text, &form);
+    bytes_quote(text, &form);
     add_both(set, &form);
     escrow_buf_add_char(&form, '"');
     for (size_t i = 0; i < text.len; i++)

@@ -1,6 +1,6 @@
 #include "debezium/types.h"
 
-#include "cdc/base64.h"
+#include "cdc/bytes.h"
 #include "cdc/logical.h"
 
 enum {
@@ -188,7 +188,7 @@ static int convert_decimal(struct converter *converter, str value, int64_t scale
 {
     converter->bytes.len = 0;
     if (!raw_text(value).ptr ||
-        !base64_decode(unescaped(converter, raw_text(value)), &converter->bytes))
+        !bytes_read(unescaped(converter, raw_text(value)), &converter->bytes))
         return escrow_fail(err, "a decimal is not in base64; check the decoder's `types` against "
                                 "the connector's decimal.handling.mode");
     return logical_put_decimal(escrow_buf_str(&converter->bytes), scale, out, err);

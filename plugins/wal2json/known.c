@@ -92,9 +92,26 @@ static void remember(struct known *known, struct escrow_buf *table, const struct
     *table = text;
 }
 
+/* Whether the row has just the table's columns, in their order, as nearly every row does. */
+static bool is_whole(const struct escrow_buf *table, const struct row *row)
+{
+    const size_t around = sizeof ",\"\":0" - 1;
+    str rest = escrow_buf_str(table);
+    for (size_t i = 0; i < row->count; i++) {
+        str name = row->columns[i].name;
+        if (rest.len < name.len + around || !starts(after(rest, 2), name) ||
+            !starts(after(rest, 2 + name.len), ESCROW_STR("\":0")))
+            return false;
+        rest = after(rest, name.len + around);
+    }
+    return rest.len == 1;
+}
+
 void known_insert(struct known *known, const struct tables *tables, const struct row *row)
 {
-    remember(known, find_table(known, tables), row, NULL);
+    struct escrow_buf *table = find_table(known, tables);
+    if (!table || !is_whole(table, row))
+        remember(known, table, row, NULL);
 }
 
 str known_update(struct known *known, const struct tables *tables, const struct row *row)
@@ -102,6 +119,8 @@ str known_update(struct known *known, const struct tables *tables, const struct 
     struct escrow_buf *table = find_table(known, tables);
     struct row *columns = &known->columns;
     struct escrow_err ignored;
+    if (table && is_whole(table, row))
+        return ESCROW_NONE;
     if (!table && !known->option.count)
         return ESCROW_STR("true");
     if (!row_read(known->host, escrow_buf_str(table ? table : &known->option_text), columns,
@@ -112,8 +131,8 @@ str known_update(struct known *known, const struct tables *tables, const struct 
     size_t known_count = columns->count;
     columns->count = 0;
     put_first(&known->missing, '[');
-    for (size_t i = 0; i < known_count; i++)
-        if (!row_get(row, columns->columns[i].name).ptr) {
+    for (size_t i = 0, next = 0; i < known_count; i++)
+        if (!row_get_next(row, columns->columns[i].name, &next).ptr) {
             put_raw_text(&known->missing, columns->columns[i].name);
             columns->columns[columns->count++] = columns->columns[i];
         }

@@ -6,7 +6,7 @@ struct wal2json {
     const struct escrow_host *host;
     struct tables tables;
     struct known known;
-    struct row event, column, row, identity, key;
+    struct row event, row, identity, key;
     struct escrow_buf times, row_text, identity_text;
 };
 
@@ -16,7 +16,6 @@ static void wal2json_close(void *instance)
     tables_close(&self->tables);
     known_close(&self->known);
     free(self->event.columns);
-    free(self->column.columns);
     free(self->row.columns);
     free(self->identity.columns);
     free(self->key.columns);
@@ -72,13 +71,20 @@ static int read_columns(struct wal2json *self, const char *list, struct row *row
     if (!host->scan_enter(&scan, '['))
         return escrow_fail(err, "the event's `%s` is not a list", list);
     while (host->scan_element(&scan)) {
-        row_scan(host, &scan, &self->column);
-        str name = raw_text(row_get(&self->column, ESCROW_STR("name")));
-        str value = row_get(&self->column, ESCROW_STR("value"));
+        str name = ESCROW_NONE, type = ESCROW_NONE, value = ESCROW_NONE;
+        bool is_object = host->scan_enter(&scan, '{');
+        for (str member; is_object && host->scan_member(&scan, &member);) {
+            str found = host->scan_value(&scan);
+            if (same(member, ESCROW_STR("name")))
+                name = raw_text(found);
+            else if (same(member, ESCROW_STR("type")))
+                type = found;
+            else if (same(member, ESCROW_STR("value")))
+                value = found;
+        }
         if (!name.ptr || (!value.ptr && row != &self->key))
             return escrow_fail(err, "a column in the event's `%s` has no name or no value", list);
-        row_add_scanned(row, &scan, name,
-                        iso_time(self, row_get(&self->column, ESCROW_STR("type")), value));
+        row_add_scanned(row, &scan, name, iso_time(self, type, value));
     }
     return host->scan_end(&scan, err) < 0 ? fail_in(err, "the event's `%s`", list) : 0;
 }
@@ -102,9 +108,9 @@ static int read_key_names(struct wal2json *self, struct escrow_err *err)
 static bool take_key(struct row *key, const struct row *row)
 {
     bool changed = false;
-    for (size_t i = 0; i < key->count; i++) {
+    for (size_t i = 0, next = 0; i < key->count; i++) {
         struct column *column = &key->columns[i];
-        str value = row_get(row, column->name);
+        str value = row_get_next(row, column->name, &next);
         if (value.ptr) {
             changed |= column->value.ptr && !same(column->value, value);
             column->value = value;
@@ -151,9 +157,9 @@ static int decode_write(struct wal2json *self, bool is_insert, struct escrow_dec
         known_insert(&self->known, &self->tables, row);
     } else {
         /* What the old row has and the new one lacks did not change. */
-        for (size_t i = 0; i < self->identity.count; i++) {
+        for (size_t i = 0, next = 0; i < self->identity.count; i++) {
             struct column old = self->identity.columns[i];
-            if (!row_get(row, old.name).ptr && !row_add(row, old.name, old.value))
+            if (!row_get_next(row, old.name, &next).ptr && !row_add(row, old.name, old.value))
                 return escrow_fail(err, "the row has more than %d columns", ROW_MAX_COLUMNS);
         }
         unchanged = known_update(&self->known, &self->tables, row);

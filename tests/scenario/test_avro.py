@@ -45,6 +45,9 @@ def test_every_type(registry, kafka, elastic, escrow):
         ("null", None, "null"), ("boolean", True, "true"), ("int", -2**31, "-2147483648"),
         ("long", 2**63 - 1, "9223372036854775807"), ("float", 0.1, "0.1"), ("double", 2.0, "2.0"),
         ("double", float("-inf"), '"-Infinity"'), ("string", 'é"\n', '"é\\"\\n"'),
+        ("double", -19.99, "-19.99"), ("double", 0.0001, "0.0001"), ("double", -0.0, "-0.0"),
+        ("double", 1e-05, "1e-05"), ("double", 0.1 + 0.2, "0.30000000000000004"),
+        ("double", 99999999999.9999, "99999999999.9999"), ("double", 1e15, "1e+15"),
         ("string", "", '""'), ("bytes", b"\0\xff", '"AP8="'), ("bytes", b"", '""'),
         (["null", "string"], "a", '"a"'),
         ({"type": "enum", "name": "E", "symbols": ["A", "B"]}, "B", '"B"'),
@@ -234,8 +237,7 @@ def test_bad_bytes_and_hostile_lengths_are_held_in_little_memory(registry, kafka
     post, huge = registry.add(POST).prefix, registry.add("long").bare(2**62)
     nulls = registry.add({"type": "array", "items": "null"}).prefix
     chain = registry.add(record("List", next=["null", "List"])).prefix
-    wide = registry.add({"type": "array", "items": [
-        "null", {"type": "fixed", "name": "F", "size": 1 << 20}]})
+    wide = registry.add({"type": "array", "items": record("R", **{"x" * 10_000: "null"})})
     registry.answers["/schemas/ids/90"] = {"schema": "message A {}", "schemaType": "PROTOBUF"}
     registry.answers["/schemas/ids/91"] = {"schema": '{"type":"Nothing"}'}
     bad = [
@@ -243,7 +245,7 @@ def test_bad_bytes_and_hostile_lengths_are_held_in_little_memory(registry, kafka
         (post + b"\xff" * 11, "64 bits"), (post + b"\0\0", "left over"),
         (post + b"\2\xff", "not UTF-8"), (nulls + huge, "a million values"),
         (chain + b"\2" * 500_000, "200 deep"), (chain + b"\4", "out of range"),
-        (wide([None] * 10_000), "128 MiB"),
+        (wide([{"x" * 10_000: None}] * 10_000), "64 MiB"),
         (b'{"title":"a"}', "remove the flow's `avro`"), (b"\0\0", "schema's ID"),
         (struct.pack(">bi", 0, 90), "PROTOBUF"), (struct.pack(">bi", 0, 91), "not valid Avro"),
     ]
