@@ -12,9 +12,11 @@ import peers
 from bench_delivery import FIELDS, tweets
 from harness import Bench, Usage, note, table, targets_table
 
+# With one request in flight, rsyslog would leave the cluster idle while it builds the next.
 RSYSLOG_WORKERS = 2
 
 Records = Sequence[tuple[bytes, bytes]]
+Shipper = Callable[["Backlog"], Usage]
 
 
 def zipf_changes(changes: int, keys: int) -> Records:
@@ -47,14 +49,15 @@ class Backlog:
         escrow = self.bench.escrow(self.elastic.cluster_url, self.kafka, index=self.elastic.index)
         return self.bench.run_once(escrow, self.changes, collapsing=self.changes > len(self.newest))
 
-    def rsyslog(self, workers: int) -> Usage:
+    def rsyslog(self) -> Usage:
         return peers.rsyslog(self.bench, self.kafka, self.changes, url=self.elastic.cluster_url,
-                             index=self.elastic.index, delivered=self.received, workers=workers)
+                             index=self.elastic.index, delivered=self.received,
+                             workers=RSYSLOG_WORKERS)
 
     def connect(self, worker: connect.Connect) -> Usage:
         return worker.ship(self.kafka, self.changes, self.elastic.cluster_url, self.received)
 
-    def drain(self, name: str, ship: Callable[["Backlog"], Usage]) -> Usage:
+    def drain(self, name: str, ship: Shipper) -> Usage:
         self.elastic.create(FIELDS)
         usage = ship(self)
         self.sent.setdefault(name, []).append(self.received())
@@ -67,10 +70,7 @@ class Backlog:
         return usage
 
 
-Shippers = dict[str, Callable[[Backlog], Usage]]
-
-
-def race(title: str, backlog: Backlog, shippers: Shippers) -> float:
+def race(title: str, backlog: Backlog, shippers: dict[str, Shipper]) -> float:
     """Prints a table, and gives how many times sooner than the fastest peer escrow was done."""
     usages = backlog.bench.compare({name: functools.partial(backlog.drain, name, ship)
                                     for name, ship in shippers.items()})
@@ -85,10 +85,10 @@ def run(bench: Bench) -> None:
     unique = Backlog(bench, list(tweets(bench.size(200_000, 10_000))))
     keys = bench.size(100_000, 4_000)
     hot = Backlog(bench, zipf_changes(5 * keys, keys))
-    shippers: Shippers = {}
+    shippers: dict[str, Shipper] = {}
     if worker := connect.start(bench):
         shippers[connect.NAME] = functools.partial(Backlog.connect, worker=worker)
-    shippers["rsyslog"] = functools.partial(Backlog.rsyslog, workers=RSYSLOG_WORKERS)
+    shippers["rsyslog"] = Backlog.rsyslog
     shippers["escrow"] = Backlog.escrow
 
     note("warming the JVMs up")

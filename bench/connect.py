@@ -22,7 +22,7 @@ VARIABLE = "ESCROW_BENCH_SINK"
 PROJECT = "https://github.com/Aiven-Open/opensearch-connector-for-apache-kafka"
 HOW = f"unpack release 4.0.1 of {PROJECT} and set {VARIABLE} to the folder of its jars"
 
-# The heap is that of Kafka's own start script.
+# The heap is that of Kafka's own start script. Its collector, G1, takes more CPU and memory.
 JVM = ["-Xms256M", "-Xmx2G", "-XX:+UseParallelGC",
        "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
        "-Dorg.slf4j.simpleLogger.log.org.apache.kafka.connect.runtime.rest.RestServer=info"]
