@@ -305,12 +305,11 @@ void folder_forget(struct folder *folder, size_t index, size_t count)
 
 struct segment *folder_find(const struct folder *folder, uint64_t address)
 {
-    size_t low = 0, high = folder->count;
-    while (high - low > 1) {
-        size_t middle = (low + high) / 2;
-        *(folder->segments[middle].base <= address ? &low : &high) = middle;
-    }
-    return &folder->segments[low];
+    struct segment *first = folder->segments;
+    for (size_t count = folder->count; count > 1; count -= count / 2)
+        if (first[count / 2].base <= address)
+            first += count / 2;
+    return first;
 }
 
 int64_t folder_read(struct folder *folder, struct segment *segment, void *to, size_t len,
