@@ -6,6 +6,7 @@
 #include "base/err.h"
 #include "base/log.h"
 #include "base/mem.h"
+#include "cli/print.h"
 #include "companion/missed.h"
 #include "flow/lookahead.h"
 #include "flow/replay.h"
@@ -209,7 +210,7 @@ static void print_replayed(const struct action *action)
     if (!totals->held)
         return;
     fputs("See why with ", stdout);
-    selection_print_command(action->selection, "held", false);
+    print_command(action->selection->args, "held", NULL, 0);
     puts(".");
     if (ledger_has_writer(&action->selection->conf->ledger))
         puts("The daemon sent them: it takes new rules on SIGHUP, and a new config at a restart.");

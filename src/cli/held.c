@@ -4,6 +4,7 @@
 #include "admin/holdings.h"
 #include "base/err.h"
 #include "cli/clearing.h"
+#include "cli/print.h"
 #include "json/span.h"
 
 static const struct cli_flag flags[] = {
@@ -56,31 +57,22 @@ static int print_changes(const struct selection *selection, bool as_json, const 
     return result;
 }
 
-static void print_part(const char *before, const json_t *cause, const char *name)
-{
-    const json_t *text = json_object_get(cause, name);
-    if (json_is_string(text)) {
-        fputs(before, stdout);
-        cli_print_text((str){json_string_value(text), json_string_length(text)});
-    }
-}
-
 static void print_causes(const struct selection *selection, const json_t *causes)
 {
     size_t i;
     const json_t *cause;
     json_array_foreach(causes, i, cause)
     {
-        long long retrying = json_integer_value(json_object_get(cause, "retrying"));
-        printf("%7lld", json_integer_value(json_object_get(cause, "count")));
-        print_part("  flow ", cause, "flow");
-        print_part(", class ", cause, "class");
-        print_part(", type ", cause, "type");
-        print_part(", field ", cause, "field");
+        long long retrying = number_at(cause, "retrying");
+        printf("%7lld", number_at(cause, "count"));
+        print_member("  flow ", cause, "flow", "");
+        print_member(", class ", cause, "class", "");
+        print_member(", type ", cause, "type", "");
+        print_member(", field ", cause, "field", "");
         if (retrying)
             printf(" (%lld retry by themselves)", retrying);
-        print_part("\n         ", cause, "reason");
-        print_part("\n         such as ID ", cause, "id");
+        print_member("\n         ", cause, "reason", "");
+        print_member("\n         such as ID ", cause, "id", "");
         putchar('\n');
     }
     if (!selection->count) {
@@ -88,7 +80,7 @@ static void print_causes(const struct selection *selection, const json_t *causes
         return;
     }
     printf("%zu held. Mend the cause, then run ", selection->count);
-    selection_print_command(selection, "replay --held", true);
+    selection_print_command(selection, "replay --held");
     puts(".");
 }
 

@@ -1,5 +1,6 @@
 escrow_SOURCES += \
 	src/cli/cli.c src/cli/cli.h src/cli/commands.def src/cli/main.c \
+	src/cli/print.c src/cli/print.h \
 	src/cli/selection.c src/cli/selection.h \
 	src/cli/clearing.c src/cli/clearing.h \
 	src/cli/produce.c src/cli/produce.h \

@@ -1,12 +1,10 @@
 #include "cli/selection.h"
 
-#include <stdio.h>
-
 #include "base/err.h"
 #include "base/mem.h"
+#include "cli/print.h"
 #include "flow/control.h"
 #include "flow/held.h"
-#include "monitor/shell.h"
 #include "proxy/exchange.h"
 
 /* The first three are the parts of a cause. */
@@ -88,20 +86,7 @@ void selection_close(struct selection *selection)
     selection->held = NULL;
 }
 
-void selection_print_command(const struct selection *selection, const char *command, bool narrowed)
+void selection_print_command(const struct selection *selection, const char *command)
 {
-    struct buf text = {0};
-    const char *config = cli_flag(selection->args, "config");
-    buf_printf(&text, "escrow %s%s", command, config ? " -c " : "");
-    if (config)
-        shell_add_word(&text, str_of(config));
-    for (int i = 0; narrowed && i < SELECTOR_COUNT; i++) {
-        const char *value = cli_flag(selection->args, selector_names[i]);
-        if (value) {
-            buf_printf(&text, " --%s ", selector_names[i]);
-            shell_add_word(&text, str_of(value));
-        }
-    }
-    printf("`%s`", buf_text(&text));
-    buf_free(&text);
+    print_command(selection->args, command, selector_names, SELECTOR_COUNT);
 }

@@ -27,7 +27,7 @@ int selection_open(struct selection *selection, const struct conf *conf,
                    const struct cli_args *args, struct escrow_err *err);
 /* Frees the snapshot and `held`; the rest stays. It may be called again. */
 void selection_close(struct selection *selection);
-/* Prints `escrow COMMAND`, for the user to paste: the same config, and if `narrowed` selectors. */
-void selection_print_command(const struct selection *selection, const char *command, bool narrowed);
+/* As print_command(), with the same selectors. */
+void selection_print_command(const struct selection *selection, const char *command);
 
 #endif

@@ -1,7 +1,7 @@
 #include <stdio.h>
 
 #include "admin/report.h"
-#include "cli/cli.h"
+#include "cli/print.h"
 
 static const struct cli_flag flags[] = {CLI_FLAG_CONFIG, CLI_FLAG_JSON, {0}};
 
@@ -31,8 +31,9 @@ static void print_value(const json_t *value)
     }
 }
 
-static void print_fields(json_t *shown)
+static void print_fields(const struct cli_args *args, json_t *shown)
 {
+    (void)args;
     const char *name;
     json_t *value;
     json_object_foreach(shown, name, value)
@@ -54,11 +55,8 @@ static int show(const struct cli_args *args, struct escrow_err *err)
     conf_free(&conf);
     if (!shown)
         return -1;
-    if (cli_flag(args, "json"))
-        cli_print_json(json_incref(shown));
-    else
-        print_fields(shown);
-    str state = str_of(json_string_value(json_object_get(shown, "state")));
+    print_report(args, shown, print_fields);
+    str state = str_of(text_at(shown, "state"));
     int status = str_is(state, "held") || str_is(state, "unknown") ? EXIT_FOUND : EXIT_FINE;
     json_decref(shown);
     return status;

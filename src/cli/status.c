@@ -2,31 +2,20 @@
 
 #include "admin/report.h"
 #include "base/mem.h"
-#include "cli/cli.h"
+#include "cli/print.h"
 
 static const struct cli_flag flags[] = {CLI_FLAG_CONFIG, CLI_FLAG_JSON, {0}};
 
 static const char *const columns[] = {"read", "acked",   "superseded", "dropped",
                                       "held", "pending", "lag"};
 
-static const char *text_at(const json_t *object, const char *name)
-{
-    return json_string_value(json_object_get(object, name));
-}
-
-static long long number_at(const json_t *object, const char *name)
-{
-    return json_integer_value(json_object_get(object, name));
-}
-
 static void print_notes(const json_t *flow)
 {
     size_t i, j;
     const json_t *lane, *gap;
     if (text_at(flow, "trouble")) {
-        printf("%s: ", text_at(flow, "name"));
-        cli_print_text(str_of(text_at(flow, "trouble")));
-        putchar('\n');
+        print_member("", flow, "name", ": ");
+        print_member("", flow, "trouble", "\n");
     }
     long long partial = 0, inherited = 0;
     json_array_foreach(json_object_get(flow, "sources"), i, lane)
@@ -37,8 +26,7 @@ static void print_notes(const json_t *flow)
         {
             printf("%s: gap: retention removed offsets %lld to %lld of ", text_at(flow, "name"),
                    number_at(gap, "first"), number_at(gap, "last"));
-            cli_print_text(str_of(text_at(lane, "name")));
-            puts(" unread");
+            print_member("", lane, "name", " unread\n");
         }
     }
     if (number_at(flow, "partitions_elsewhere"))
@@ -49,9 +37,8 @@ static void print_notes(const json_t *flow)
         printf("%s: a replica failed for %lld acks; see the cluster's health\n",
                text_at(flow, "name"), number_at(flow, "replica_failures"));
     if (text_at(json_object_get(flow, "verify"), "summary")) {
-        printf("%s: last verify: ", text_at(flow, "name"));
-        cli_print_text(str_of(text_at(json_object_get(flow, "verify"), "summary")));
-        putchar('\n');
+        print_member("", flow, "name", ": last verify: ");
+        print_member("", json_object_get(flow, "verify"), "summary", "\n");
     }
     if (partial)
         printf("%s: this ledger has not seen the earlier records of %lld partitions; `verify "
@@ -88,6 +75,16 @@ static void print_table(const json_t *flows)
     json_array_foreach(flows, i, flow) print_notes(flow);
 }
 
+static void print_text(const struct cli_args *args, json_t *report)
+{
+    print_table(json_object_get(report, "flows"));
+    if (!number_at(report, "held"))
+        return;
+    printf("%lld held; see why with ", number_at(report, "held"));
+    print_command(args, "held", NULL, 0);
+    puts(".");
+}
+
 static int status(const struct cli_args *args, struct escrow_err *err)
 {
     struct conf *conf = cli_conf(args, err);
@@ -97,10 +94,7 @@ static int status(const struct cli_args *args, struct escrow_err *err)
     conf_free(&conf);
     if (!report)
         return -1;
-    if (cli_flag(args, "json"))
-        cli_print_json(json_incref(report));
-    else
-        print_table(json_object_get(report, "flows"));
+    print_report(args, report, print_text);
     int exit_status = number_at(report, "held") ? EXIT_FOUND : EXIT_FINE;
     json_decref(report);
     return exit_status;

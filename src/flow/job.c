@@ -175,7 +175,13 @@ static int64_t next_step_ms(const struct job *job)
 static bool may_feed(const struct job *job)
 {
     const struct flow *flow = job->flow;
-    return next_step_ms(job) <= flow->now_ms && flow_has_room(flow) && !*flow->fatal.text;
+    if (next_step_ms(job) > flow->now_ms || *flow->fatal.text)
+        return false;
+    /* Letting go of a held change takes no room, so it works while the cluster is down. */
+    struct unpack rest = job->rest;
+    uint32_t verb = unpack_u32(&rest);
+    return verb == JOB_DROP || verb == JOB_SUPERSEDE ? !flow->frozen && !flow->stopping
+                                                     : flow_has_room(flow);
 }
 
 static void feed_some(struct job *job)

@@ -76,3 +76,17 @@ def test_each_of_an_ids_held_changes_is_known_again_when_the_topic_is_read_again
 
     assert [change["position"]["offset"] for change in escrow.held()] == list(range(2000))
     assert escrow.show("hot")["position"]["offset"] == 1999
+
+
+def test_held_changes_can_be_dropped_while_the_flow_is_full_and_the_cluster_down(
+        kafka, elastic, escrow):
+    hold_all(kafka, escrow, 3)
+    escrow.config["elastic"].update(bulk_bytes="1KiB", give_up="20s")
+    elastic.go_down()
+    kafka.send_all((f"new-{n}", {"text": "x" * 500}) for n in range(100))
+    escrow.start()
+    escrow.wait_until(lambda: escrow.status()["pending"])
+
+    escrow.run("held", "--drop", "--all")
+
+    assert (escrow.counts()["dropped"], escrow.held()) == (3, [])
