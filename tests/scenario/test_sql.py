@@ -402,3 +402,21 @@ def test_replay_fills_an_index_that_was_made_anew(items, elastic, escrow):
     assert items.indexed() == items.stored()
     mapping = elastic.call("GET", f"/{elastic.index}/_mapping")[elastic.index]["mappings"]
     assert mapping["properties"]["title"] == {"type": "keyword"}
+
+
+@both
+def test_keys_that_share_their_first_column_are_each_looked_up(database, elastic, escrow):
+    database.execute("CREATE TABLE pairs (a varchar(9), b varchar(9), n int, UNIQUE (a, b))")
+    keys = [(a, b) for b in ("1", "2:", None, "\\") for a in ("x", "x:", "x\\", None)]
+    for n, key in enumerate(keys):
+        database.execute("INSERT INTO pairs VALUES (%s, %s, %s)", *key, n)
+    escrow.flow["sql"] = {"url": database.url, "table": "pairs", "key": ["a", "b"], "cursor": "n"}
+    escrow.run_once()
+    ids = escrow.write("ids", "\n".join(elastic.ids()))
+    for id in elastic.ids():
+        elastic.delete(id)
+    escrow.run("replay", "--ids", ids, "--against", "sql")
+    assert sorted(doc["n"] for doc in elastic.docs().values()) == list(range(16))
+    database.execute("DELETE FROM pairs WHERE n >= 8")
+    escrow.run_once()
+    assert sorted(doc["n"] for doc in elastic.docs().values()) == list(range(8))

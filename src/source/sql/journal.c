@@ -30,7 +30,7 @@ struct journal {
     struct buf block; /* what will follow `size`; empty, or it starts with room for a head */
     struct buf id;
     uint64_t page_ends[PAGES]; /* the offset after each cached page, or 0 */
-    char pages[PAGES][PAGE_BYTES];
+    char *pages[PAGES];        /* made on first use, as a flow may have many small tables */
 };
 
 /* Appends bytes of the file, through the cache. Rows mostly come in the order of the last time. */
@@ -42,6 +42,8 @@ static void read_bytes(struct journal *journal, uint64_t offset, size_t len, str
         part = len < PAGE_BYTES - skip ? len : PAGE_BYTES - skip;
         if (journal->page_ends[page] <= start || journal->page_ends[page] > start + PAGE_BYTES ||
             journal->page_ends[page] < offset + part) {
+            if (!journal->pages[page])
+                journal->pages[page] = mem_alloc(PAGE_BYTES);
             ssize_t got = pread(journal->fd, journal->pages[page], PAGE_BYTES, (off_t)start);
             uint64_t end = start + (got > 0 ? (uint64_t)got : 0);
             journal->page_ends[page] = end < journal->size ? end : journal->size;
@@ -156,6 +158,8 @@ void journal_close(struct journal **handle)
         return;
     if (journal->fd >= 0)
         close(journal->fd);
+    for (size_t i = 0; i < PAGES; i++)
+        free(journal->pages[i]);
     buf_free(&journal->block);
     buf_free(&journal->id);
     free(journal->path);

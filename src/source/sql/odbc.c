@@ -16,8 +16,12 @@ enum {
     CONNECT_TIMEOUT_S = 15,
     SQLSERVER_DATETIMEOFFSET = -155,
     SQLSERVER_SHORT_VALUE = 4000, /* a longer parameter must be declared as a long one */
+    FIRST_PART_BYTES = 512,
     LONGEST_NAME = 1024,
+    LONGEST_BOUND = 255, /* characters */
 };
+
+#define NOT_BOUND ((SQLLEN) - 100)
 
 struct odbc {
     SQLHENV env;
@@ -25,6 +29,7 @@ struct odbc {
     SQLHSTMT stmt;
     pthread_mutex_t lock; /* guards `executing`, and so keeps `stmt` alive for cancel() */
     bool executing;
+    SQLLEN *lengths; /* of each column's value, or NOT_BOUND */
 };
 
 /* A parameter's bytes, which the driver reads as the statement runs. */
@@ -44,6 +49,7 @@ static void destroy(void *self)
 {
     struct odbc *odbc = self;
     pthread_mutex_destroy(&odbc->lock);
+    free(odbc->lengths);
     free(odbc);
 }
 
@@ -250,10 +256,31 @@ static enum rows_type type_of(const struct rows *rows, SQLSMALLINT type, const c
     }
 }
 
+/*
+ * Each SQLGetData() of MariaDB's driver visits every column, so short values come with the fetch.
+ * Other drivers may not let bound and unbound columns mix.
+ */
+static void bind_if_short(struct rows *rows, size_t at, SQLULEN size)
+{
+    struct odbc *odbc = rows->self;
+    enum rows_type type = rows->columns[at].type;
+    struct buf *raw = &rows->cells[at].raw;
+    odbc->lengths[at] = NOT_BOUND;
+    if (rows->dialect != ROWS_MYSQL || size > LONGEST_BOUND || type == ROWS_BINARY ||
+        type == ROWS_BOOL || rows->cells[at].how == SQL_REAL)
+        return;
+    raw->len = 0;
+    /* The driver rounds a double to fit, without a word. */
+    buf_reserve(raw, type == ROWS_FLOAT ? FIRST_PART_BYTES + 1 : 4 * size + 64);
+    if (SQL_SUCCEEDED(SQLBindCol(odbc->stmt, (SQLUSMALLINT)(at + 1), SQL_C_CHAR, raw->ptr,
+                                 (SQLLEN)raw->cap, &odbc->lengths[at])))
+        odbc->lengths[at] = 0;
+}
+
 static int query(struct rows *rows, const char *sql, const struct rows_param *params, size_t count,
                  struct escrow_err *err)
 {
-    const struct odbc *odbc = rows->self;
+    struct odbc *odbc = rows->self;
     SQLSMALLINT columns = 0;
     if (execute(rows, sql, params, count, err) < 0)
         return -1;
@@ -262,6 +289,7 @@ static int query(struct rows *rows, const char *sql, const struct rows_param *pa
     if (columns <= 0)
         return err_set(err, "the statement is not a query");
     driver_set_columns(rows, (size_t)columns);
+    odbc->lengths = mem_resize(odbc->lengths, (size_t)columns, sizeof *odbc->lengths);
     for (size_t i = 0; i < rows->column_count; i++) {
         char name[LONGEST_NAME] = "", type_name[64] = "";
         SQLUSMALLINT column = (SQLUSMALLINT)(i + 1);
@@ -275,6 +303,7 @@ static int query(struct rows *rows, const char *sql, const struct rows_param *pa
         rows->columns[i] =
             (struct rows_column){mem_text(str_of(name)), type_of(rows, type, type_name)};
         rows->cells[i].how = type;
+        bind_if_short(rows, i, size);
     }
     return 0;
 }
@@ -306,7 +335,7 @@ static int read_cell(struct rows *rows, size_t at, struct escrow_err *err)
     enum rows_type type = rows->columns[at].type;
     bool binary = type == ROWS_BINARY;
     cell->raw.len = 0;
-    for (size_t wanted = 512;;) {
+    for (size_t wanted = FIRST_PART_BYTES;;) {
         char *to = buf_reserve(&cell->raw, wanted + 1);
         size_t room = cell->raw.cap - cell->raw.len - 1;
         SQLLEN left = 0;
@@ -341,6 +370,25 @@ static int read_cell(struct rows *rows, size_t at, struct escrow_err *err)
     return 0;
 }
 
+static int read_bound(struct rows *rows, size_t at, struct escrow_err *err)
+{
+    struct odbc *odbc = rows->self;
+    struct driver_cell *cell = &rows->cells[at];
+    SQLLEN len = odbc->lengths[at];
+    if (len == SQL_NULL_DATA) {
+        cell->text = STR_ABSENT;
+    } else if (len >= 0 && (size_t)len < cell->raw.cap) {
+        cell->text =
+            value_text(rows->columns[at].type, (str){cell->raw.ptr, (size_t)len}, &cell->scratch);
+    } else {
+        /* The column's declared size was wrong. Its buffer is about to move. */
+        SQLBindCol(odbc->stmt, (SQLUSMALLINT)(at + 1), SQL_C_CHAR, NULL, 0, NULL);
+        odbc->lengths[at] = NOT_BOUND;
+        return read_cell(rows, at, err);
+    }
+    return 0;
+}
+
 static int next(struct rows *rows, struct escrow_err *err)
 {
     const struct odbc *odbc = rows->self;
@@ -356,7 +404,9 @@ static int next(struct rows *rows, struct escrow_err *err)
     if (!SQL_SUCCEEDED(status))
         return refuse(rows, SQL_HANDLE_STMT, odbc->stmt, err);
     for (size_t i = 0; i < rows->column_count; i++)
-        if ((rows->cells[i].how == SQL_REAL ? read_real : read_cell)(rows, i, err) < 0)
+        if ((odbc->lengths[i] != NOT_BOUND    ? read_bound
+             : rows->cells[i].how == SQL_REAL ? read_real
+                                              : read_cell)(rows, i, err) < 0)
             return -1;
     return 1;
 }

@@ -222,23 +222,67 @@ void query_where_after(struct query *query, str cursor, str id)
     buf_free(&scratch);
 }
 
+static int by_bytes(const void *a, const void *b)
+{
+    const str *x = a, *y = b;
+    int order = memcmp(x->ptr, y->ptr, x->len < y->len ? x->len : y->len);
+    return order ? order : (x->len > y->len) - (x->len < y->len);
+}
+
+/* What an ID of several columns says of all but the last. */
+static str leading_part(str id)
+{
+    size_t len = 0;
+    for (size_t at = 0; at < id.len; at += 1 + (id.ptr[at] == '\\'))
+        len = id.ptr[at] == ':' ? at + 1 : len;
+    return (str){id.ptr, len};
+}
+
+/* Leaves the list of the last column's values open, unless that is NULL. */
 static void add_key_match(struct query *query, const struct rows_param *values)
 {
     const struct conf_strings *key = &query->shape->table->key;
     for (size_t i = 0; i < key->count; i++) {
         query_add(query, i ? " AND " : " OR ");
         query_add_column(query, key->items[i]);
-        query_add(query, values[i].text.ptr ? " = " : " IS NULL");
+        query_add(query, !values[i].text.ptr ? " IS NULL" : i + 1 < key->count ? " = " : " IN (");
         if (values[i].text.ptr)
             query_add_param(query, values[i].type, values[i].text);
     }
 }
 
+/*
+ * Keys that differ only in the last column share one term: PostgreSQL plans terms with a common
+ * part in a time that grows by the square of their number.
+ */
+static void add_key_matches(struct query *query, const str *ids, size_t count)
+{
+    struct rows_param values[PLAN_MAX_KEYS], *last = &values[query->shape->table->key.count - 1];
+    struct buf scratch = {0};
+    str *sorted = mem_zalloc(count + 1, sizeof *sorted), open = STR_ABSENT;
+    for (size_t i = 0; i < count; i++)
+        sorted[i] = ids[i].ptr ? ids[i] : STR("");
+    qsort(sorted, count, sizeof *sorted, by_bytes);
+    for (size_t i = 0; i < count; i++) {
+        if (!shape_split(query->shape, sorted[i], &scratch, values))
+            continue;
+        if (open.ptr && last->text.ptr && str_equal(open, leading_part(sorted[i]))) {
+            query_add(query, ", ");
+            query_add_param(query, last->type, last->text);
+            continue;
+        }
+        query_add(query, open.ptr ? ")" : "");
+        add_key_match(query, values);
+        open = last->text.ptr ? leading_part(sorted[i]) : STR_ABSENT;
+    }
+    query_add(query, open.ptr ? ")" : "");
+    buf_free(&scratch);
+    free(sorted);
+}
+
 void query_where_ids(struct query *query, const str *ids, size_t count)
 {
     const struct shape *shape = query->shape;
-    struct rows_param values[PLAN_MAX_KEYS];
-    struct buf scratch = {0};
     query_where(query);
     if (shape->table->key.count == 1) {
         query_add_keys(query);
@@ -248,12 +292,9 @@ void query_where_ids(struct query *query, const str *ids, size_t count)
         }
     } else {
         query_add(query, "(1 = 0");
-        for (size_t i = 0; i < count; i++)
-            if (shape_split(shape, ids[i], &scratch, values))
-                add_key_match(query, values);
+        add_key_matches(query, ids, count);
     }
     query_add(query, ")");
-    buf_free(&scratch);
 }
 
 void query_order(struct query *query, bool by_cursor)
