@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 import connect
 import peers
 from bench_delivery import FIELDS, tweets
-from harness import Bench, Usage, note, table, targets_table
+from harness import Bench, Usage, mebibytes, note, table, targets_table
 
 # With one request in flight, rsyslog would leave the cluster idle while it builds the next.
 RSYSLOG_WORKERS = 2
@@ -74,9 +74,10 @@ def race(title: str, backlog: Backlog, shippers: dict[str, Shipper]) -> float:
     """Prints a table, and gives how many times sooner than the fastest peer escrow was done."""
     usages = backlog.bench.compare({name: functools.partial(backlog.drain, name, ship)
                                     for name, ship in shippers.items()})
-    table(title, ["shipper", "time to drain", "items sent", "wrong documents"],
+    table(title, ["shipper", "time to drain", "items sent", "wrong documents", "peak memory"],
           [[name, f"{usage.wall_s:.1f} s", f"{statistics.median_high(backlog.sent[name]):,}",
-            f"{max(backlog.wrong[name]):,}"] for name, usage in usages.items()])
+            f"{max(backlog.wrong[name]):,}", mebibytes(usage.peak_bytes)]
+           for name, usage in usages.items()])
     escrow = usages.pop("escrow")
     return min(usage.wall_s for usage in usages.values()) / escrow.wall_s
 
