@@ -12,7 +12,7 @@
  *   retry.c    held changes that try again by themselves
  *   job.c      replays
  *   handover.c held changes that travel with their partition
- *   watch.c    changes that another shipper sends
+ *   watch*.c   changes that another shipper sends (watching.h)
  */
 #ifndef FLOW_CORE_H
 #define FLOW_CORE_H

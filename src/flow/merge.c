@@ -11,11 +11,6 @@
 #define REMEDY "; set REPLICA IDENTITY FULL on the table and update the row, or snapshot it again"
 
 /* The raw name with its quotes, which the scanner leaves just outside it. */
-static str quoted(str name)
-{
-    return (str){name.ptr - 1, name.len + 2};
-}
-
 static bool is_listed(str names, str name)
 {
     struct scan scan;
@@ -58,13 +53,13 @@ static bool complete(struct flow *flow, struct change *change, str before)
     for (str raw; is_object && scan_member(&scan, &raw);) {
         str value = scan_value(&scan);
         name.len = 0;
-        span_text(quoted(raw), &name);
+        span_text(span_of_name(raw), &name);
         if (!is_listed(change->unchanged, buf_str(&name)) ||
             span_member(change->body, buf_str(&name)).ptr)
             continue;
         if (copied++ || !is_empty)
             buf_add_char(&body, ',');
-        buf_add(&body, quoted(raw));
+        buf_add(&body, span_of_name(raw));
         buf_add_char(&body, ':');
         buf_add(&body, value);
     }
@@ -89,10 +84,11 @@ static bool find_missed(struct flow *flow, const struct change *change, int64_t 
     struct ledger_entry drop;
     struct escrow_err err;
     *retries_out = false;
-    for (struct ledger_held *held = NULL;
+    for (const struct ledger_held *held =
+             &(struct ledger_held){.version = from, .number = UINT64_MAX};
          (held = ledger_held_next_of(flow->ledger, change->key, held)) &&
          held->version < change->version;) {
-        if (held->version > from && held->number != change->origin.held) {
+        if (held->number != change->origin.held) {
             *retries_out = held->retry_ms;
             return true;
         }

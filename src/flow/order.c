@@ -214,8 +214,9 @@ static int64_t late_delete_wait_ms(struct flow *flow, const struct change *chang
     if (ledger_is_deleted(flow->ledger, change->key) && flow_find_ack(flow, change->key, &ack))
         until_ms = ack.time_ms + conf_deadline_ms(flow->elastic);
     for (struct ledger_held *held = NULL;
-         (held = ledger_held_next_of(flow->ledger, change->key, held));)
-        if (held->flags & HELD_DELETE && held->version <= change->version)
+         until_ms != CLOCK_NEVER && (held = ledger_held_next_of(flow->ledger, change->key, held)) &&
+         held->version <= change->version;)
+        if (held->flags & HELD_DELETE)
             until_ms = CLOCK_NEVER;
     if (change->slot->oldest->version < 0)
         until_ms = CLOCK_NEVER;

@@ -91,7 +91,7 @@ static uint32_t concrete_name(struct flow *flow, struct target *target, str raw)
         return target->name;
     if (!target->concrete || !span_name_is(raw, target->concrete_text)) {
         flow->scratch.len = 0;
-        span_text((str){raw.ptr - 1, raw.len + 2}, &flow->scratch);
+        span_text(span_of_name(raw), &flow->scratch);
         target->concrete = ledger_name(flow->ledger, buf_str(&flow->scratch));
         target->concrete_text = ledger_name_text(flow->ledger, target->concrete);
     }

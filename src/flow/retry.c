@@ -2,7 +2,8 @@
 #include "flow/core.h"
 
 enum {
-    LOOK_AGAIN_MS = 1000
+    LOOK_AGAIN_MS = 1000,
+    MOST_A_TURN = 4096 /* those that send nothing use up no room */
 };
 
 void retry_schedule(struct flow *flow, const struct ledger_held *held, int64_t due_ms)
@@ -80,9 +81,10 @@ static int64_t target_due_ms(const struct target *target)
     return target->blocked_tries && target->probe_ms > due_ms ? target->probe_ms : due_ms;
 }
 
-static bool may_feed(const struct flow *flow)
+static bool may_feed(const struct flow *flow, size_t *fed_inout)
 {
-    return flow_has_room(flow) && !*flow->fatal.text && !flow->draining;
+    return (*fed_inout)++ < MOST_A_TURN && flow_has_room(flow) && !*flow->fatal.text &&
+           !flow->draining;
 }
 
 void retry_feed(struct flow *flow)
@@ -92,14 +94,15 @@ void retry_feed(struct flow *flow)
         flow->retries_due_ms = flow->now_ms + DECODER_WAIT_MS;
         return;
     }
-    while (heap_due_ms(&flow->retries) <= flow->now_ms && may_feed(flow))
+    size_t fed = 0;
+    while (heap_due_ms(&flow->retries) <= flow->now_ms && may_feed(flow, &fed))
         feed_one(flow, &flow->retries);
     flow->retries_due_ms = CLOCK_NEVER;
     int64_t due_ms = CLOCK_NEVER;
     /* Feeding may add a target, and so reorder the table: one that is missed is met next turn. */
     size_t at = 0, count = flow->targets.count;
     for (struct target *target; (target = table_next(&flow->targets, &at));) {
-        while (target_due_ms(target) <= flow->now_ms && may_feed(flow))
+        while (target_due_ms(target) <= flow->now_ms && may_feed(flow, &fed))
             if (feed_one(flow, &target->retries) && target->blocked_tries)
                 target->probe_ms = flow->now_ms + flow_backoff_ms(flow, ++target->blocked_tries);
         due_ms = clock_earlier(due_ms, target_due_ms(target));

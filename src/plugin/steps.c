@@ -66,7 +66,7 @@ static char *split_entry(struct step *step, str entry, str *options_out, struct 
         *options_out = doc_text(step->entry);
     } else if (span_kind(entry) == ESCROW_OBJECT && scan_enter(&scan, '{') &&
                scan_member(&scan, &name)) {
-        name = (str){name.ptr - 1, name.len + 2};
+        name = span_of_name(name);
         *options_out = scan_value(&scan);
         if (scan_member(&scan, &second))
             name = STR_ABSENT;
