@@ -99,27 +99,27 @@ def spread(count: int) -> Records:
 
 
 SHAPES = [
-    Shape("400 bytes, 3 partitions", 50_000),
-    Shape("100 bytes", 50_000, sized(100)),
-    Shape("10 KB", 3_000, sized(10_000)),
-    Shape("1 MB", 30, sized(999_000)),
-    Shape("100 deep, 1 KB", 20_000, documents(deep)),
-    Shape("1,000 fields, 22 KB", 1_000, documents(wide)),
-    Shape("the same, its last two edited", 1_000, documents(wide), flow={"filters": BUNDLED}),
-    Shape("half escapes, 1.5 KB", 15_000, documents(escaped, escape=True)),
-    Shape("Chinese and Russian, 2 KB", 10_000, documents(foreign)),
-    Shape("1 partition", 50_000, partitions=1),
-    Shape("200 partitions", 50_000, partitions=200),
-    Shape("500 indices", 50_000, spread, flow={"id": "position", "index": "b-{field:shop}"}),
-    *(Shape(f"{codec} topic", 50_000, topic={"compression.type": codec})
+    Shape("400 bytes, 3 partitions", 100_000),
+    Shape("100 bytes", 100_000, sized(100)),
+    Shape("10 KB", 6_000, sized(10_000)),
+    Shape("1 MB", 60, sized(999_000)),
+    Shape("100 deep, 1 KB", 40_000, documents(deep)),
+    Shape("1,000 fields, 22 KB", 2_000, documents(wide)),
+    Shape("the same, its last two edited", 2_000, documents(wide), flow={"filters": BUNDLED}),
+    Shape("half escapes, 1.5 KB", 30_000, documents(escaped, escape=True)),
+    Shape("Chinese and Russian, 2 KB", 20_000, documents(foreign)),
+    Shape("1 partition", 100_000, partitions=1),
+    Shape("200 partitions", 100_000, partitions=200),
+    Shape("500 indices", 100_000, spread, flow={"id": "position", "index": "b-{field:shop}"}),
+    *(Shape(f"{codec} topic", 100_000, topic={"compression.type": codec})
       for codec in ("lz4", "zstd", "gzip")),
-    Shape("TLS", 50_000, tls=True),
-    Shape("TLS and gzip", 50_000, tls=True, gzip=True),
-    Shape("half fail and are mended", 20_000, half_bad, rules=RULE),
-    Shape("half fail and are held", 20_000, half_bad, held=0.5),
-    Shape("one key, all held", 2_000, one_bad_key, held=1),
-    Shape("a file", 50_000, source="file"),
-    Shape("standard input", 50_000, source="stdin"),
+    Shape("TLS", 100_000, tls=True),
+    Shape("TLS and gzip", 100_000, tls=True, gzip=True),
+    Shape("half fail and are mended", 40_000, half_bad, rules=RULE),
+    Shape("half fail and are held", 40_000, half_bad, held=0.5),
+    Shape("one key, all held", 4_000, one_bad_key, held=1),
+    Shape("a file", 100_000, source="file"),
+    Shape("standard input", 100_000, source="stdin"),
 ]
 
 
