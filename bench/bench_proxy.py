@@ -2,15 +2,16 @@
 import concurrent.futures
 import contextlib
 import http.client
+import random
 import socket
 import statistics
 import subprocess
 import time
 import urllib.parse
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 
 from bench_delivery import FIELDS, tweets
+from growth import cpu_s, scratch
 from harness import Bench, note, table, thousands, unique_name, verdict
 from support import wait_until
 from support.escrow import Escrow
@@ -18,6 +19,7 @@ from support.proxy import LOGSTASH_FILTER, Proxy
 
 ITEMS = 1000
 CLIENTS = 2
+WARM_TURNS = 2
 NGINX = """
 daemon off; master_process off; pid {folder}/nginx.pid; error_log stderr;
 events {{}}
@@ -36,6 +38,8 @@ http {{
     }}
 }}
 """
+
+Times = dict[str, list[float]]
 
 
 def bulks(count: int, with_ids: bool = True) -> list[bytes]:
@@ -69,11 +73,6 @@ def post_all(url: str, target: str, bodies: Sequence[bytes]) -> float:
     with concurrent.futures.ThreadPoolExecutor(CLIENTS) as pool:
         list(pool.map(client, range(CLIENTS)))
     return time.perf_counter() - began
-
-
-def cpu_s(pid: int) -> float:
-    tasks = Path(f"/proc/{pid}/task").glob("*/schedstat")
-    return sum(int(task.read_text().split()[0]) for task in tasks) / 1e9
 
 
 @contextlib.contextmanager
@@ -138,7 +137,7 @@ def latency(bench: Bench) -> list[list[str]]:
     with escrow_proxy(bench, cluster, len(bodies) * ITEMS) as (ours, _), \
             nginx(bench, cluster) as (theirs, _):
         links = {"direct": connect(cluster), "escrow": connect(ours), "nginx": connect(theirs)}
-        times: dict[str, list[float]] = {name: [] for name in links}
+        times: Times = {name: [] for name in links}
         for body in bodies:
             for name, link in links.items():
                 times[name].append(post(link, "/bench/_bulk", body) * 1000)
@@ -149,27 +148,49 @@ def latency(bench: Bench) -> list[list[str]]:
     return [["added at p99", f"{added:.2f} ms", "at most 2 ms", verdict(added <= 2)]]
 
 
+def take_turns(bench: Bench, shares: Sequence[Sequence[bytes]], seed: int) -> Times:
+    """The seconds of each turn; each way sends half of `shares` into one new index.
+
+    The order within each pair of turns is drawn, since a fixed one falls into step with the
+    cluster's refreshes and merges.
+    """
+    dice = random.Random(seed)
+    took: Times = {"direct": [], "escrow": []}
+    items = sum(map(len, shares)) // 2 * ITEMS
+    with scratch(bench) as own:
+        elastic = own.elastic()
+        target = f"/{elastic.create(FIELDS)}/_bulk"
+        with escrow_proxy(own, elastic.cluster_url, items) as (url, _):
+            ways = [("direct", elastic.cluster_url), ("escrow", url)]
+            for turn in range(len(shares) // 2):
+                for (name, way), share in zip(dice.sample(ways, 2), shares[2 * turn:]):
+                    took[name].append(post_all(way, target, share))
+    note("OpenSearch: " + ", ".join(f"{name} {sum(each):.2f} s" for name, each in took.items()))
+    return {name: each[WARM_TURNS:] for name, each in took.items()}
+
+
+def usual_share(rounds: Sequence[Times]) -> float:
+    """The median over pairs of turns: a flush or a collection stalls one turn, of either way."""
+    return statistics.median(direct / ours for took in rounds
+                             for direct, ours in zip(took["direct"], took["escrow"]))
+
+
 def throughput(bench: Bench) -> list[list[str]]:
-    """Short turns into one index, in alternating order, so that merges and drift touch both."""
     turns, length = bench.size(40, 4), 10
-    elastic = bench.elastic()
-    target = f"/{elastic.create(FIELDS)}/_bulk"
-    bodies = bulks((2 * turns + 2) * length)
-    shares = (bodies[at:at + length] for at in range(0, len(bodies), length))
-    took = {"direct": 0.0, "escrow": 0.0}
-    with escrow_proxy(bench, elastic.cluster_url, (turns + 1) * length * ITEMS) as (url, _):
-        ways = [("direct", elastic.cluster_url), ("escrow", url)]
-        for _, way in ways:
-            post_all(way, target, next(shares))
-        for turn in range(turns):
-            for name, way in ways[::1 if turn % 2 else -1]:
-                took[name] += post_all(way, target, next(shares))
+    bodies = bulks(2 * (WARM_TURNS + turns) * length)
+    shares = [bodies[at:at + length] for at in range(0, len(bodies), length)]
+    # The first seconds of a JVM go to compiling.
+    take_turns(bench, shares[:len(shares) // 2 & ~1], 0)
+    rounds = [take_turns(bench, shares, seed) for seed in range(1, bench.rounds + 1)]
     items = turns * length * ITEMS
-    note(f"OpenSearch: {took['direct']:.1f} s directly, {took['escrow']:.1f} s through escrow")
-    table(f"{items:,} items each to OpenSearch", ["way", "items per second"],
-          [[name, f"{items / seconds:,.0f}"] for name, seconds in took.items()])
-    share = took["direct"] / took["escrow"]
-    return [["share of direct throughput", f"{share:.0%}", "at least 95%", verdict(share >= 0.95)]]
+    table(f"{items:,} items each to OpenSearch, in {turns} turns",
+          ["round", "items per second, direct", "through escrow", "share", "in the median turn"],
+          [[number, *(f"{items / sum(each):,.0f}" for each in took.values()),
+            f"{sum(took['direct']) / sum(took['escrow']):.1%}", f"{usual_share([took]):.1%}"]
+           for number, took in enumerate(rounds, 1)])
+    share = usual_share(rounds)
+    return [["share of direct throughput, in the median turn", f"{share:.1%}", "at least 95%",
+             verdict(share >= 0.95)]]
 
 
 def run(bench: Bench) -> None:

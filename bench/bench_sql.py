@@ -66,16 +66,10 @@ def idle_poll(bench: Bench, postgres: Any, rows: int) -> list[object]:
             FROM pg_stat_user_tables JOIN pg_statio_user_tables USING (relid)""")[0]
         return scans, read, blocks
 
-    read_before = work()[1]
     escrow = follower(bench, postgres, interval=1 / POLLS_A_SECOND, overlap=0, reconcile="1h")
-    began = time.monotonic()
+    # No transaction is open, so the cursor is final at once, and no second pass follows the load.
     escrow.start()
     escrow.wait_for(acked=rows, timeout=600)
-    # A transaction that was open during the load calls for a second pass, ten loads' time later.
-    settled = time.monotonic() + 12 * (time.monotonic() - began)
-    escrow.wait_until(lambda: time.monotonic() > settled or postgres.execute(
-        "SELECT seq_tup_read + idx_tup_fetch >= %s FROM pg_stat_user_tables", read_before + 2 * rows
-    )[0][0], timeout=7200)
     work()
     before, after = work(), work()
     peak, allowed = escrow.daemon.memory("VmHWM"), allowed_bytes(rows)

@@ -76,7 +76,8 @@ json_t *census_ask(struct census *census, int64_t now_ms)
 
 static void count_one(struct census *census, const struct ledger_held *held)
 {
-    struct hash key = hash_of((str){(const char *)&held->cause, sizeof held->cause}, held->flow);
+    const uint32_t names[] = {held->flow, held->cause};
+    struct hash key = hash_of((str){(const char *)names, sizeof names}, 0);
     struct tally *tally = table_get(&census->by_cause, key);
     if (!tally && census->tally_count < CENSUS_COUNTED) {
         tally = &census->tallies[census->tally_count++];

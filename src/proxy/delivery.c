@@ -78,7 +78,9 @@ static bool reached_a_shard(const struct delivery *delivery, const struct delive
 static struct hash right_for(const struct request_item *item)
 {
     bool creates = item->op == REQUEST_CREATE || (item->op == REQUEST_INDEX && !item->id.ptr);
-    return hash_of(item->index, hash_of(item->pipeline, creates ? REQUEST_CREATE : item->op).lo);
+    struct hash right = hash_of(item->index, hash_of(item->pipeline, 0).lo);
+    right.hi += creates ? REQUEST_CREATE : item->op;
+    return right;
 }
 
 /* Whether the answers show the client's right to make this write. `shown` starts empty. */
