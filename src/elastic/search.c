@@ -289,24 +289,34 @@ int search_each_hit(str array, hit_visit *visit, void *arg, size_t tag, bool num
     return result;
 }
 
+void search_add_count(int shard, str query, const char *aggs, struct buf *path, struct buf *body)
+{
+    buf_add(path, STR("/_search?allow_partial_search_results=false"));
+    if (shard >= 0)
+        buf_printf(path, "&preference=_shards:%d", shard);
+    buf_add(body, STR("{\"size\":0,\"track_total_hits\":true,\"query\":"));
+    buf_add(body, query);
+    if (aggs)
+        buf_printf(body, ",\"aggs\":%s", aggs);
+    buf_add_char(body, '}');
+}
+
+int search_parse_count(str answer, const char *index, struct page *page_out, struct escrow_err *err)
+{
+    if (search_parse_page(answer, page_out, err) < 0)
+        return -1;
+    return page_out->total < 0 ? err_set(err, "the cluster gave no exact count of %s", index) : 0;
+}
+
 int search_count(struct search *search, const char *index, int shard, str query, const char *aggs,
                  struct page *page_out, struct escrow_err *err)
 {
-    struct buf body = {0};
-    buf_add(&body, STR("{\"size\":0,\"track_total_hits\":true,\"query\":"));
-    buf_add(&body, query);
-    if (aggs)
-        buf_printf(&body, ",\"aggs\":%s", aggs);
-    buf_add_char(&body, '}');
-    char only[48] = "";
-    if (shard >= 0)
-        snprintf(only, sizeof only, "&preference=_shards:%d", shard);
-    int result = search_call(search, "POST", index, buf_str(&body), err,
-                             "/_search?allow_partial_search_results=false%s", only);
+    struct buf rest = {0}, body = {0};
+    search_add_count(shard, query, aggs, &rest, &body);
+    int result = search_call(search, "POST", index, buf_str(&body), err, "%s", buf_text(&rest));
+    buf_free(&rest);
     buf_free(&body);
-    if (result < 0 || search_parse_page(buf_str(&search->answer), page_out, err) < 0)
-        return -1;
-    return page_out->total < 0 ? err_set(err, "the cluster gave no exact count of %s", index) : 0;
+    return result < 0 ? -1 : search_parse_count(buf_str(&search->answer), index, page_out, err);
 }
 
 bool search_whole_number(str span, int64_t *value_out)

@@ -13,7 +13,7 @@ struct search {
     struct http *http;
     /* Called while waiting; a failure ends the call. */
     int (*tick)(struct escrow_err *err);
-    size_t parallel; /* scrolls at a time */
+    size_t parallel; /* scrolls or counts at a time */
     int most_page;   /* hits in one answer */
     /* The last search_call(). */
     struct buf answer;
@@ -66,6 +66,10 @@ int search_each_hit(str array, hit_visit *visit, void *arg, size_t tag, bool num
 /* Counts what `query` matches in one shard, or in all with -1. `aggs` is JSON or NULL. */
 int search_count(struct search *search, const char *index, int shard, str query, const char *aggs,
                  struct page *page_out, struct escrow_err *err);
+/* Its two halves, for counts.c. The first appends what follows the index in the path. */
+void search_add_count(int shard, str query, const char *aggs, struct buf *path, struct buf *body);
+int search_parse_count(str answer, const char *index, struct page *page_out,
+                       struct escrow_err *err);
 
 /* Reads the buckets of a histogram named "h" on whole numbers. */
 struct buckets {

@@ -13,7 +13,7 @@
 
 enum {
     UNSOUND = 1, /* the proof does not hold here; the error says why */
-    GROUP = 64,
+    GROUP = PROOF_GROUP,
     BITS_A_WRITE = 4,      /* a claim, and a share of a fold */
     MOST_LOOKED_UP = 2000, /* more lost acks are quicker to find by reading the ledger */
     FEW_BELOW = 10000,     /* documents older than every ack that are still worth fetching */
@@ -325,6 +325,22 @@ static int pass_over_expired(struct acks *acks, struct proof *proof)
     return result;
 }
 
+static int find_stale(struct acks *acks)
+{
+    struct proof **proofs = mem_zalloc(acks->shard_count, sizeof *proofs);
+    int result = 0;
+    meter_phase("counting", 0);
+    for (size_t i = 0; i < acks->shard_count && !result; i++) {
+        proofs[i] = &acks->shards[i].proof;
+        if (!conf_flow_keyed(acks->check->flow))
+            result = pass_over_expired(acks, proofs[i]);
+    }
+    if (!result)
+        result = proof_check_all(proofs, acks->shard_count, &acks->check->search, acks->err);
+    free(proofs);
+    return result;
+}
+
 static int prove(struct acks *acks)
 {
     struct check *check = acks->check;
@@ -339,21 +355,14 @@ static int prove(struct acks *acks)
         err_format(acks->err, "this user may not refresh the index");
         return UNSOUND;
     }
+    if (find_stale(acks) < 0)
+        return -1;
     struct scroll *scroll = scroll_new(
         &check->search, &(struct scroll_options){.seq_no = true, .visit = take_hit, .arg = acks});
-    meter_phase("counting", acks->shard_count);
-    for (size_t i = 0; i < acks->shard_count && !result; i++) {
-        struct proof *proof = &acks->shards[i].proof;
-        if (!conf_flow_keyed(check->flow))
-            result = pass_over_expired(acks, proof);
-        if (!result && !(result = proof_check(proof, &check->search, acks->err)))
-            proof_fetch(proof, scroll, i);
-        if (!result)
-            result = meter_step(acks->err);
-    }
+    for (size_t i = 0; i < acks->shard_count; i++)
+        proof_fetch(&acks->shards[i].proof, scroll, i);
     meter_phase("reading the index", 0);
-    if (!result)
-        result = scroll_run(scroll, acks->err);
+    result = scroll_run(scroll, acks->err);
     scroll_free(&scroll);
     return result ? result : name_all_lost(acks);
 }

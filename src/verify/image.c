@@ -324,15 +324,24 @@ static int prove(struct image *image, struct scroll *scroll, struct escrow_err *
     struct check *check = image->check;
     if (walk(image, true, err) < 0)
         return -1;
+    size_t count = 0;
+    for (uint32_t target = 0; target < check->target_count; target++)
+        count += proof_count(image, target);
+    struct proof **all = mem_zalloc(count, sizeof *all);
+    size_t *tags = mem_zalloc(count, sizeof *tags);
+    count = 0;
     for (uint32_t target = 0; target < check->target_count; target++)
         for (size_t i = 0; i < proof_count(image, target); i++) {
-            struct proof *proof = &image->proofs[target][i];
-            if (proof->survey && proof_check(proof, &check->search, err) < 0)
-                return -1;
-            if (proof->survey)
-                proof_fetch(proof, scroll, compare_tag(target, proof->shard));
+            all[count] = &image->proofs[target][i];
+            tags[count] = compare_tag(target, all[count]->shard);
+            count += all[count]->survey != NULL;
         }
-    return walk(image, false, err);
+    int result = proof_check_all(all, count, &check->search, err);
+    for (size_t i = 0; i < count && !result; i++)
+        proof_fetch(all[i], scroll, tags[i]);
+    free(all);
+    free(tags);
+    return result < 0 ? -1 : walk(image, false, err);
 }
 
 int image_reuse_index(struct image *image, bool refreshed, struct scroll *scroll, bool *reused_out,

@@ -1,5 +1,6 @@
 libescrow_a_SOURCES += \
 	src/base/guard.h \
+	src/elastic/counts.c src/elastic/counts.h \
 	src/elastic/route.c src/elastic/route.h \
 	src/elastic/scroll.c src/elastic/scroll.h \
 	src/elastic/search.c src/elastic/search.h \

@@ -1,16 +1,24 @@
 #include "verify/proof.h"
 
 #include <inttypes.h>
-#include <stdio.h>
 
 #include "base/clock.h"
 #include "base/err.h"
+#include "elastic/counts.h"
+
+#define HISTOGRAM(interval)                                                                        \
+    "{\"h\":{\"histogram\":{\"field\":\"_seq_no\",\"interval\":" #interval ",\"min_doc_count\":1}" \
+                                                                           "}}"
+
+static const char by_bucket[] = HISTOGRAM(512), by_group[] = HISTOGRAM(64);
+_Static_assert(PROOF_BUCKET == 512 && PROOF_GROUP == 64, "the histograms name them");
 
 enum {
     SLICE_BUCKETS = 2048, /* in one histogram; far below any default of search.max_buckets */
     SLICE = SLICE_BUCKETS * PROOF_BUCKET,
     MOST_TERMS = 32768,
     MOST_RANGES = 256,   /* in one query; the cluster takes 1024 clauses */
+    FEW_LOST = 4,        /* of a bucket; with more, most of its groups have lost one */
     HOLES_A_DOCUMENT = 2 /* asking for so many holes costs as much as fetching a document */
 };
 
@@ -32,6 +40,8 @@ void proof_clear(struct proof *proof)
 {
     bitset_free(&proof->claims);
     bitset_free(&proof->stale);
+    bitset_free(&proof->uneven);
+    bitset_free(&proof->nearly_full);
 }
 
 bool proof_claim(struct proof *proof, int64_t seq_no, int64_t term)
@@ -50,15 +60,18 @@ bool proof_claim(struct proof *proof, int64_t seq_no, int64_t term)
     return true;
 }
 
+/* The whole bucket. */
 static void mark_stale(struct proof *proof, int64_t seq_no)
 {
-    bitset_add(&proof->stale, (uint64_t)seq_no / PROOF_BUCKET);
+    int64_t start = seq_no - seq_no % PROOF_BUCKET;
+    for (int64_t at = start; at < start + PROOF_BUCKET; at += PROOF_GROUP)
+        bitset_add(&proof->stale, (uint64_t)at / PROOF_GROUP);
 }
 
 bool proof_is_stale(const struct proof *proof, int64_t seq_no)
 {
     return seq_no >= proof->top ||
-           (seq_no >= proof->bottom && bitset_has(&proof->stale, (uint64_t)seq_no / PROOF_BUCKET));
+           (seq_no >= proof->bottom && bitset_has(&proof->stale, (uint64_t)seq_no / PROOF_GROUP));
 }
 
 static int64_t claims_in(const struct proof *proof, int64_t from, int64_t to)
@@ -72,128 +85,211 @@ static void add_range(struct buf *query, int64_t from, int64_t to)
                to);
 }
 
-/* Counts the documents that match in each bucket of the slice at `from`. Empties the query. */
-static int histogram(const struct proof *proof, struct search *search, struct buf *query,
-                     int64_t from, uint32_t counts[SLICE_BUCKETS], struct escrow_err *err)
+static void add_clause(struct buf *query, int64_t from, int64_t to)
 {
-    char aggs[128];
-    snprintf(aggs, sizeof aggs,
-             "{\"h\":{\"histogram\":{\"field\":\"_seq_no\",\"interval\":%d,\"min_doc_count\":1}}}",
-             PROOF_BUCKET);
-    struct page page;
-    int result = search_count(search, proof->concrete->name, (int)proof->shard, buf_str(query),
-                              aggs, &page, err);
-    query->len = 0;
-    if (result < 0)
-        return -1;
-    memset(counts, 0, SLICE_BUCKETS * sizeof *counts);
+    buf_add(query, query->len ? STR(",") : STR("{\"bool\":{\"should\":["));
+    add_range(query, from, to);
+}
+
+static int64_t slice_end(const struct proof *proof, int64_t from)
+{
+    return clock_earlier(from + SLICE, proof->top);
+}
+
+/* The requests of one step, for all the proofs. */
+struct step {
+    struct counts counts;
+    struct buf query;
+    struct escrow_err *err;
+};
+
+/* Empties the query. */
+static int ask(struct step *step, struct proof *proof, const char *aggs, int64_t from,
+               int (*visit)(void *, int64_t, const struct page *, struct escrow_err *))
+{
+    struct count count = {
+        proof->concrete->name, (int)proof->shard, buf_str(&step->query), aggs, visit, proof, from};
+    step->query.len = 0;
+    return counts_ask(&step->counts, &count, step->err);
+}
+
+/* Gives the count in each bucket of the slice at `from`. */
+static int read_histogram(const struct proof *proof, int64_t from, const struct page *page,
+                          uint32_t counts_out[SLICE_BUCKETS], struct escrow_err *err)
+{
+    int64_t left = page->total;
     struct buckets buckets;
-    buckets_start(&buckets, &page);
+    memset(counts_out, 0, SLICE_BUCKETS * sizeof *counts_out);
+    buckets_start(&buckets, page);
     for (struct bucket bucket; buckets_next(&buckets, &bucket);) {
         if (bucket.key < from || bucket.key >= from + SLICE)
             break;
-        counts[(bucket.key - from) / PROOF_BUCKET] = (uint32_t)bucket.count;
-        page.total -= bucket.count;
+        counts_out[(bucket.key - from) / PROOF_BUCKET] = (uint32_t)bucket.count;
+        left -= bucket.count;
     }
-    return page.total ? err_set(err, "a histogram of %s does not add up", proof->concrete->name)
-                      : 0;
+    return left ? err_set(err, "a histogram of %s does not add up", proof->concrete->name) : 0;
 }
 
-struct slice {
-    int64_t from, to;
-    struct buf query;
-    int holes; /* in the query */
-    bool has_stale;
-    uint32_t counts[SLICE_BUCKETS];
-};
-
-static int ask_holes(struct proof *proof, struct search *search, struct slice *slice,
-                     struct escrow_err *err)
+/* A stranger could make up for a loss in its slice's total, so that is not asked for. */
+static void give_up_on(struct proof *proof, int64_t from, int64_t start)
 {
-    if (!slice->holes)
-        return 0;
-    slice->holes = 0;
-    buf_add(&slice->query, STR("]}}"));
-    if (histogram(proof, search, &slice->query, slice->from, slice->counts, err) < 0)
+    mark_stale(proof, start);
+    bitset_add(&proof->uneven, (uint64_t)from / SLICE);
+}
+
+static int take_holes(void *arg, int64_t from, const struct page *page, struct escrow_err *err)
+{
+    uint32_t counts[SLICE_BUCKETS];
+    if (read_histogram(arg, from, page, counts, err) < 0)
         return -1;
     for (int64_t i = 0; i < SLICE_BUCKETS; i++)
-        if (slice->counts[i]) {
-            mark_stale(proof, slice->from + i * PROOF_BUCKET);
-            slice->has_stale = true;
-        }
+        if (counts[i])
+            give_up_on(arg, from, from + i * PROOF_BUCKET);
     return 0;
 }
 
-static int check_holes(struct proof *proof, struct search *search, struct slice *slice,
-                       struct escrow_err *err)
+static int send_holes(struct step *step, struct proof *proof, int64_t from)
 {
-    int most = proof->survey->terms < MOST_TERMS ? proof->survey->terms : MOST_TERMS;
-    for (int64_t start = slice->from; start < slice->to; start += PROOF_BUCKET) {
+    if (!step->query.len)
+        return 0;
+    buf_add(&step->query, STR("]}}"));
+    return ask(step, proof, by_bucket, from, take_holes);
+}
+
+static int ask_holes(struct step *step, struct proof *proof, int64_t from)
+{
+    int most = proof->survey->terms < MOST_TERMS ? proof->survey->terms : MOST_TERMS, holes = 0;
+    for (int64_t start = from; start < slice_end(proof, from); start += PROOF_BUCKET) {
         int64_t end = start + PROOF_BUCKET, claims = claims_in(proof, start, end);
         if (claims == PROOF_BUCKET || end - 1 <= proof->accounted)
             continue;
         if (PROOF_BUCKET - claims > claims * HOLES_A_DOCUMENT) {
-            mark_stale(proof, start);
-            slice->has_stale = true;
+            give_up_on(proof, from, start);
             continue;
         }
         for (int64_t seq_no = start; seq_no < end; seq_no++) {
             if (bitset_has(&proof->claims, (uint64_t)seq_no))
                 continue;
-            buf_add(&slice->query, slice->holes++ ? STR(",") : STR("{\"terms\":{\"_seq_no\":["));
-            buf_add_int(&slice->query, seq_no);
-            if (slice->holes == most && ask_holes(proof, search, slice, err) < 0)
+            buf_add(&step->query, step->query.len ? STR(",") : STR("{\"terms\":{\"_seq_no\":["));
+            buf_add_int(&step->query, seq_no);
+            if (++holes % most == 0 && send_holes(step, proof, from) < 0)
                 return -1;
         }
     }
-    return ask_holes(proof, search, slice, err);
+    return send_holes(step, proof, from);
 }
 
-static int check_counts(struct proof *proof, struct search *search, struct slice *slice,
-                        struct escrow_err *err)
+static int take_total(void *arg, int64_t from, const struct page *page, struct escrow_err *err)
 {
-    add_range(&slice->query, slice->from, slice->to);
-    /* A stranger in a stale bucket could make up for a loss in the slice's total. */
-    if (!slice->has_stale) {
-        struct page page;
-        if (search_count(search, proof->concrete->name, (int)proof->shard, buf_str(&slice->query),
-                         NULL, &page, err) < 0)
-            return -1;
-        if (page.total == claims_in(proof, slice->from, slice->to))
-            return 0;
-    }
-    if (histogram(proof, search, &slice->query, slice->from, slice->counts, err) < 0)
-        return -1;
-    for (int64_t i = 0, start = slice->from; start < slice->to; i++, start += PROOF_BUCKET)
-        if (slice->counts[i] != claims_in(proof, start, start + PROOF_BUCKET))
-            mark_stale(proof, start);
+    struct proof *proof = arg;
+    (void)err;
+    if (page->total != claims_in(proof, from, slice_end(proof, from)))
+        bitset_add(&proof->uneven, (uint64_t)from / SLICE);
     return 0;
 }
 
-int proof_check(struct proof *proof, struct search *search, struct escrow_err *err)
+static int ask_total(struct step *step, struct proof *proof, int64_t from)
 {
-    int64_t last = clock_earlier(proof->settled, proof->highest);
-    proof->top = last > proof->bottom ? last - last % PROOF_BUCKET : proof->bottom;
-    struct slice slice = {0};
-    int result = 0;
-    for (slice.from = proof->bottom; slice.from < proof->top && !result; slice.from = slice.to) {
-        slice.to = clock_earlier(slice.from + SLICE, proof->top);
-        slice.has_stale = false;
-        slice.query.len = 0;
-        result = check_holes(proof, search, &slice, err);
-        if (!result)
-            result = check_counts(proof, search, &slice, err);
+    if (bitset_has(&proof->uneven, (uint64_t)from / SLICE))
+        return 0;
+    add_range(&step->query, from, slice_end(proof, from));
+    return ask(step, proof, NULL, from, take_total);
+}
+
+static int take_buckets(void *arg, int64_t from, const struct page *page, struct escrow_err *err)
+{
+    struct proof *proof = arg;
+    uint32_t counts[SLICE_BUCKETS];
+    if (read_histogram(proof, from, page, counts, err) < 0)
+        return -1;
+    for (int64_t i = 0, start = from; start < slice_end(proof, from); i++, start += PROOF_BUCKET) {
+        int64_t lost = claims_in(proof, start, start + PROOF_BUCKET) - counts[i];
+        if (lost > 0 && lost <= FEW_LOST && !proof_is_stale(proof, start))
+            bitset_add(&proof->nearly_full, (uint64_t)start / PROOF_BUCKET);
+        if (lost)
+            mark_stale(proof, start);
     }
-    buf_free(&slice.query);
-    /*
-     * Counts cannot tell one history from another. The first claim and the last of each primary
-     * term can: they are fetched, to see that the same documents have those numbers.
-     */
+    return 0;
+}
+
+static int ask_buckets(struct step *step, struct proof *proof, int64_t from)
+{
+    if (!bitset_has(&proof->uneven, (uint64_t)from / SLICE))
+        return 0;
+    add_range(&step->query, from, slice_end(proof, from));
+    return ask(step, proof, by_bucket, from, take_buckets);
+}
+
+/* These buckets have no strangers, so a group that has its count has its documents. */
+static int take_groups(void *arg, int64_t from, const struct page *page, struct escrow_err *err)
+{
+    struct proof *proof = arg;
+    struct buckets groups;
+    (void)from, (void)err;
+    buckets_start(&groups, page);
+    for (struct bucket group; buckets_next(&groups, &group);)
+        if (group.key % PROOF_GROUP == 0 &&
+            bitset_has(&proof->nearly_full, (uint64_t)group.key / PROOF_BUCKET) &&
+            group.count == claims_in(proof, group.key, group.key + PROOF_GROUP))
+            bitset_remove(&proof->stale, (uint64_t)group.key / PROOF_GROUP);
+    return 0;
+}
+
+static int ask_groups(struct step *step, struct proof *proof, int64_t from)
+{
+    int ranges = 0;
+    for (int64_t start = from, end = slice_end(proof, from); start < end; start += PROOF_BUCKET) {
+        if (bitset_has(&proof->nearly_full, (uint64_t)start / PROOF_BUCKET)) {
+            add_clause(&step->query, start, start + PROOF_BUCKET);
+            ranges++;
+        }
+        if (!ranges || (ranges < MOST_RANGES && start + PROOF_BUCKET < end))
+            continue;
+        ranges = 0;
+        buf_add(&step->query, STR("]}}"));
+        if (ask(step, proof, by_group, from, take_groups) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+/*
+ * Counts cannot tell one history from another. The first claim and the last of each primary term
+ * can: they are fetched, to see that the same documents have those numbers.
+ */
+static void mark_landmarks(struct proof *proof)
+{
     if (proof->claimed)
         mark_stale(proof, proof->lowest);
     for (size_t i = 0; i < PROOF_TERMS; i++)
         if (proof->terms[i].term)
             mark_stale(proof, proof->terms[i].highest);
+}
+
+int proof_check_all(struct proof *const *proofs, size_t count, struct search *search,
+                    struct escrow_err *err)
+{
+    /* Each step asks about the slice at `from`, and needs all the answers to the one before. */
+    static int (*const steps[])(struct step *, struct proof *,
+                                int64_t from) = {ask_holes, ask_total, ask_buckets, ask_groups};
+    for (size_t i = 0; i < count; i++) {
+        struct proof *proof = proofs[i];
+        int64_t last = clock_earlier(proof->settled, proof->highest);
+        proof->top = last > proof->bottom ? last - last % PROOF_BUCKET : proof->bottom;
+    }
+    struct step step = {.counts.search = search, .err = err};
+    int result = 0;
+    for (size_t s = 0; s < COUNT_OF(steps) && !result; s++) {
+        for (size_t i = 0; i < count; i++)
+            for (int64_t from = proofs[i]->bottom; from < proofs[i]->top && !result; from += SLICE)
+                result = steps[s](&step, proofs[i], from);
+        if (!result)
+            result = counts_wait(&step.counts, err);
+    }
+    counts_clear(&step.counts);
+    buf_free(&step.query);
+    for (size_t i = 0; i < count; i++)
+        mark_landmarks(proofs[i]);
     return result;
 }
 
@@ -202,14 +298,13 @@ void proof_fetch(const struct proof *proof, struct scroll *scroll, size_t tag)
     struct buf query = {0};
     int ranges = 0;
     for (int64_t from = proof->bottom, to; from <= proof->top; from = to) {
-        to = from + PROOF_BUCKET;
+        to = from + PROOF_GROUP;
         if (!proof_is_stale(proof, from))
             continue;
         while (to <= proof->top && proof_is_stale(proof, to))
-            to += PROOF_BUCKET;
-        buf_add(&query, ranges++ ? STR(",") : STR("{\"bool\":{\"should\":["));
-        add_range(&query, from, to > proof->top ? INT64_MAX : to);
-        if (ranges < MOST_RANGES && to <= proof->top)
+            to += PROOF_GROUP;
+        add_clause(&query, from, to > proof->top ? INT64_MAX : to);
+        if (++ranges < MOST_RANGES && to <= proof->top)
             continue;
         buf_add(&query, STR("]}}"));
         scroll_add(scroll, &(struct scroll_part){proof->concrete->name, (int)proof->shard,

@@ -3,6 +3,7 @@ import json
 
 import pytest
 
+from support.relay import Response
 from support.verifying import bulk, findings, report, verify
 
 KAFKA = "--against", "kafka"
@@ -132,3 +133,17 @@ def test_a_copy_by_reindex_is_compared_with_the_originals_acks(kafka, elastic, e
     assert verify(escrow, "--index", copy) == [
         ("differs", "a"), ("extra", "gone"), ("missing", "new")]
     assert "--against kafka" in escrow.run("verify", "--index", copy, "--repair", expect=2).stderr
+
+
+def test_a_loss_costs_the_fetch_of_its_neighbours_only(kafka, elastic, escrow):
+    kafka.send_all((f"k{n}", {}) for n in range(6000))
+    escrow.run_once()
+    usual = report(escrow, expect=0)["fetched"]
+    elastic.delete("k2000")
+    elastic.delete("k4000")
+    elastic.intercept(lambda request, forward: Response.of({"error": "busy"}, 429),
+                      when=lambda request: b"histogram" in request.body, times=2)
+
+    result = report(escrow, expect=1)
+    assert sorted(found["id"] for found in result["findings"]) == ["k2000", "k4000"]
+    assert result["fetched"] <= usual + 2 * 63
