@@ -205,9 +205,9 @@ static int claim(void *arg, const struct ledger_entry *ack, int32_t hash)
     if (ack->flags & LEDGER_DELETED)
         return 0;
     if (pair->number < 0) {
-        err_format(acks->err, "%s is no longer what %s stands for",
-                   ledger_name_text(acks->check->ledger, ack->concrete).ptr,
-                   acks->check->targets[pair->target]->name);
+        err_format(acks->err, "%s now stands for another index than the %s that was written",
+                   acks->check->targets[pair->target]->name,
+                   ledger_name_text(acks->check->ledger, ack->concrete).ptr);
         return UNSOUND;
     }
     if (ack->seq_no < 0)
