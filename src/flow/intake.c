@@ -38,7 +38,8 @@ static struct change *change_new(struct flow *flow, const struct record *record,
     struct target *target = mapped->index.ptr ? flow_target(flow, mapped->index) : NULL;
     bool has_id = target && mapped->id.ptr;
     struct hash key =
-        has_id ? ledger_key(target->name, mapped->id) : position_key(flow, record, origin);
+        has_id ? ledger_key(target->name, mapped->id)
+               : ledger_key_within(target ? target->name : 0, position_key(flow, record, origin));
     /* The copying hides the wait for the slot's cell. */
     table_prefetch(&flow->slots, key);
     struct change *change = mem_alloc(bytes);

@@ -75,7 +75,8 @@ static int check_seal(struct survey *survey, struct segment *segment, struct esc
     int sound = seal_load(survey->folder, segment, err);
     if (sound > 0)
         sound = seal_summary(survey->folder, segment, &room, err);
-    for (unsigned shard = 0; shard < IDMAP_SHARDS && sound > 0; shard++)
+    for (unsigned shard = 0; shard < IDMAP_SHARDS && sound > 0 && !seal_is_outdated(segment);
+         shard++)
         sound = seal_hints(survey->folder, segment, shard, &room, &(str){0}, err);
     buf_free(&room);
     uint64_t offset = segment_offset(segment, segment->end);

@@ -132,6 +132,12 @@ void rec_entry(struct rec rec, struct ledger_entry *entry_out)
     entry_out->key.hi = key.hi;
 }
 
+/* Between a held change's key and what its record has, in either direction. */
+static inline struct hash turn_key(uint32_t index, struct hash key)
+{
+    return key.lo || key.hi ? ledger_key_within(index, key) : key;
+}
+
 char *rec_add_held(struct buf *out, const struct ledger_held *held, str payload)
 {
     char *to = start(out, REC_HELD, 0, REC_HELD_BYTES + payload.len);
@@ -142,8 +148,9 @@ char *rec_add_held(struct buf *out, const struct ledger_held *held, str payload)
     store_u32(to + 28, held->flags);
     store_u64(to + 32, held->attempts);
     store_u64(to + 40, held->number);
-    store_u64(to + 48, held->key.lo);
-    store_u64(to + 56, held->key.hi);
+    struct hash key = turn_key(held->index, held->key);
+    store_u64(to + 48, key.lo);
+    store_u64(to + 56, key.hi);
     store_u64(to + 64, (uint64_t)held->offset);
     store_u64(to + 72, (uint64_t)held->version);
     store_u64(to + 80, (uint64_t)held->time_ms);
@@ -163,7 +170,8 @@ void rec_held(struct rec rec, struct ledger_held *held_out)
         .flags = load_u32(from + 28),
         .attempts = load_u32(from + 32),
         .number = load_u64(from + 40),
-        .key = {load_u64(from + 48), load_u64(from + 56)},
+        .key =
+            turn_key(load_u32(from + 20), (struct hash){load_u64(from + 48), load_u64(from + 56)}),
         .offset = (int64_t)load_u64(from + 64),
         .version = (int64_t)load_u64(from + 72),
         .time_ms = (int64_t)load_u64(from + 80),

@@ -19,6 +19,7 @@
  *     72 u32 length of ID, of routing   80 ID, routing, reason; with flag 16, u64 digest
  *   3 held      12 u32 flow, source, index, cause, flags, attempts, zero   40 u64 number, key[2]
  *               64 i64 offset, version, time_ms, retry_ms   96 payload
+ *               The key is stored without ledger_key_within().
  *   4 release   12 zero   16 u64 number
  *   5 name      12 u32 number   16 text
  *   6 state     12 u32 length of name   16 name, value; flag 1 removes the state

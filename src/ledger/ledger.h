@@ -53,10 +53,20 @@ uint32_t ledger_name_find(const struct ledger *ledger, str text);
 /* Also terminated. */
 str ledger_name_text(const struct ledger *ledger, uint32_t name);
 
-/* The identity of a document. */
+/* Makes a hash one index's own. Doing it twice undoes it. */
+static inline struct hash ledger_key_within(uint32_t index, struct hash hash)
+{
+    return (struct hash){hash.lo ^ index * UINT64_C(0x9e3779b97f4a7c15),
+                         hash.hi ^ index * UINT64_C(0xc2b2ae3d27d4eb4f)};
+}
+
+/*
+ * The identity of a document. A seed alone does not keep indices apart: in a short ID, a few other
+ * letters cancel the difference between two small seeds, and the hashes are the same.
+ */
 static inline struct hash ledger_key(uint32_t index, str id)
 {
-    return hash_of(id, index);
+    return ledger_key_within(index, hash_of(id, index));
 }
 
 enum ledger_flag {

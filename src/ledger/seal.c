@@ -17,6 +17,7 @@ enum {
 
 struct seal {
     char footer[FOOTER_BYTES];
+    bool outdated;
 };
 
 static size_t summarised_bytes(struct rec rec)
@@ -132,7 +133,7 @@ int seal_write(struct folder *folder, struct segment *segment)
         for (size_t i = 0; i <= LIFETIME_FOREVER; i++)
             store_u64(footer + AT_TALLY + i * 8, segment->tally.count[i]);
         store_u64(footer + AT_TALLY + 24, segment->tally.bytes);
-        store_u64(footer + AT_SUM, format_sum((str){footer, AT_SUM}, salt));
+        store_u64(footer + AT_SUM, ~format_sum((str){footer, AT_SUM}, salt));
         buf_add(&out, (str){footer, sizeof footer});
         result = fs->write(fs->self, segment->fd, buf_str(&out), offset);
     }
@@ -153,14 +154,13 @@ static uint64_t hints_offset(const struct segment *segment, const struct seal *s
     return segment_offset(segment, segment->end) + hints_before(seal, shard) * HINT_BYTES;
 }
 
-static bool fits(const struct seal *seal, const struct segment *segment, uint64_t salt)
+static bool fits(const struct seal *seal, const struct segment *segment)
 {
     for (size_t shard = 0; shard < IDMAP_SHARDS; shard++)
         if (hints_before(seal, shard) > hints_before(seal, shard + 1))
             return false;
     uint64_t summary_bytes = load_u64(seal->footer + AT_SUMMARY_BYTES);
-    return load_u64(seal->footer + AT_SUM) == format_sum((str){seal->footer, AT_SUM}, salt) &&
-           load_u64(seal->footer + AT_END) == segment->end && summary_bytes < segment->file_bytes &&
+    return load_u64(seal->footer + AT_END) == segment->end && summary_bytes < segment->file_bytes &&
            hints_offset(segment, seal, IDMAP_SHARDS) + summary_bytes + FOOTER_BYTES ==
                segment->file_bytes;
 }
@@ -172,8 +172,12 @@ int seal_load(struct folder *folder, struct segment *segment, struct escrow_err 
         return 0;
     int64_t count = folder_read(folder, segment, seal.footer, FOOTER_BYTES,
                                 segment->file_bytes - FOOTER_BYTES, err);
-    if (count < FOOTER_BYTES || !fits(&seal, segment, folder->identity.salt))
+    if (count < FOOTER_BYTES || !fits(&seal, segment))
         return count < 0 ? -1 : 0;
+    uint64_t sum = format_sum((str){seal.footer, AT_SUM}, folder->identity.salt);
+    seal.outdated = load_u64(seal.footer + AT_SUM) == sum;
+    if (!seal.outdated && load_u64(seal.footer + AT_SUM) != ~sum)
+        return 0;
     seal_unload(segment);
     segment->seal = memcpy(mem_alloc(sizeof seal), &seal, sizeof seal);
     for (size_t i = 0; i <= LIFETIME_FOREVER; i++)
@@ -229,6 +233,11 @@ static int read_part(struct folder *folder, struct segment *segment, uint64_t of
     return out->len == len && (uint32_t)format_sum(buf_str(out), folder->identity.salt) == sum;
 }
 
+bool seal_is_outdated(const struct segment *segment)
+{
+    return segment->seal && segment->seal->outdated;
+}
+
 int seal_hints(struct folder *folder, struct segment *segment, unsigned shard, struct buf *room,
                str *hints_out, struct escrow_err *err)
 {
@@ -236,6 +245,8 @@ int seal_hints(struct folder *folder, struct segment *segment, unsigned shard, s
         *hints_out = buf_str(&segment->digest->hints[shard]);
         return 1;
     }
+    if (seal_is_outdated(segment))
+        return 0;
     int result = read_part(folder, segment, hints_offset(segment, segment->seal, shard),
                            seal_hint_count(segment, shard) * HINT_BYTES,
                            load_u32(segment->seal->footer + (size_t)shard * 8 + 4), room, err);

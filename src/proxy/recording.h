@@ -54,7 +54,8 @@ static inline uint32_t recording_name(struct recorder *recorder, struct name_cac
 /* A change without an ID is known by its bytes. */
 static inline struct hash recording_key(uint32_t index, const struct request_item *item)
 {
-    return item->id.len ? ledger_key(index, item->id) : hash_of(item->body, ~(uint64_t)index);
+    return item->id.len ? ledger_key(index, item->id)
+                        : ledger_key_within(index, hash_of(item->body, ~(uint64_t)index));
 }
 
 static inline const struct request_item *recording_sent(const struct recorder_change *change)

@@ -8,7 +8,7 @@
 
 #define HISTOGRAM(interval)                                                                        \
     "{\"h\":{\"histogram\":{\"field\":\"_seq_no\",\"interval\":" #interval ",\"min_doc_count\":1}" \
-                                                                           "}}"
+    "}}"
 
 static const char by_bucket[] = HISTOGRAM(512), by_group[] = HISTOGRAM(64);
 _Static_assert(PROOF_BUCKET == 512 && PROOF_GROUP == 64, "the histograms name them");

@@ -19,7 +19,7 @@ void recheck_set(struct facts *owned, const struct facts *facts)
 
 struct suspect *recheck_find(const struct batch *batch, uint32_t target, str id)
 {
-    return table_get(&batch->by_key, hash_of(id, target));
+    return table_get(&batch->by_key, ledger_key(target, id));
 }
 
 static void add(struct batch *batch, uint32_t target, str id, const struct facts *facts)
@@ -31,7 +31,7 @@ static void add(struct batch *batch, uint32_t target, str id, const struct facts
     suspect->id = (str){memcpy(suspect + 1, id.ptr, id.len), id.len};
     facts_unpack(NULL, &suspect->record);
     recheck_set(&suspect->first, facts);
-    table_put(&batch->by_key, hash_of(id, target), suspect);
+    table_put(&batch->by_key, ledger_key(target, id), suspect);
     if (!(batch->count & (batch->count - 1)))
         batch->items = mem_resize(batch->items, batch->count * 2 + 1, sizeof *batch->items);
     batch->items[batch->count++] = suspect;
@@ -39,7 +39,7 @@ static void add(struct batch *batch, uint32_t target, str id, const struct facts
 
 static void release(struct batch *batch, struct suspect *suspect)
 {
-    table_remove(&batch->by_key, hash_of(suspect->id, suspect->target));
+    table_remove(&batch->by_key, ledger_key(suspect->target, suspect->id));
     look_forget(suspect);
     free((char *)suspect->first.routing.ptr);
     free((char *)suspect->record.routing.ptr);
@@ -68,7 +68,7 @@ static int load(const struct check *check, struct batch *batch, struct spool *su
         uint32_t target = check_unpack_suspect(bytes, &id, &facts);
         uint64_t group = facts.flags & FACTS_PLACED && check->flow->kafka
                              ? facts.lane + (uint64_t)facts.offset / NEIGHBOURS
-                             : hash_of(id, target).hi;
+                             : ledger_key(target, id).hi;
         if (group % batches == number)
             add(batch, target, id, &facts);
     }

@@ -58,7 +58,7 @@ static void sign_seal(struct buf *file, size_t at, uint64_t salt)
         at = next;
     }
     store_u64(footer + 2064, format_sum((str){file->ptr + at, end - at}, salt));
-    store_u64(footer + 2104, format_sum((str){footer, 2104}, salt));
+    store_u64(footer + 2104, ~format_sum((str){footer, 2104}, salt));
 }
 
 static int ignore_ack(void *arg, const struct ledger_entry *entry)

@@ -1,4 +1,5 @@
-/* A small ledger with every kind of record that a writer makes; tests/golden/ledger-1 is a copy. */
+/* A small ledger with every kind of record that a writer makes; tests/golden/ledger-1b is a copy.
+ */
 #ifndef SUPPORT_LEDGER_SAMPLE_H
 #define SUPPORT_LEDGER_SAMPLE_H
 

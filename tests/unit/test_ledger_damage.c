@@ -114,7 +114,7 @@ static void writes_the_golden_bytes(void **state)
     const char *root = getenv("srcdir");
     for (int file = 0; file < SAMPLE_FILES; file++) {
         struct buf golden = {0};
-        char *path = mem_printf("%s/tests/golden/ledger-1%s", root ? root : ".",
+        char *path = mem_printf("%s/tests/golden/ledger-1b%s", root ? root : ".",
                                 strrchr(sample_paths[file], '/'));
         assert_int_equal(buf_add_file(&golden, path, 1 << 20, &err), 0);
         assert_true(str_equal(buf_str(&golden), file_of(sample, file)));
