@@ -39,7 +39,7 @@ def maxwell(bench: Bench, table: str, row: Row, is_first: bool) -> bytes:
 
 def wal2json(bench: Bench, table: str, row: Row, is_first: bool) -> bytes:
     """An insert shows the table's columns, and each update is checked against them."""
-    def columns(names: Iterable[str]) -> list[Row]:
+    def columns(names: Iterable[str]) -> object:
         return [{"name": name, "type": "text", "value": row[name]} for name in names]
     return compact({"action": "I" if is_first else "U", "schema": "public", "table": table,
                     "columns": columns(row), "identity": [] if is_first else columns(["id"]),

@@ -162,17 +162,17 @@ static int add_part(struct fetch *fetch, const char *path, struct escrow_err *er
     return verdict;
 }
 
-int fetch_schema(const struct fetch_settings *settings, const char *path, atomic_bool *cancel,
-                 struct schema **schema_out, struct escrow_err *err)
+int fetch_schema(CURL *curl, const struct fetch_settings *settings, const char *path,
+                 atomic_bool *cancel, struct schema **schema_out, struct escrow_err *err)
 {
     struct fetch fetch = {.base = settings->url,
-                          .curl = must(curl_easy_init()),
+                          .curl = curl,
                           .seen = must(json_object()),
                           .parts = must(json_array())};
     configure(&fetch, settings, cancel);
     int verdict = add_part(&fetch, path, err);
     *schema_out = verdict == ESCROW_KEEP ? schema_new(fetch.parts, err) : NULL;
-    curl_easy_cleanup(fetch.curl);
+    curl_easy_reset(curl); /* which keeps its connections */
     json_decref(fetch.seen);
     json_decref(fetch.parts);
     free(fetch.answer.ptr);

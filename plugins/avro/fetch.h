@@ -2,6 +2,7 @@
 #ifndef AVRO_FETCH_H
 #define AVRO_FETCH_H
 
+#include <curl/curl.h>
 #include <stdatomic.h>
 
 #include "avro/writer.h"
@@ -16,7 +17,7 @@ struct fetch_settings {
  * `path` is like "schemas/ids/1". KEEP with a schema. FAIL when the registry itself says that it
  * has none, or has one that is of no use. WAIT for all else, and soon after `cancel` is set.
  */
-int fetch_schema(const struct fetch_settings *settings, const char *path, atomic_bool *cancel,
-                 struct schema **schema_out, struct escrow_err *err);
+int fetch_schema(CURL *curl, const struct fetch_settings *settings, const char *path,
+                 atomic_bool *cancel, struct schema **schema_out, struct escrow_err *err);
 
 #endif

@@ -2,6 +2,7 @@
 
 #include <curl/curl.h>
 #include <pthread.h>
+#include <semaphore.h>
 #include <signal.h>
 #include <time.h>
 
@@ -23,7 +24,7 @@ struct entry {
     int64_t expires_ms; /* 0 until a record has been told */
 };
 
-/* The fetching thread's, from its start until it sets `done`. */
+/* The fetching thread's, from `wanted` until it sets `done`. */
 struct job {
     char id[REGISTRY_GUID_BYTES], path[64];
     size_t id_len;
@@ -37,8 +38,9 @@ struct registry {
     const char *flow;
     struct fetch_settings settings;
     struct cache entries;
-    bool fetching;
-    pthread_t thread;
+    bool fetching, has_thread;
+    pthread_t thread; /* one for all jobs, so that its connection and its heap are used again */
+    sem_t wanted;
     struct job job;
     /* While the registry gives no answer. */
     struct escrow_err trouble;
@@ -67,29 +69,38 @@ struct registry *registry_open(const struct escrow_host *host, const char *flow,
     registry->flow = flow;
     registry->settings = settings;
     registry->entries.free_value = free_entry;
+    sem_init(&registry->wanted, 0, 0);
     curl_global_init(CURL_GLOBAL_DEFAULT);
     return registry;
 }
 
 void registry_close(struct registry *registry)
 {
-    if (registry->fetching) {
+    if (registry->has_thread) {
         atomic_store(&registry->job.cancel, true);
+        sem_post(&registry->wanted);
         pthread_join(registry->thread, NULL);
-        schema_free(registry->job.result.schema);
     }
+    schema_free(registry->job.result.schema);
+    sem_destroy(&registry->wanted);
     cache_free(&registry->entries);
     curl_global_cleanup();
     free(registry);
 }
 
-static void *run_job(void *arg)
+static void *run_jobs(void *arg)
 {
     struct registry *registry = arg;
     struct job *job = &registry->job;
-    job->verdict = fetch_schema(&registry->settings, job->path, &job->cancel, &job->result.schema,
-                                &job->result.why);
-    atomic_store(&job->done, true);
+    CURL *curl = must(curl_easy_init());
+    while (!atomic_load(&job->cancel)) {
+        if (sem_wait(&registry->wanted) < 0 || atomic_load(&job->cancel))
+            continue;
+        job->verdict = fetch_schema(curl, &registry->settings, job->path, &job->cancel,
+                                    &job->result.schema, &job->result.why);
+        atomic_store(&job->done, true);
+    }
+    curl_easy_cleanup(curl);
     return NULL;
 }
 
@@ -130,16 +141,19 @@ static void start_job(struct registry *registry, str id)
     sigset_t all, before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    registry->fetching = pthread_create(&registry->thread, NULL, run_job, registry) == 0;
+    registry->has_thread =
+        registry->has_thread || pthread_create(&registry->thread, NULL, run_jobs, registry) == 0;
     pthread_sigmask(SIG_SETMASK, &before, NULL);
-    if (!registry->fetching)
+    registry->fetching = registry->has_thread;
+    if (registry->fetching)
+        sem_post(&registry->wanted);
+    else
         back_off(registry, "no thread could be started");
 }
 
 static void finish_job(struct registry *registry)
 {
     struct job *job = &registry->job;
-    pthread_join(registry->thread, NULL);
     registry->fetching = false;
     if (job->verdict == ESCROW_WAIT) {
         back_off(registry, job->result.why.text);
@@ -159,6 +173,7 @@ static void finish_job(struct registry *registry)
                   job->result.schema ? job->result.schema->arena.bytes : sizeof *entry);
     }
     *entry = job->result;
+    job->result.schema = NULL;
     if (!entry->schema)
         fail_in(&entry->why, "schema %s", strrchr(job->path, '/') + 1);
 }

@@ -222,8 +222,9 @@ def test_escrows_rights_are_not_lent_to_a_client_whose_own_were_never_checked(
     other = elastic.create(suffix="-other")
     escrow.config["elastic"].update(api_key="escrows")
     proxy.options["filters"] = [("convert", {"field": "n", "type": "integer"})]
-    assert statuses(proxy.bulk(action("index", "good"), {"n": 1}, action("index", "own"), {"n": "x"},
-                               action("index", "stray", _index=other), {"n": "x"})) == [201, 400, 400]
+    answer = proxy.bulk(action("index", "good"), {"n": 1}, action("index", "own"), {"n": "x"},
+                        action("index", "stray", _index=other), {"n": "x"})
+    assert statuses(answer) == [201, 400, 400]
     escrow.stop()
     del proxy.options["filters"]
     escrow.rules("""rule("r", { class = "mapping" }, function(failure)
