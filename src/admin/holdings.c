@@ -56,7 +56,7 @@ json_t *holdings_causes(struct ledger *ledger, struct ledger_held *const *held, 
     struct table by_name = {0};
     for (size_t i = 0; i < count; i++) {
         struct hash key =
-            hash_of((str){(const char *)&held[i]->cause, sizeof held[i]->cause}, held[i]->flow);
+            hash_pair((str){(const char *)&held[i]->cause, sizeof held[i]->cause}, held[i]->flow);
         struct cause *cause = table_get(&by_name, key);
         if (!cause) {
             cause = mem_zalloc(1, sizeof *cause);

@@ -11,6 +11,13 @@ struct hash hash_of(str bytes, uint64_t seed)
     return (struct hash){hash.low64, hash.high64};
 }
 
+struct hash hash_pair(str bytes, uint64_t number)
+{
+    struct hash text = hash_of(bytes, 0);
+    uint64_t parts[] = {text.lo, text.hi, number};
+    return hash_of((str){(const char *)parts, sizeof parts}, 0);
+}
+
 /* The key's cell, or the free one where it belongs. */
 static struct table_cell *locate(const struct table *table, struct hash key)
 {

@@ -20,7 +20,9 @@ struct table {
     size_t size, count;
 };
 
+/* Short texts under seeds that lie close together often collide. For those, use hash_pair(). */
 struct hash hash_of(str bytes, uint64_t seed);
+struct hash hash_pair(str bytes, uint64_t number);
 
 static inline bool hash_equal(struct hash a, struct hash b)
 {

@@ -52,7 +52,7 @@ struct kafka_source {
 
 static struct partition *partition_of(struct kafka_source *kafka, const char *topic, int32_t number)
 {
-    struct hash key = hash_of(str_of(topic), (uint64_t)number);
+    struct hash key = hash_pair(str_of(topic), (uint64_t)number);
     struct partition *partition = table_get(&kafka->partitions, key);
     if (!partition) {
         partition = mem_zalloc(1, sizeof *partition);
@@ -98,7 +98,7 @@ static void add_commit(struct kafka_source *kafka, struct partition *partition, 
     struct source_commit commit = kafka->sink->committable(partition->lane);
     struct buf metadata = {0};
     kafka_commit_format(&commit, &metadata);
-    partition->offered = hash_of(buf_str(&metadata), (uint64_t)commit.offset);
+    partition->offered = hash_pair(buf_str(&metadata), (uint64_t)commit.offset);
     if (!always && hash_equal(partition->offered, partition->taken)) {
         buf_free(&metadata);
         return;

@@ -166,6 +166,23 @@ static void ranges_keep_every_offset_however_coarse_they_get(void **state)
     }
 }
 
+static void short_texts_with_close_numbers_hash_apart(void **state)
+{
+    (void)state;
+    struct table table = {0};
+    struct buf text = {0};
+    for (uint64_t number = 0; number < 16; number++) {
+        for (int64_t name = 0; name < 100; name++) {
+            text.len = 0;
+            buf_printf(&text, "%d000%d", (int)(name / 10), (int)(name % 10));
+            table_put(&table, hash_pair(buf_str(&text), number), &table);
+        }
+    }
+    assert_int_equal(table.count, 1600);
+    table_free(&table);
+    buf_free(&text);
+}
+
 static void zlib_reads_back_even_what_does_not_shrink(void **state)
 {
     (void)state;
@@ -197,6 +214,7 @@ int main(void)
         cmocka_unit_test(a_heap_gives_each_item_once_and_the_earliest_first),
         cmocka_unit_test(iso_times_are_read_and_others_refused),
         cmocka_unit_test(a_written_time_reads_back),
+        cmocka_unit_test(short_texts_with_close_numbers_hash_apart),
         cmocka_unit_test(zlib_reads_back_even_what_does_not_shrink),
         cmocka_unit_test(ranges_keep_every_offset_however_coarse_they_get),
         cmocka_unit_test(the_partition_clock_rises_whatever_the_records_time),
