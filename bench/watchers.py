@@ -112,5 +112,6 @@ def waits_table(title: str, rows: Sequence[tuple[str, Waits]]) -> None:
     table(title, ["during", "slowest health check", "the loop's most CPU within one",
                   "a new change, p99", "slowest"],
           [[name, milliseconds(max(waits.health)), milliseconds(max(waits.loop_cpu)),
-            *(milliseconds(pick(waits.delivery)) if waits.delivery else "" for pick in (p99, max))]
+            milliseconds(p99(waits.delivery)) if waits.delivery else "",
+            milliseconds(max(waits.delivery)) if waits.delivery else ""]
            for name, waits in rows])
