@@ -114,13 +114,16 @@ static void describe_state(struct dump *dump, struct rec rec)
     str value;
     add_text(dump, STR("name"), rec_state(rec, &value));
     add_key(dump, STR("hex"));
-    buf_add(&dump->lines, value.ptr ? STR("\"") : STR("null"));
+    if (!value.ptr) {
+        buf_add(&dump->lines, STR("null"));
+        return;
+    }
+    buf_add_char(&dump->lines, '"');
     for (size_t i = 0; i < value.len; i++) {
         buf_add_char(&dump->lines, digits[(unsigned char)value.ptr[i] / 16]);
         buf_add_char(&dump->lines, digits[(unsigned char)value.ptr[i] % 16]);
     }
-    if (value.ptr)
-        buf_add_char(&dump->lines, '"');
+    buf_add_char(&dump->lines, '"');
 }
 
 static void describe(struct dump *dump, struct rec rec)

@@ -141,9 +141,31 @@ static int resume_expiry(struct ledger *ledger, enum lifetime lifetime, struct e
     return found < 0 ? -1 : 0;
 }
 
+/* If saving fails, the next start rebuilds the seal again. */
+static bool save_rebuilt_seal(struct folder *folder, struct segment *segment)
+{
+    const struct ledger_fs *fs = folder->fs;
+    return segment->digest &&
+           fs->resize(fs->self, segment->fd, segment_offset(segment, segment->end)) == 0 &&
+           seal_write(folder, segment) == 0;
+}
+
+/* One at a time: all of them in memory would take more than the index does. */
+static int renew_outdated_seals(struct folder *folder, struct escrow_err *err)
+{
+    for (struct segment *segment = folder->segments; segment < folder_head(folder); segment++)
+        if (seal_is_outdated(segment) &&
+            (seal_rebuild(folder, segment, err) < 0 ||
+             (save_rebuilt_seal(folder, segment) && seal_load(folder, segment, err) < 0)))
+            return -1;
+    return 0;
+}
+
 static int start_writing(struct ledger *ledger, struct escrow_err *err)
 {
     struct folder *folder = &ledger->folder;
+    if (renew_outdated_seals(folder, err) < 0)
+        return -1;
     for (enum lifetime lifetime = 0; lifetime < LIFETIME_FOREVER; lifetime++)
         if (resume_expiry(ledger, lifetime, err) < 0)
             return -1;
@@ -153,10 +175,7 @@ static int start_writing(struct ledger *ledger, struct escrow_err *err)
         idmap_shrink(&ledger->idmap, shard);
     }
     for (struct segment *segment = folder->segments; segment < folder_head(folder); segment++) {
-        /* Save a rebuilt seal. If that fails, the next start rebuilds it again. */
-        if (segment->digest && folder->fs->resize(folder->fs->self, segment->fd,
-                                                  segment_offset(segment, segment->end)) == 0)
-            seal_write(folder, segment);
+        save_rebuilt_seal(folder, segment);
         seal_unload(segment);
         folder_close_segment(folder, segment);
     }
