@@ -28,7 +28,8 @@ static void deliver(const struct delivery_options *options, str text, str answer
         delivery_claim(&delivery);
         for (size_t n = 0; delivery_next(&delivery) != DELIVERY_DONE; n++) {
             int status = n >= ROUNDS ? 503 : (text.len >> n) % 4 ? 200 : 400;
-            delivery_answer(&delivery, &(struct http_answer){.status = status, .body = answer});
+            delivery_answer(&delivery, &(struct http_answer){.status = status, .body = answer},
+                            NULL);
         }
         struct reply reply = reply_to_delivery(&delivery, NULL, scratch);
         delivery_record(&delivery, &totals);
@@ -50,7 +51,7 @@ static void recall_all(struct ledger *ledger)
     struct totals totals;
     totals_load(ledger, PROXY_FLOW, &totals);
     for (struct ledger_held *held = NULL; (held = ledger_held_next(ledger, held)); totals.held--)
-        assert(!held->busy && guard_recall(ledger, held, &request, &err) >= 0);
+        assert(!held->busy && guard_recall(ledger, held, NULL, &request, &err) >= 0);
     assert(totals.held == 0);
     for (size_t i = 0; i < request.count; i++)
         assert(request.items[i].op == REQUEST_CREATE || request.items[i].guard.kind);
