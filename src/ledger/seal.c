@@ -245,7 +245,7 @@ int seal_hints(struct folder *folder, struct segment *segment, unsigned shard, s
         *hints_out = buf_str(&segment->digest->hints[shard]);
         return 1;
     }
-    if (seal_is_outdated(segment))
+    if (segment->seal->outdated)
         return 0;
     int result = read_part(folder, segment, hints_offset(segment, segment->seal, shard),
                            seal_hint_count(segment, shard) * HINT_BYTES,

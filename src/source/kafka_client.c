@@ -274,7 +274,7 @@ int kafka_client_extents(struct kafka_client *client, const kafka_list *list, in
  * soon it empties. Setting the SASL credentials, here to what they are, is the one call that wakes
  * them all and does not block.
  */
-static void nudge_fetchers(struct kafka_client *client)
+void kafka_client_nudge(struct kafka_client *client)
 {
 #if RD_KAFKA_VERSION < 0x020200ff
     const char *user =
@@ -312,7 +312,7 @@ void kafka_client_record(struct kafka_client *client, const rd_kafka_message_t *
     }
     client->taken_since_nudge += message->len + MESSAGE_OVERHEAD_BYTES;
     if (client->taken_since_nudge > NUDGE_BYTES)
-        nudge_fetchers(client);
+        kafka_client_nudge(client);
 }
 
 char *kafka_lane_name(const char *topic, int32_t partition)

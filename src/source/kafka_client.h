@@ -33,6 +33,8 @@ rd_kafka_conf_t *kafka_client_settings(struct kafka_client *client, const struct
 int kafka_client_open(struct kafka_client *client, rd_kafka_conf_t **settings,
                       struct escrow_err *err);
 void kafka_client_close(struct kafka_client *client);
+/* Wakes the fetchers that sleep on a prefetch queue which is no longer full. */
+void kafka_client_nudge(struct kafka_client *client);
 /* Sets `err` from a failed call, with the last complaint of the connection if there was one. */
 int kafka_client_fail(struct kafka_client *client, const char *doing, rd_kafka_resp_err_t code,
                       struct escrow_err *err);

@@ -8,7 +8,7 @@
 #include "source/kafka_client.h"
 
 enum {
-    POLL_MS = 200,
+    POLL_MS = 5,
     SILENCE_MS = 30000
 };
 
@@ -198,6 +198,9 @@ int reader_read(struct reader *reader, reader_visit *visit, void *arg, struct es
     for (int silent_ms = 0; result == 0 && reading.unfinished;) {
         rd_kafka_message_t *message = rd_kafka_consumer_poll(reader->client.handle, POLL_MS);
         silent_ms = message ? 0 : silent_ms + POLL_MS;
+        /* What was fetched before a seek fills the queue, and is dropped without being taken. */
+        if (!message)
+            kafka_client_nudge(&reader->client);
         if (message) {
             result = take(&reading, message, err);
             rd_kafka_message_destroy(message);
