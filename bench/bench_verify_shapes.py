@@ -13,6 +13,7 @@ from typing import Any
 from harness import Bench, Usage, mebibytes, measure, note, table
 from support.elastic import Elastic
 from support.escrow import Escrow
+from support.kafka import Kafka
 from support.verifying import bulk
 
 SETTINGS = {"number_of_shards": 1, "refresh_interval": -1, "translog.durability": "async"}
@@ -23,6 +24,7 @@ MAPPINGS = {"dynamic": False, "properties": {"n": {"type": "long"}}}
 class Site:
     """A topic that has been delivered, and what the commands took on it."""
     bench: Bench
+    kafka: Kafka
     elastic: Elastic
     escrow: Escrow
     ids: list[str]
@@ -37,12 +39,16 @@ class Site:
         usage = measure([self.bench.binary, *words, "--json", *place], expect=expect, stdout=output)
         return usage, json.loads(output.read_text())
 
-    def time(self, command: str, wrong: int = 0, mends: bool = False) -> None:
+    def time(self, command: str, wrong: int = 0, mends: bool = False, label: str = "") -> None:
         usage, report = self.run(*command.split(), expect=wrong > 0 and not mends)
         if len(report.get("findings", ())) != wrong:
             raise RuntimeError(f"{command} was to find {wrong}, but says {report['summary']}")
         note(f"{command}: {usage.wall_s:.2f} s, {usage.cpu_s:.2f} s of CPU")
-        self.usages[command] = usage
+        self.usages[label or f"`{command}`"] = usage
+
+    def deliver(self) -> None:
+        measure([self.bench.binary, "run", "--once", "-c", self.escrow.config_file])
+        self.elastic.call("POST", f"/{self.elastic.index}*/_refresh")
 
     def delete(self, ids: list[str]) -> None:
         for at in range(0, len(ids), 10_000):
@@ -64,9 +70,9 @@ def deliver(bench: Bench, ids: list[str], records: Iterable[tuple[str, Any]], pa
     escrow = bench.escrow(elastic.cluster_url, kafka, **flow)
     escrow.write_config()
     escrow.write("ids", "\n".join(ids[::10]))
-    measure([bench.binary, "run", "--once", "-c", escrow.config_file])
-    elastic.call("POST", f"/{elastic.index}*/_refresh")
-    return Site(bench, elastic, escrow, ids)
+    site = Site(bench, kafka, elastic, escrow, ids)
+    site.deliver()
+    return site
 
 
 def numbered(bench: Bench, count: int, text: str = "lorem ipsum " * 15, **more: Any) -> Site:
@@ -84,6 +90,7 @@ def time_clean(site: Site) -> Site:
 
 def time_scattered(site: Site) -> Site:
     site.delete(random.Random(1).sample(site.ids, 100))
+    site.time("verify", 100, label="`verify`, 100 lost")
     site.time("verify --repair", 100, mends=True)
     return site
 
@@ -108,6 +115,18 @@ def large(bench: Bench, count: int) -> Site:
     return time_scattered(time_clean(numbered(bench, count, "lorem ipsum " * 8500)))
 
 
+def overwritten(bench: Bench, count: int) -> Site:
+    site = numbered(bench, count)
+    chance = random.Random(1)
+    for turn in range(6):  # In one backlog they would collapse.
+        site.kafka.send_all((id, {"n": turn}) for id in chance.sample(site.ids, count // 2))
+        site.deliver()
+    site.time("verify")
+    site.time("verify", label="`verify` a second time")
+    site.time("verify --method scan")
+    return time_scattered(site)
+
+
 def half_lost(bench: Bench, count: int) -> Site:
     site = numbered(bench, count)
     lost = random.Random(1).sample(site.ids[1:-1], count // 2)
@@ -125,6 +144,7 @@ SHAPES: list[tuple[Callable[[Bench, int], Site], int, str]] = [
     (partitions, 20, "partitions of 500 documents"),
     (indices, 50, "indices of 100 documents"),
     (large, 200, "documents of 100 KB"),
+    (overwritten, 20_000, "documents, written four times on average"),
     (half_lost, 10_000, "documents, half of them lost"),
 ]
 
@@ -143,7 +163,7 @@ def run(bench: Bench) -> None:
                 usages.append(shape(inner, size).usages)
         for command, usual in usages[0].items():
             more = usages[1][command]
-            rows.append([f"{count:,} {what}" * (command == "verify"), f"`{command}`",
+            rows.append([f"{count:,} {what}" * (command == "`verify`"), command,
                          f"{usual.wall_s:.2f} s", f"{more.wall_s:.2f} s",
                          f"{more.wall_s / usual.wall_s:.1f}x", f"{more.cpu_s:.2f} s",
                          mebibytes(more.peak_bytes)])

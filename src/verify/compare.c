@@ -163,6 +163,18 @@ static int search_listed(struct compare *compare)
     return result;
 }
 
+/* Looking for each ID in each target can cost more than reading them all. */
+static bool scan_is_cheaper(const struct compare *compare)
+{
+    const struct check *check = compare->check;
+    struct ledger_stats stats = {0};
+    if (check->ledger)
+        ledger_stats(check->ledger, &stats);
+    uint64_t documents = stats.ids + check->upstream.records_read;
+    return !check->options->method && !compare->source && documents &&
+           documents < check->only->count * check->target_count;
+}
+
 int compare_read_index(struct compare *compare, struct escrow_err *err)
 {
     struct check *check = compare->check;
@@ -175,7 +187,7 @@ int compare_read_index(struct compare *compare, struct escrow_err *err)
         check_refresh(check, &searchable, err) < 0)
         return -1;
     if (searchable)
-        return search_listed(compare);
+        return scan_is_cheaper(compare) ? scan(compare, err) : search_listed(compare);
     for (uint32_t target = 0; target < check->target_count; target++)
         for (size_t i = 0; i < check->only->count; i++)
             if (add_unseen(compare, target, check->only->items[i]) < 0)

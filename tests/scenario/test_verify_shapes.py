@@ -20,13 +20,15 @@ def indices(kafka, elastic, escrow):
 
 
 @both
-def test_listed_ids_are_found_in_whichever_index(against, indices, elastic, escrow):
+@pytest.mark.parametrize("method", [(), ("--method", "mget")], ids=["scanned", "searched"])
+def test_listed_ids_are_found_in_whichever_index(against, method, indices, elastic, escrow):
     elastic.delete("0", indices[0])
     elastic.delete("3", indices[0])
     elastic.put("1", {"n": -1}, indices[1])
     elastic.put("2", {}, indices[0])
 
-    assert verify(escrow, *against, "--ids", escrow.write("ids", "0\n1\n2\n4\nnone\n")) == [
+    ids = escrow.write("ids", "0\n1\n2\n4\nnone\n")
+    assert verify(escrow, *against, *method, "--ids", ids) == [
         ("differs", "1"), ("extra", "2"), ("missing", "0")]
 
 
