@@ -13,6 +13,7 @@ libescrow_a_SOURCES += \
 	src/verify/by_query.c \
 	src/verify/by_source.c \
 	src/verify/check.c src/verify/check.h \
+	src/verify/claims.c src/verify/claims.h \
 	src/verify/compare.c src/verify/compare.h \
 	src/verify/content.c src/verify/content.h \
 	src/verify/facts.c src/verify/facts.h \
@@ -22,6 +23,7 @@ libescrow_a_SOURCES += \
 	src/verify/judge.c \
 	src/verify/look.c \
 	src/verify/meter.c src/verify/meter.h \
+	src/verify/owned.c src/verify/owned.h \
 	src/verify/proof.c src/verify/proof.h \
 	src/verify/recheck.c \
 	src/verify/repair.c \

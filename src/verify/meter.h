@@ -1,6 +1,6 @@
 /*
  * A long command's pace: its progress bar, its throttle and Ctrl-C. There is one, since there is
- * one terminal and one set of signals. The main thread's.
+ * one terminal and one set of signals. One thread at a time.
  */
 #ifndef VERIFY_METER_H
 #define VERIFY_METER_H

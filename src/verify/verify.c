@@ -46,7 +46,7 @@ static int choose_for_index(struct check *check, struct escrow_err *err)
 /* The ledger is the cheapest witness, and the default wherever it knows the flow. */
 static int choose_for_flow(struct check *check, struct escrow_err *err)
 {
-    static const char *const names[] = {NULL, "ledger", "kafka", "sql", "file"};
+    static const char *const names[] = {"", "ledger", "kafka", "sql", "file"};
     const struct verify_options *options = check->options;
     const char *source = check_source_name(check->flow);
     if (check->flow == &verify_proxy_flow &&
@@ -57,8 +57,9 @@ static int choose_for_flow(struct check *check, struct escrow_err *err)
                        "flow %s only watches, so its acks are the proxy's or an import's; use "
                        "--against kafka, or `escrow verify proxy`",
                        check->flow->name);
-    check->against = check->flow->watch && !options->against ? source : names[options->against];
-    if (!check->against && options->mend >= VERIFY_MEND_MISSING) {
+    if (options->against || check->flow->watch) {
+        check->against = options->against ? names[options->against] : source;
+    } else if (options->mend >= VERIFY_MEND_MISSING) {
         struct totals totals;
         if (check_read_ledger(check, err) < 0)
             return -1;
@@ -66,7 +67,7 @@ static int choose_for_flow(struct check *check, struct escrow_err *err)
         check->against = totals.acked && (check->flow->kafka || !check->only) && !options->index
                              ? "ledger"
                              : source;
-    } else if (!check->against) {
+    } else {
         check->against = options->content ? source : "ledger";
     }
     bool ledger = strcmp(check->against, "ledger") == 0;

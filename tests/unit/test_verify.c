@@ -194,9 +194,10 @@ static void a_kept_file_is_whole_or_not_there(void **state)
     for (size_t i = 0; i < whole.len * 2; i++) {
         FILE *file = fopen(path, "w");
         assert_non_null(file);
-        whole.ptr[i / 2] ^= 1;
-        fwrite(buf_str(&whole).ptr, 1, i % 2 ? whole.len : i / 2, file);
-        whole.ptr[i / 2] ^= 1;
+        char *bytes = buf_reserve(&whole, 0) - whole.len;
+        bytes[i / 2] ^= 1;
+        fwrite(bytes, 1, i % 2 ? whole.len : i / 2, file);
+        bytes[i / 2] ^= 1;
         fclose(file);
         assert_null(spool_get_summary(path));
     }
