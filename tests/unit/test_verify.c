@@ -194,10 +194,10 @@ static void a_kept_file_is_whole_or_not_there(void **state)
     for (size_t i = 0; i < whole.len * 2; i++) {
         FILE *file = fopen(path, "w");
         assert_non_null(file);
-        char *bytes = buf_reserve(&whole, 0) - whole.len;
-        bytes[i / 2] ^= 1;
-        fwrite(bytes, 1, i % 2 ? whole.len : i / 2, file);
-        bytes[i / 2] ^= 1;
+        char *text = buf_reserve(&whole, 0) - whole.len;
+        text[i / 2] ^= 1;
+        fwrite(text, 1, i % 2 ? whole.len : i / 2, file);
+        text[i / 2] ^= 1;
         fclose(file);
         assert_null(spool_get_summary(path));
     }
