@@ -4,6 +4,7 @@ ESCROW_BENCH_SHAPES=plain,large picks some of the shapes.
 """
 import concurrent.futures
 import dataclasses
+import functools
 import json
 import os
 import random
@@ -61,9 +62,9 @@ def deliver(bench: Bench, ids: list[str], records: Iterable[tuple[str, Any]], pa
     flow: dict[str, Any] = {"index": elastic.index}
     if indices:
         flow = {"index": elastic.index + "-{key:part}", "id": {"field": "n"}}
+    create = functools.partial(elastic.create, None, settings=SETTINGS, mappings=MAPPINGS)
     with concurrent.futures.ThreadPoolExecutor(8) as pool:
-        list(pool.map(lambda suffix: elastic.create(None, suffix, SETTINGS, mappings=MAPPINGS),
-                      [f"-{part}" for part in range(indices)] or [""]))
+        list(pool.map(create, [f"-{part}" for part in range(indices)] or [""]))
     if partitions > 3:
         kafka.set_partitions(partitions)
     kafka.send_all(records)
