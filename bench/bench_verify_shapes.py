@@ -152,13 +152,13 @@ SHAPES: list[tuple[Callable[[Bench, int], Site], int, str]] = [
 
 def run(bench: Bench) -> None:
     picked = os.environ.get("ESCROW_BENCH_SHAPES")
-    rows = []
+    rows, times = [], bench.size(10, 2)
     for shape, count, what in SHAPES:
         if picked and shape.__name__ not in picked.split(","):
             continue
         count = bench.size(count, count // 2)
         usages = []
-        for size in (count, count * bench.size(10, 2)):
+        for size in (count, count * times):
             note(f"{size:,} {what}")
             with (inner := Bench(bench.quick, bench.rounds, bench.address)).cleanup:
                 usages.append(shape(inner, size).usages)
@@ -168,5 +168,6 @@ def run(bench: Bench) -> None:
                          f"{usual.wall_s:.2f} s", f"{more.wall_s:.2f} s",
                          f"{more.wall_s / usual.wall_s:.1f}x", f"{more.cpu_s:.2f} s",
                          mebibytes(more.peak_bytes)])
-    table("Verify and replay of a topic, at a usual size and at ten times that; one run each",
-          ["usual size", "command", "usual", "ten times", "growth", "its CPU", "its memory"], rows)
+    table(f"Verify and replay of a topic, at a usual size and at {times} times that; one run each",
+          ["usual size", "command", "usual", f"{times} times", "growth", "its CPU", "its memory"],
+          rows)
