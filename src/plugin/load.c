@@ -174,7 +174,9 @@ static void explain_unknown(const struct conf_strings *dirs, const char *name,
     }
     if (role == PLUGIN_FILTER &&
         (!strcmp(name, "mutate") || !strcmp(name, "grok") || !strcmp(name, "ruby")))
-        err_format(err, "%s is Logstash's; logstash.md in the manual says what does its job", name);
+        err_format(err,
+                   "no filter is named \"%s\"; logstash.md in the manual says what does its job",
+                   name);
     else if (count && json_array_size(names))
         err_format(err, "no %s is named \"%s\" (the nearest is \"%s\"; see `escrow plugins`)",
                    role_names[role], name, conf_nearest(name, fitting, count));

@@ -119,7 +119,7 @@ def test_a_password_in_the_url_is_not_printed(escrow):
     ({"index": "a-{date:%Y}"}, 2, "keep their IDs with deletes = false"),
     ({"routing": "{field:a}", "deletes": False}, 2, "routing: in a keyed flow"),
     ({"on_drop": "delete", "deletes": False}, 2, "contradicts deletes = false"),
-    ({"filters": [("mutate", {"strip": "a"})]}, 2, "mutate is Logstash's"),
+    ({"filters": [("mutate", {"strip": "a"})]}, 2, 'named "mutate"; logstash.md'),
     ({"filters": [("drop", {"if": "[a] == 1"})]}, 2, "[a][b] is ctx.a?.b here"),
     ({"filters": [("date", {"field": "a", "formats": ["YYYY"]})]}, 2, "year is yyyy"),
     ({"id": {"field": "[order][id]"}}, 0, '"[order][id]" is taken letter for letter'),
