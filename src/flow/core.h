@@ -25,7 +25,7 @@
 #include "flow/job.h"
 #include "flow/map.h"
 
-/* How soon a decoder that waits for a schema is asked again. */
+/* How soon a decoder that waits for a schema is asked again; at first, each millisecond. */
 enum {
     DECODER_WAIT_MS = 10
 };
@@ -177,6 +177,7 @@ struct flow {
 
     struct lane *lanes;
     struct inbox_item *inbox, **inbox_end;
+    int64_t inbox_moved_ms; /* when its first item became that */
     struct job *jobs;
     struct watch *watch; /* or NULL */
     flow_importer *importer;

@@ -163,8 +163,9 @@ void flow_step(struct flow *flow, int64_t now_ms)
 int64_t flow_due_ms(const struct flow *flow)
 {
     int64_t due_ms = clock_earlier(heap_due_ms(&flow->timers), batch_due_ms(flow));
+    bool is_fresh = flow->now_ms - flow->inbox_moved_ms < DECODER_WAIT_MS;
     if (flow->inbox)
-        due_ms = clock_earlier(due_ms, flow->now_ms + DECODER_WAIT_MS);
+        due_ms = clock_earlier(due_ms, flow->now_ms + (is_fresh ? 1 : DECODER_WAIT_MS));
     if (flow_has_room(flow))
         due_ms = clock_earlier(due_ms, clock_earlier(flow->retries_due_ms, job_due_ms(flow)));
     return due_ms;

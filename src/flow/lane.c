@@ -299,6 +299,8 @@ static void postpone(struct lane *lane, const struct record *record, int64_t off
     *item = (struct inbox_item){.lane = lane, .offset = offset};
     if (record)
         record_pack(&item->record, record);
+    if (!flow->inbox)
+        flow->inbox_moved_ms = flow->now_ms;
     *flow->inbox_end = item;
     flow->inbox_end = &item->next;
 }
@@ -324,6 +326,7 @@ void lane_empty_inbox(struct flow *flow)
         else if (!take(item->lane, &record))
             return;
         remove_from_inbox(flow, &flow->inbox);
+        flow->inbox_moved_ms = flow->now_ms;
     }
 }
 
