@@ -1,7 +1,8 @@
 """The ledger's proof and the SQL comparison, against a single scroll of the same index.
 
 ESCROW_BENCH_DOCUMENTS sets the size. With ESCROW_BENCH_KEEP=DIR, and servers that ESCROW_TEST_*
-name, the ledger stays in DIR and the index and table on the servers, for the next run.
+name, the ledger stays in DIR and the index and table on the servers, for the next run. Quote only
+a first run: the deletes that tampering leaves make later scrolls take up to twice as long.
 """
 import contextlib
 import hashlib
@@ -79,9 +80,17 @@ def measure_all(bench: Bench, escrow: Escrow, elastic: Elastic, database: str, c
             raise RuntimeError(f"verify says {report}")
         return usage
 
+    def from_disk() -> Usage:
+        """Leaves the ledger in the page cache, where the next proof finds it."""
+        for path in escrow.ledger.glob("*.seg"):
+            with path.open("rb") as segment:
+                os.posix_fadvise(segment.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+        return verify(0, "proof", "-c", escrow.config_file)
+
     measure(scroll)  # The cluster's JIT compiler and caches serve whoever comes second.
     usages = bench.compare({
         "single scroll of IDs and versions": lambda: measure(scroll),
+        "ledger proof, clean, the ledger read from disk": from_disk,
         "ledger proof, clean": lambda: verify(0, "proof", "-c", escrow.config_file),
         "scroll, psql, sort and join": lambda: measure(
             ["sh", "-c", BY_HAND, "sh", database, sql, bench.folder, *scroll]),
@@ -92,8 +101,9 @@ def measure_all(bench: Bench, escrow: Escrow, elastic: Elastic, database: str, c
         "ledger proof, 100 tampered": lambda: verify(100, "proof", "-c", escrow.config_file)})
     measure([bench.binary, "verify", "--repair", "-c", escrow.config_file])
 
-    scrolled, clean, by_hand, by_sql, tampered = usages.values()
-    targets = {clean: (scrolled, 20), tampered: (scrolled, 10), by_sql: (by_hand, 2)}
+    scrolled, cold, clean, by_hand, by_sql, tampered = usages.values()
+    targets = {cold: (scrolled, 20), clean: (scrolled, 20), tampered: (scrolled, 10),
+               by_sql: (by_hand, 2)}
 
     def standing(usage: Usage) -> str:
         if usage not in targets:
