@@ -40,3 +40,7 @@ EXTRA_DIST += tests/golden
 
 EXTRA_PROGRAMS += bench/ledger_fill
 bench_ledger_fill_SOURCES = bench/ledger_fill.c
+
+check_PROGRAMS += tests/unit/test_walk
+tests_unit_test_walk_SOURCES = tests/unit/test_walk.c $(LEDGER_SAMPLE)
+tests_unit_test_walk_LDADD = $(UNIT_LIBS)

@@ -43,10 +43,6 @@ check_PROGRAMS += tests/unit/test_verify
 tests_unit_test_verify_SOURCES = tests/unit/test_verify.c
 tests_unit_test_verify_LDADD = $(UNIT_LIBS)
 
-check_PROGRAMS += tests/unit/test_walk
-tests_unit_test_walk_SOURCES = tests/unit/test_walk.c $(LEDGER_SAMPLE)
-tests_unit_test_walk_LDADD = $(UNIT_LIBS)
-
 FUZZERS += tests/fuzz/fuzz_verify
 tests_fuzz_fuzz_verify_SOURCES = tests/fuzz/fuzz_verify.c
 tests_fuzz_fuzz_verify_LDFLAGS = $(AM_LDFLAGS) -fsanitize=fuzzer

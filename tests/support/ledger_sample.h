@@ -22,5 +22,7 @@ struct ledger *sample_open(struct fake_disk *disk, enum ledger_mode mode, struct
 struct ledger_entry sample_entry(struct ledger *ledger, int64_t number);
 /* A disk with the sample on it, synced and closed. */
 struct fake_disk *sample_disk(void);
+/* Removes a folder of the real disk, with all in it. */
+int sample_remove_folder(const char *path);
 
 #endif

@@ -1,6 +1,5 @@
 /* Expiry, compaction, size, and the real disk with its thread. */
 #include <errno.h>
-#include <ftw.h>
 #include <poll.h>
 #include <pthread.h>
 #include <setjmp.h>
@@ -62,19 +61,13 @@ static int on_real_disk(void **state)
     return 0;
 }
 
-static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *walk)
-{
-    (void)status, (void)kind, (void)walk;
-    return remove(path);
-}
-
 static int clean_up(void **state)
 {
     (void)state;
     ledger_close(&ledger);
     if (!disk) {
         free(conf.dir);
-        return nftw(folder, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
+        return sample_remove_folder(folder);
     }
     fake_disk_free(&disk);
     return 0;

@@ -1,7 +1,6 @@
 /* ledger_walk() of a snapshot on the real disk, where it takes as many threads as there are cores.
  */
 #include <fcntl.h>
-#include <ftw.h>
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -59,17 +58,11 @@ static int write_ledger(void **state)
     return 0;
 }
 
-static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *walk)
-{
-    (void)status, (void)kind, (void)walk;
-    return remove(path);
-}
-
 static int clean_up(void **state)
 {
     (void)state;
     ledger_close(&snapshot);
-    return nftw(folder, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
+    return sample_remove_folder(folder);
 }
 
 /* cmocka's checks are for the main thread, so the visitor only counts. */
