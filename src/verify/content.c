@@ -23,7 +23,7 @@ struct walk {
 static void add_name(struct buf *out, str raw)
 {
     if (memchr(raw.ptr, '\\', raw.len))
-        span_text((str){raw.ptr - 1, raw.len + 2}, out);
+        span_text(span_of_name(raw), out);
     else
         buf_add(out, raw);
 }
