@@ -44,6 +44,7 @@ include src/source/sql/local.mk
 include src/elastic/local.mk
 include src/plugin/local.mk
 include src/rules/local.mk
+include src/map/local.mk
 include src/flow/local.mk
 include src/verify/local.mk
 include src/companion/local.mk
@@ -51,8 +52,7 @@ include src/proxy/local.mk
 include src/admin/local.mk
 include src/monitor/local.mk
 include src/cli/local.mk
-include plugins/filters.mk
-include plugins/decoders.mk
+include plugins/local.mk
 include packaging/local.mk
 include tests/sim/local.mk
 include bench/local.mk

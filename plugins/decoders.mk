@@ -1,6 +1,6 @@
-# What the decoders share is linked into each.
-noinst_LIBRARIES += plugins/libcdc.a
-plugins_libcdc_a_SOURCES = src/base/base64.c \
+# What the decoders share.
+PLUGIN_ARCHIVES += plugins/libcdc.a
+plugins_libcdc_a_SOURCES = \
 	plugins/cdc/bytes.c plugins/cdc/bytes.h \
 	plugins/cdc/cache.c plugins/cdc/cache.h \
 	plugins/cdc/logical.c plugins/cdc/logical.h \
@@ -8,8 +8,6 @@ plugins_libcdc_a_SOURCES = src/base/base64.c \
 	plugins/cdc/tables.c plugins/cdc/tables.h \
 	plugins/cdc/text.h \
 	plugins/cdc/verdicts.h
-plugins_libcdc_a_CPPFLAGS = $(PLUGIN_CPPFLAGS) -I$(srcdir)/src
-plugins_libcdc_a_CFLAGS = $(PLUGIN_CFLAGS)
 
 plugin_PROGRAMS += plugins/debezium.so
 plugins_debezium_so_SOURCES = \
@@ -19,41 +17,24 @@ plugins_debezium_so_SOURCES = \
 	plugins/debezium/mongo.c plugins/debezium/mongo.h \
 	plugins/debezium/placeholder.c plugins/debezium/placeholder.h \
 	plugins/debezium/types.c plugins/debezium/types.h
-plugins_debezium_so_CPPFLAGS = $(PLUGIN_CPPFLAGS)
-plugins_debezium_so_CFLAGS = $(PLUGIN_CFLAGS)
-plugins_debezium_so_LDFLAGS = $(PLUGIN_LINK_FLAGS)
-plugins_debezium_so_LDADD = plugins/libcdc.a
 
 plugin_PROGRAMS += plugins/maxwell.so
 plugins_maxwell_so_SOURCES = plugins/maxwell/maxwell.c
-plugins_maxwell_so_CPPFLAGS = $(PLUGIN_CPPFLAGS)
-plugins_maxwell_so_CFLAGS = $(PLUGIN_CFLAGS)
-plugins_maxwell_so_LDFLAGS = $(PLUGIN_LINK_FLAGS)
-plugins_maxwell_so_LDADD = plugins/libcdc.a
 
 plugin_PROGRAMS += plugins/wal2json.so
 plugins_wal2json_so_SOURCES = \
 	plugins/wal2json/known.c plugins/wal2json/known.h \
 	plugins/wal2json/wal2json.c
-plugins_wal2json_so_CPPFLAGS = $(PLUGIN_CPPFLAGS)
-plugins_wal2json_so_CFLAGS = $(PLUGIN_CFLAGS)
-plugins_wal2json_so_LDFLAGS = $(PLUGIN_LINK_FLAGS)
-plugins_wal2json_so_LDADD = plugins/libcdc.a
 
 AVRO_READER = \
 	plugins/avro/arena.c plugins/avro/arena.h \
 	plugins/avro/datum.c plugins/avro/datum.h \
-	plugins/avro/real.c plugins/avro/real.h \
 	plugins/avro/writer.c plugins/avro/writer.h
 plugin_PROGRAMS += plugins/avro.so
 plugins_avro_so_SOURCES = $(AVRO_READER) \
 	plugins/avro/avro.c \
 	plugins/avro/fetch.c plugins/avro/fetch.h \
 	plugins/avro/registry.c plugins/avro/registry.h
-plugins_avro_so_CPPFLAGS = $(PLUGIN_CPPFLAGS) -I$(srcdir)/src $(CURL_CFLAGS) $(JANSSON_CFLAGS)
-plugins_avro_so_CFLAGS = $(PLUGIN_CFLAGS)
-plugins_avro_so_LDFLAGS = $(PLUGIN_LINK_FLAGS)
-plugins_avro_so_LDADD = plugins/libcdc.a $(AVRO_LIBS) $(CURL_LIBS) $(JANSSON_LIBS)
 
 EXTRA_DIST += examples/debezium
 

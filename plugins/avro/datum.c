@@ -5,8 +5,9 @@
 #include "avro/datum.h"
 
 #include <endian.h>
+#include <math.h>
 
-#include "avro/real.h"
+#include "base/real.h"
 #include "cdc/bytes.h"
 
 struct reader {
@@ -96,7 +97,12 @@ static bool put_real(struct reader *reader, bool is_float)
         number.narrow_bits = le32toh(number.narrow_bits);
     else
         number.wide_bits = le64toh(number.wide_bits);
-    real_put(reader->host, is_float ? number.narrow : number.wide, is_float, reader->out);
+    double value = is_float ? number.narrow : number.wide;
+    char text[REAL_BYTES];
+    real_text(value, is_float, REAL_FRACTION, text);
+    put(reader->out, isfinite(value) ? "" : "\"");
+    put(reader->out, text);
+    put(reader->out, isfinite(value) ? "" : "\"");
     return true;
 }
 

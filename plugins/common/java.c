@@ -1,52 +1,18 @@
 #include "common/java.h"
 
 #include <ctype.h>
-#include <float.h>
-#include <math.h>
+
+#include "base/real.h"
 
 static double read_real(const char *text, char **end_out, bool single)
 {
     return single ? strtof(text, end_out) : strtod(text, end_out);
 }
 
-/* The fewest digits that read back as `value`, which is finite and not negative; its exponent. */
-static int shortest_digits(double value, bool single, char digits[static 32])
-{
-    bool tiny = value < (single ? FLT_MIN : DBL_MIN);
-    int precision = tiny ? 1 : (single ? FLT_DIG : DBL_DIG) - 1;
-    do
-        snprintf(digits, 32, "%.*e", precision++, value);
-    while (read_real(digits, NULL, single) != value);
-    char *end = strchr(digits, 'e');
-    int exponent = (int)strtol(end + 1, NULL, 10);
-    while (end[-1] == '0')
-        end--;
-    *end = '\0';
-    memmove(digits + 1, digits + 2, strlen(digits + 1));
-    return exponent;
-}
-
 void java_add_real(double value, bool single, struct escrow_buf *out)
 {
-    if (!isnan(value) && signbit(value))
-        escrow_buf_add_char(out, '-');
-    if (!isfinite(value)) {
-        escrow_buf_add(out, isnan(value) ? ESCROW_STR("NaN") : ESCROW_STR("Infinity"));
-        return;
-    }
-    char digits[32];
-    int exponent = shortest_digits(fabs(value), single, digits), count = (int)strlen(digits);
-    bool plain = exponent >= -3 && exponent < 7;
-    int units = plain ? exponent : 0; /* the index of the digit before the point */
-    for (int i = units < 0 ? units : 0; i < count || i <= units + 1; i++) {
-        escrow_buf_add_char(out, (char)(i >= 0 && i < count ? digits[i] : '0'));
-        if (i == units)
-            escrow_buf_add_char(out, '.');
-    }
-    if (!plain) {
-        escrow_buf_add_char(out, 'E');
-        host->add_int(exponent, out);
-    }
+    char *to = escrow_buf_reserve(out, REAL_BYTES);
+    out->len += real_text(value, single, REAL_JAVA, to);
 }
 
 static void add_number(str span, struct escrow_buf *out)

@@ -21,7 +21,7 @@
 #include <string.h>
 
 #define ESCROW_ABI_MAJOR 1
-#define ESCROW_ABI_MINOR 0
+#define ESCROW_ABI_MINOR 1
 
 /* ---- Bytes ---- */
 
@@ -246,9 +246,10 @@ struct escrow_event {
 
 /*
  * What decode() found; it arrives zeroed. Its bytes may point into the record or the plugin's own
- * buffers, and stay valid until the next decode(). With ESCROW_KEEP, `count` is 1, or 2 for the
- * delete of an old key followed by a write. With ESCROW_FAIL, set `count` to 1 if the first event's
- * key is known, so that the failure is recorded under its ID.
+ * buffers, and stay valid until the next decode(). With ESCROW_KEEP, the record's events are those
+ * given to the host's emit() and then the first `count` of `events`: at least one in all. With
+ * ESCROW_FAIL, set `count` to 1 if the record is about one key and events[0] has it, so that the
+ * failure is recorded under its ID.
  */
 struct escrow_decoded {
     struct escrow_event events[2];
@@ -338,6 +339,15 @@ struct escrow_host {
     bool (*is_utf8)(struct escrow_str text);
     /* Appends the document ID that a JSON key stands for. False for a null or empty key. */
     bool (*id)(struct escrow_str key, struct escrow_buf *out);
+
+    /* Since 1.1. */
+
+    /*
+     * Within decode(), with its `out`: adds an event to the record, which may have up to 1,048,576.
+     * The bytes are copied, so the plugin may use its buffers again at once. The same record must
+     * always give the same events in the same order. They count only if decode() gives ESCROW_KEEP.
+     */
+    void (*emit)(struct escrow_decoded *out, const struct escrow_event *event);
 };
 
 /* ---- What a plugin offers ---- */

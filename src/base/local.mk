@@ -12,6 +12,7 @@ libescrow_a_SOURCES += \
 	src/base/mem.c src/base/mem.h \
 	src/base/pack.h \
 	src/base/ranges.c src/base/ranges.h \
+	src/base/real.c src/base/real.h \
 	src/base/record.c src/base/record.h \
 	src/base/str.h \
 	src/base/table.c src/base/table.h \

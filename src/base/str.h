@@ -36,6 +36,13 @@ static inline bool str_starts(str a, str prefix)
     return a.len >= prefix.len && str_equal((str){a.ptr, prefix.len}, prefix);
 }
 
+/* Whether `part` points into `whole`. */
+static inline bool str_contains(str whole, str part)
+{
+    return part.ptr && (uintptr_t)part.ptr >= (uintptr_t)whole.ptr &&
+           (uintptr_t)part.ptr + part.len <= (uintptr_t)whole.ptr + whole.len;
+}
+
 /* What follows the first `count` bytes. */
 static inline str str_after(str a, size_t count)
 {

@@ -33,8 +33,8 @@ struct trial {
     const struct conf *conf;
     const char *default_flow;
     struct rules *rules;
-    struct map **maps;           /* one for each flow */
-    struct chain *proxy_filters; /* or NULL */
+    struct map **maps;                  /* one for each flow */
+    struct body_filters *proxy_filters; /* or NULL */
     struct doc *doc;
     struct buf texts[TEXT_COUNT];
     struct failure failure;
@@ -68,7 +68,7 @@ void trial_close(struct trial **trial)
         map_close(&(*trial)->maps[i]);
     for (size_t i = 0; i < TEXT_COUNT; i++)
         buf_free(&(*trial)->texts[i]);
-    chain_close(&(*trial)->proxy_filters);
+    delivery_close_filters(&(*trial)->proxy_filters);
     rules_close(&(*trial)->rules);
     doc_free(&(*trial)->doc);
     failure_clear(&(*trial)->failure);
@@ -226,11 +226,11 @@ static void add_change(struct buf *out, const char *outcome, const struct mapped
              decision && decision->pipeline ? str_of(decision->pipeline) : change->pipeline);
     if (change->version >= 0)
         add_tree(out, "version", json_integer(change->version));
-    if (change->verdict == CHAIN_FAIL)
+    if (change->verdict == ESCROW_FAIL)
         add_tree(out, "error", failure_to_json(change->failure));
     if (decision)
         add_text(out, "rule", str_of(decision->rule));
-    if (change->verdict == CHAIN_DROP)
+    if (change->verdict == ESCROW_DROP)
         add_text(out, "why", str_of(change->failure->reason));
     else if (decision)
         add_text(out, "why", str_of(decision->why));
@@ -238,7 +238,7 @@ static void add_change(struct buf *out, const char *outcome, const struct mapped
         add_tree(out, "broken", json_true());
     if (decision && decision->verb == RULES_RETRY && decision->after_ms >= 0)
         add_tree(out, "after_ms", json_integer(decision->after_ms));
-    if (change->body.ptr && change->verdict != CHAIN_DROP) {
+    if (change->body.ptr && change->verdict != ESCROW_DROP) {
         add_name(out, "doc");
         buf_add(out, change->body);
     }
@@ -273,7 +273,7 @@ static void try_failure(struct trial *trial, str test_case, struct rules_case *s
     struct rules_decision decision;
     str doc = member(test_case, "doc");
     struct mapped change = {
-        .verdict = CHAIN_FAIL,
+        .verdict = ESCROW_FAIL,
         .is_delete = str_is(member(test_case, "op"), "\"delete\""),
         .index = text_of(trial, INDEX, member(test_case, "index")),
         .id = text_of(trial, ID, member(test_case, "id")),
@@ -298,19 +298,19 @@ static void filter_in_proxy(struct trial *trial, struct record record, str body,
     record.value = buf_str(&trial->texts[BODY]);
     change->verdict = trial->proxy_filters
                           ? delivery_filter(trial->proxy_filters, &record, &edited, &trial->failure)
-                          : CHAIN_KEEP;
+                          : ESCROW_KEEP;
     change->body = edited.ptr                                          ? edited
                    : doc_load(trial->doc, record.value, &ignored) == 0 ? record.value
                                                                        : STR_ABSENT;
 }
 
 /* As in the daemon, a mended document goes through the filters again. The proxy has no map. */
-static void settle(struct trial *trial, struct map *map, struct rules_case subject, size_t which,
+static void settle(struct trial *trial, struct map *map, struct rules_case subject,
                    struct mapped *change, struct buf *out)
 {
     struct rules_decision decision;
-    bool asked = change->verdict == CHAIN_FAIL;
-    for (int resends = 0; change->verdict == CHAIN_FAIL; subject.attempts++) {
+    bool asked = change->verdict == ESCROW_FAIL;
+    for (int resends = 0; change->verdict == ESCROW_FAIL; subject.attempts++) {
         ask(trial, &subject, change, &decision);
         if (decision.verb == RULES_RESEND && (!decision.body.ptr || resends++ == RULES_MAX_RESENDS))
             decision =
@@ -324,11 +324,11 @@ static void settle(struct trial *trial, struct map *map, struct rules_case subje
         if (!map)
             filter_in_proxy(trial, *subject.record, decision.body, change);
         else
-            map_again(map, subject.record, which, decision.body, change);
+            map_again(map, decision.body, change);
     }
-    const char *outcome = change->is_delete               ? "delete"
-                          : change->verdict == CHAIN_DROP ? "drop"
-                                                          : "index";
+    const char *outcome = change->is_delete                ? "delete"
+                          : change->verdict == ESCROW_DROP ? "drop"
+                                                           : "index";
     add_change(out, outcome, change, asked ? &decision : NULL);
 }
 
@@ -336,15 +336,16 @@ static int try_record(struct trial *trial, const struct conf_flow *flow, struct 
                       struct rules_case subject, struct buf *out, struct escrow_err *err)
 {
     struct map *map = trial->maps[flow - trial->conf->flows];
-    struct mapped changes[CHAIN_MAX_EVENTS];
     if (!record.topic.ptr)
         record.topic = str_of(conf_flow_topic(flow, 0));
     record.flags = flow->sql ? RECORD_JSON_KEY : 0;
     subject.record = &record;
-    size_t count = map_record_waiting(map, &record, SCHEMA_WAIT_MS, changes, err);
+    size_t count = map_record_waiting(map, &record, SCHEMA_WAIT_MS, err);
     for (size_t i = 0; i < count; i++) {
+        struct mapped change;
+        map_change(map, i, &change);
         buf_add(out, i ? STR(",") : STR(""));
-        settle(trial, map, subject, i, &changes[i], out);
+        settle(trial, map, subject, &change, out);
     }
     return count ? 0 : -1;
 }
@@ -365,7 +366,7 @@ static void try_write(struct trial *trial, str test_case, struct record record,
     subject.record = &record;
     if (!change.is_delete)
         filter_in_proxy(trial, record, record.value, &change);
-    settle(trial, NULL, subject, 0, &change, out);
+    settle(trial, NULL, subject, &change, out);
 }
 
 int trial_run(struct trial *trial, str test_case, int64_t number, struct buf *changes_out,

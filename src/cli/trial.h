@@ -2,7 +2,7 @@
 #ifndef CLI_TRIAL_H
 #define CLI_TRIAL_H
 
-#include "flow/map.h"
+#include "map/map.h"
 #include "rules/rules.h"
 
 struct trial;

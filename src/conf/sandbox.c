@@ -293,19 +293,6 @@ void sandbox_get_key(lua_State *lua, int index)
     }
 }
 
-size_t sandbox_float_text(double value, char text_out[SANDBOX_FLOAT_BYTES])
-{
-    int len = 0;
-    for (int digits = 15; digits <= 17; digits++) {
-        len = snprintf(text_out, SANDBOX_FLOAT_BYTES, "%.*g", digits, value);
-        if (strtod(text_out, NULL) == value)
-            break;
-    }
-    if (!strpbrk(text_out, ".e"))
-        len += snprintf(text_out + len, SANDBOX_FLOAT_BYTES - (size_t)len, ".0");
-    return (size_t)len;
-}
-
 /*
  * Left out besides I/O and loading: metatables, xpcall and coroutines, since finalizers, message
  * handlers and other threads run beyond the reach of the hook.

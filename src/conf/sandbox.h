@@ -17,7 +17,6 @@ enum {
     SANDBOX_MAX_CPU_MS = 1000,    /* a call: for instructions that are slow, on long strings */
     SANDBOX_MAX_SOURCE_BYTES = 4 << 20,
     SANDBOX_MAX_DEPTH = 100, /* of a table that becomes JSON */
-    SANDBOX_FLOAT_BYTES = 32,
 };
 
 /* `owner` is whatever the C functions that the caller adds will need. */
@@ -48,7 +47,5 @@ lua_Integer sandbox_list_length(lua_State *lua, int index);
 lua_Integer sandbox_push_keys(lua_State *lua, int index);
 /* Replaces the key on top, as sandbox_push_keys() gave it, with its value in the table. */
 void sandbox_get_key(lua_State *lua, int index);
-/* The fewest digits that read back as the same finite float; its length. */
-size_t sandbox_float_text(double value, char text_out[SANDBOX_FLOAT_BYTES]);
 
 #endif

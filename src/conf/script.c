@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "base/mem.h"
+#include "base/real.h"
 #include "conf/sandbox.h"
 
 /* Owns all that a raised error would otherwise leak. */
@@ -159,8 +160,8 @@ void conf_json_text(const json_t *value, struct buf *out)
     const char *key;
     size_t i = 0;
     if (json_is_real(value)) {
-        out->len +=
-            sandbox_float_text(json_real_value(value), buf_reserve(out, SANDBOX_FLOAT_BYTES));
+        char *to = buf_reserve(out, REAL_BYTES);
+        out->len += real_text(json_real_value(value), false, REAL_FRACTION, to);
     } else if (json_is_array(value)) {
         buf_add_char(out, '[');
         json_array_foreach(value, i, member)

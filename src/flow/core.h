@@ -23,7 +23,7 @@
 #include "flow/flow.h"
 #include "flow/held.h"
 #include "flow/job.h"
-#include "flow/map.h"
+#include "map/map.h"
 
 /* How soon a decoder that waits for a schema is asked again; at first, each millisecond. */
 enum {

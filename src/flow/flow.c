@@ -254,7 +254,7 @@ void flow_stats(const struct flow *flow, struct flow_stats *stats_out)
 
 json_t *flow_filter_counters(const struct flow *flow)
 {
-    return chain_counters(map_chain(flow->map));
+    return map_filter_counters(flow->map);
 }
 
 bool flow_has_lane(const struct flow *flow, str name)

@@ -10,8 +10,8 @@
 #include "flow/errand.h"
 #include "flow/held.h"
 #include "flow/lookahead.h"
-#include "flow/map.h"
 #include "flow/replay.h"
+#include "map/map.h"
 #include "source/reader.h"
 
 enum {
@@ -62,12 +62,11 @@ static struct hash key_of(const struct mapped *mapped)
     return hash_of(mapped->id, hash_of(mapped->index, 0).lo);
 }
 
-static size_t map_one(struct work *work, const struct record *record, struct mapped *mapped)
+static size_t map_one(struct work *work, const struct record *record)
 {
     if (*work->stop)
         return 0;
-    return map_record_waiting(work->map, record, work->heir->conf->elastic.give_up_ms, mapped,
-                              work->err);
+    return map_record_waiting(work->map, record, work->heir->conf->elastic.give_up_ms, work->err);
 }
 
 /* Notes the IDs of the inherited changes. */
@@ -75,14 +74,16 @@ static int note_ids(void *arg, const struct reader_partition *partition,
                     const struct record *record, int64_t version)
 {
     struct work *work = arg;
-    struct mapped mapped[CHAIN_MAX_EVENTS];
+    struct mapped mapped;
     (void)version;
     if (!is_inherited(work, partition, record->offset))
         return *work->stop ? -1 : 0;
-    size_t count = map_one(work, record, mapped);
-    for (size_t i = 0; i < count; i++)
-        if (mapped[i].id.ptr && !table_get(&work->newest, key_of(&mapped[i])))
-            table_put(&work->newest, key_of(&mapped[i]), mem_zalloc(1, sizeof(struct newest)));
+    size_t count = map_one(work, record);
+    for (size_t i = 0; i < count; i++) {
+        map_change(work->map, i, &mapped);
+        if (mapped.id.ptr && !table_get(&work->newest, key_of(&mapped)))
+            table_put(&work->newest, key_of(&mapped), mem_zalloc(1, sizeof(struct newest)));
+    }
     return count ? 0 : -1;
 }
 
@@ -91,14 +92,15 @@ static int note_newest(void *arg, const struct reader_partition *partition,
                        const struct record *record, int64_t version)
 {
     struct work *work = arg;
-    struct mapped mapped[CHAIN_MAX_EVENTS];
-    size_t count = map_one(work, record, mapped);
+    struct mapped mapped;
+    size_t count = map_one(work, record);
     bool inherited = is_inherited(work, partition, record->offset);
     for (size_t i = 0; i < count; i++) {
+        map_change(work->map, i, &mapped);
         struct newest *newest =
-            lookahead_settles(&mapped[i]) ? table_get(&work->newest, key_of(&mapped[i])) : NULL;
+            lookahead_settles(&mapped) ? table_get(&work->newest, key_of(&mapped)) : NULL;
         /* An inherited write may fail again, and then the change before it still has to land. */
-        if (newest && (!inherited || mapped[i].is_delete) &&
+        if (newest && (!inherited || mapped.is_delete) &&
             (newest->partition == partition || version > newest->version))
             *newest = (struct newest){partition, record->offset, version};
     }
@@ -109,13 +111,14 @@ static int replay_inherited(void *arg, const struct reader_partition *partition,
                             const struct record *record, int64_t version)
 {
     struct work *work = arg;
-    struct mapped mapped[CHAIN_MAX_EVENTS];
+    struct mapped mapped;
     if (!is_inherited(work, partition, record->offset))
         return *work->stop ? -1 : 0;
-    size_t count = map_one(work, record, mapped);
+    size_t count = map_one(work, record);
     for (size_t i = 0; i < count; i++) {
+        map_change(work->map, i, &mapped);
         const struct newest *newest =
-            mapped[i].id.ptr ? table_get(&work->newest, key_of(&mapped[i])) : NULL;
+            mapped.id.ptr ? table_get(&work->newest, key_of(&mapped)) : NULL;
         if (newest && (newest->partition == partition ? newest->offset > record->offset
                                                       : newest->version > version))
             continue;
@@ -123,8 +126,8 @@ static int replay_inherited(void *arg, const struct reader_partition *partition,
                                    .record = *record,
                                    .version = version,
                                    .floor = work->heir->flow->watch ? REPLAY_UNSENT : 0,
-                                   .index = mapped[i].index,
-                                   .id = mapped[i].id};
+                                   .index = mapped.index,
+                                   .id = mapped.id};
         if (replay_add(work->replay, &item, work->err) < 0)
             return -1;
     }

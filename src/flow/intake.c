@@ -12,12 +12,6 @@ static inline str keep(char **to, str bytes)
     return kept;
 }
 
-static inline bool is_inside(str part, str whole)
-{
-    return part.ptr && (uintptr_t)part.ptr >= (uintptr_t)whole.ptr &&
-           (uintptr_t)part.ptr + part.len <= (uintptr_t)whole.ptr + whole.len;
-}
-
 /* Stands for a missing identity, so that reading the record again does not hold it twice. */
 static struct hash position_key(const struct flow *flow, const struct record *record,
                                 const struct origin *origin)
@@ -29,8 +23,8 @@ static struct hash position_key(const struct flow *flow, const struct record *re
 static struct change *change_new(struct flow *flow, const struct record *record,
                                  const struct origin *origin, const struct mapped *mapped)
 {
-    str why = mapped->verdict == CHAIN_DROP ? str_of(mapped->failure->reason) : STR_ABSENT;
-    bool shares_body = is_inside(mapped->body, record->value);
+    str why = mapped->verdict == ESCROW_DROP ? str_of(mapped->failure->reason) : STR_ABSENT;
+    bool shares_body = str_contains(record->value, mapped->body);
     size_t bytes = sizeof(struct change) + record->topic.len + record->key.len + record->value.len +
                    record->headers.len + mapped->id.len + mapped->routing.len +
                    mapped->pipeline.len + mapped->unchanged.len + why.len +
@@ -132,7 +126,7 @@ void change_discard(struct flow *flow, struct change *change)
 
 static void admit(struct flow *flow, struct change *change, const struct mapped *mapped)
 {
-    if (mapped->verdict == CHAIN_DROP && !mapped->is_delete)
+    if (mapped->verdict == ESCROW_DROP && !mapped->is_delete)
         outcome_drop(flow, change, change->dropped_why);
     else if (flow->watch && (!change->origin.job || change->origin.floor == REPLAY_UNSENT))
         watch_add(flow, change);
@@ -142,7 +136,7 @@ static void admit(struct flow *flow, struct change *change, const struct mapped 
 
 /* The rules see a failure of the decoder or filters at once, while the map can still try again. */
 static void intake_failed(struct flow *flow, const struct record *record, struct origin origin,
-                          size_t which, struct mapped *mapped, str index)
+                          struct mapped *mapped, str index)
 {
     struct rules_decision decision;
     uint8_t resends = 0;
@@ -161,15 +155,15 @@ static void intake_failed(struct flow *flow, const struct record *record, struct
                    &decision);
         if (decision.verb != RULES_RESEND || !decision.body.ptr || resends++ == RULES_MAX_RESENDS)
             break;
-        map_again(flow->map, record, which, decision.body, mapped);
+        map_again(flow->map, decision.body, mapped);
         if (index.ptr)
             mapped->index = index;
-    } while (mapped->verdict == CHAIN_FAIL);
+    } while (mapped->verdict == ESCROW_FAIL);
 
-    if (mapped->verdict == CHAIN_FAIL && mapped->failure->class == FAILURE_DECODE)
+    if (mapped->verdict == ESCROW_FAIL && mapped->failure->class == FAILURE_DECODE)
         origin.flags |= HELD_WHOLE;
     struct change *change = change_new(flow, record, &origin, mapped);
-    if (mapped->verdict == CHAIN_FAIL) {
+    if (mapped->verdict == ESCROW_FAIL) {
         decide_apply(flow, change, mapped->failure, &decision);
         return;
     }
@@ -213,26 +207,27 @@ bool intake_record(struct flow *flow, const struct record *record, const struct 
         intake_import(flow, record, *origin);
         return true;
     }
-    struct mapped mapped[CHAIN_MAX_EVENTS];
-    size_t count = map_record(flow->map, record, mapped);
+    size_t count = map_record(flow->map, record);
     size_t from = 0, to = count;
     if (origin->held && !(origin->flags & HELD_WHOLE) && count > 1) {
         from = origin->flags & HELD_SECOND ? 1 : 0;
         to = from + 1;
     }
     for (size_t i = from; i < to; i++) {
-        if (!is_wanted(flow, &mapped[i], only))
+        struct mapped mapped;
+        map_change(flow->map, i, &mapped);
+        if (!is_wanted(flow, &mapped, only))
             continue;
         struct origin own = *origin;
         own.flags = (i ? HELD_SECOND : 0) | (index ? HELD_MOVED : 0);
         if (i > from)
             own.held = 0;
         if (index)
-            mapped[i].index = str_of(index);
-        if (mapped[i].verdict == CHAIN_FAIL)
-            intake_failed(flow, record, own, i, &mapped[i], str_of(index));
+            mapped.index = str_of(index);
+        if (mapped.verdict == ESCROW_FAIL)
+            intake_failed(flow, record, own, &mapped, str_of(index));
         else
-            admit(flow, change_new(flow, record, &own, &mapped[i]), &mapped[i]);
+            admit(flow, change_new(flow, record, &own, &mapped), &mapped);
     }
     return count;
 }

@@ -14,14 +14,12 @@ libescrow_a_SOURCES += \
 	src/flow/job.c src/flow/job.h \
 	src/flow/lane.c \
 	src/flow/lookahead.c src/flow/lookahead.h \
-	src/flow/map.c src/flow/map.h \
 	src/flow/merge.c \
 	src/flow/order.c \
 	src/flow/outcome.c \
 	src/flow/progress.c src/flow/progress.h \
 	src/flow/replay.c src/flow/replay.h \
 	src/flow/retry.c \
-	src/flow/template.c src/flow/template.h \
 	src/flow/topology.c src/flow/topology.h \
 	src/flow/watch.c src/flow/watch.h src/flow/watching.h \
 	src/flow/watch_match.c src/flow/watch_names.c src/flow/watch_offsets.c

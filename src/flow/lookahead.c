@@ -4,8 +4,8 @@
 #include "base/err.h"
 #include "base/mem.h"
 #include "flow/held.h"
-#include "flow/map.h"
 #include "flow/progress.h"
+#include "map/map.h"
 #include "source/reader.h"
 
 /* The latest that one partition was read to have of an identity. */
@@ -75,15 +75,17 @@ static int visit(void *arg, const struct reader_partition *partition, const stru
                  int64_t version)
 {
     struct search *search = arg;
-    struct mapped mapped[CHAIN_MAX_EVENTS];
-    size_t count = map_record_waiting(search->map, record, search->conf->elastic.give_up_ms, mapped,
-                                      search->err);
-    for (size_t i = 0; i < count; i++)
-        if (lookahead_settles(&mapped[i]))
-            note_sighting(
-                search, ledger_key(ledger_name_find(search->ledger, mapped[i].index), mapped[i].id),
-                ledger_name_find(search->ledger, str_of(partition->name)), &mapped[i],
-                record->offset, version);
+    struct mapped mapped;
+    size_t count =
+        map_record_waiting(search->map, record, search->conf->elastic.give_up_ms, search->err);
+    for (size_t i = 0; i < count; i++) {
+        map_change(search->map, i, &mapped);
+        if (lookahead_settles(&mapped))
+            note_sighting(search,
+                          ledger_key(ledger_name_find(search->ledger, mapped.index), mapped.id),
+                          ledger_name_find(search->ledger, str_of(partition->name)), &mapped,
+                          record->offset, version);
+    }
     return count ? 0 : -1;
 }
 
@@ -175,17 +177,18 @@ static int find_since(struct search *search, int64_t *since_ms_out)
 static int find_key(struct search *search, const struct ledger_held *held, struct hash *key_out)
 {
     struct held_payload payload;
-    struct mapped mapped[CHAIN_MAX_EVENTS];
+    struct mapped mapped;
     *key_out = held->key;
     if (!(held->flags & HELD_NO_ID))
         return 0;
     if (held_load(search->ledger, held, &search->payload, &payload, search->err) < 0)
         return -1;
     size_t count = map_record_waiting(search->map, &payload.record,
-                                      search->conf->elastic.give_up_ms, mapped, search->err);
-    if (count && mapped[count - 1].id.ptr)
-        *key_out = ledger_key(ledger_name_find(search->ledger, mapped[count - 1].index),
-                              mapped[count - 1].id);
+                                      search->conf->elastic.give_up_ms, search->err);
+    if (count)
+        map_change(search->map, count - 1, &mapped);
+    if (count && mapped.id.ptr)
+        *key_out = ledger_key(ledger_name_find(search->ledger, mapped.index), mapped.id);
     return count ? 0 : -1;
 }
 

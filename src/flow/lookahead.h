@@ -5,8 +5,8 @@
 #ifndef FLOW_LOOKAHEAD_H
 #define FLOW_LOOKAHEAD_H
 
-#include "flow/map.h"
 #include "ledger/ledger.h"
+#include "map/map.h"
 
 enum lookahead_verdict {
     LOOKAHEAD_NEWEST,
@@ -18,7 +18,7 @@ enum lookahead_verdict {
 static inline bool lookahead_settles(const struct mapped *mapped)
 {
     return mapped->id.ptr &&
-           (mapped->is_delete || (mapped->verdict == CHAIN_KEEP && !mapped->unchanged.ptr));
+           (mapped->is_delete || (mapped->verdict == ESCROW_KEEP && !mapped->unchanged.ptr));
 }
 
 /* One verdict for each held change, all of `flow`. Blocks. */

@@ -4,7 +4,7 @@
 #include "base/log.h"
 #include "base/pack.h"
 #include "elastic/http.h"
-#include "flow/map.h"
+#include "map/map.h"
 #include "source/sql/plan.h"
 
 enum {

@@ -9,7 +9,7 @@
 struct escrow_change {
     struct doc *doc;
     const struct escrow_record *record;
-    str unchanged;     /* see chain_event */
+    str unchanged;     /* see event */
     bool blind;        /* something touched a column that is not here */
     struct buf column; /* which, when `blind`; empty for the whole document */
     /* The `_ingest` fields, as JSON; empty when there is none. */

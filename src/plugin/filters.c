@@ -2,6 +2,7 @@
 
 #include "base/err.h"
 #include "base/mem.h"
+#include "plugin/host.h"
 #include "json/scan.h"
 #include "json/span.h"
 
@@ -156,18 +157,19 @@ static void explain(const struct steps_run *run, int verdict, struct failure *fa
         failure->field = mem_text(field);
 }
 
-enum chain_verdict filters_apply(struct filters *filters, const struct escrow_record *record,
-                                 const struct chain_event *event, struct failure *failure)
+int filters_apply(struct filters *filters, const struct record *record, const struct event *event,
+                  struct failure *failure)
 {
     struct steps_run *run = &filters->run;
-    change_begin(&run->change, event->doc, record, event->unchanged);
+    struct escrow_record seen = host_record(record);
+    change_begin(&run->change, event->doc, &seen, event->unchanged);
     int verdict = steps_apply(&filters->steps, run);
     for (size_t i = 0; verdict == ESCROW_FAIL && i < COUNT_OF(filters->catch_alls); i++)
         verdict = steps_handle(&filters->catch_alls[i], run);
     if (verdict == ESCROW_KEEP)
-        return CHAIN_KEEP;
+        return ESCROW_KEEP;
     explain(run, verdict, failure);
-    return verdict == ESCROW_DROP ? CHAIN_DROP : CHAIN_FAIL;
+    return verdict == ESCROW_DROP ? ESCROW_DROP : ESCROW_FAIL;
 }
 
 json_t *filters_counters(const struct filters *filters)

@@ -2,8 +2,24 @@
 #ifndef PLUGIN_FILTERS_H
 #define PLUGIN_FILTERS_H
 
-#include "plugin/chain.h"
+#include "base/failure.h"
+#include "base/record.h"
 #include "plugin/steps.h"
+
+/* A write or delete as the decoder found it. */
+struct event {
+    bool is_delete;
+    str key;       /* absent when there is none */
+    bool json_key; /* `key` is JSON for span_id(); otherwise its bytes are the ID */
+    /* The row. For a delete the old row, which no filter sees, or NULL. */
+    struct doc *doc;
+    /*
+     * Columns that the source left out because they did not change, and `doc` lacks: absent for a
+     * whole row, a JSON array of their names, or `true` when any other column may be one of them.
+     */
+    str unchanged;
+    uint32_t writes_before; /* in its record */
+};
 
 /* A zeroed one is closed. */
 struct filters {
@@ -19,8 +35,13 @@ struct filters {
 int filters_open(struct filters *filters, const struct conf *conf, const struct conf_flow *flow,
                  struct escrow_err *err);
 void filters_close(struct filters *filters);
-enum chain_verdict filters_apply(struct filters *filters, const struct escrow_record *record,
-                                 const struct chain_event *event, struct failure *failure);
+/*
+ * Edits a write's `doc`, and gives an escrow_verdict; unless that is ESCROW_KEEP, `failure` says
+ * why. Fails if a filter touches a field that may be one of `unchanged`.
+ */
+int filters_apply(struct filters *filters, const struct record *record, const struct event *event,
+                  struct failure *failure);
+/* An array of {filter, tag, applied, failed, dropped}. */
 json_t *filters_counters(const struct filters *filters);
 
 #endif

@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "plugin/change.h"
+#include "plugin/emitted.h"
 #include "json/offer.h"
 
 static str header(const struct escrow_record *record, str name)
@@ -39,4 +40,5 @@ const struct escrow_host host_table = {
     .remove = change_remove,
     .record = record_of,
     OFFER_JSON,
+    .emit = emitted_add,
 };

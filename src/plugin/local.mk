@@ -1,8 +1,8 @@
 AM_CPPFLAGS += -DESCROW_PLUGIN_DIR='"$(plugindir)"'
 libescrow_a_SOURCES += \
-	src/plugin/chain.c src/plugin/chain.h \
 	src/plugin/change.c src/plugin/change.h \
 	src/plugin/cond.h src/plugin/cond_eval.c src/plugin/cond_parse.c src/plugin/cond_tree.h \
+	src/plugin/emitted.c src/plugin/emitted.h \
 	src/plugin/filters.c src/plugin/filters.h \
 	src/plugin/host.c src/plugin/host.h \
 	src/plugin/instance.c src/plugin/instance.h \

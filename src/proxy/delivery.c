@@ -7,17 +7,32 @@ enum {
     PREFETCH_ITEMS = 8
 };
 
-int delivery_open_filters(const struct conf *conf, struct chain **chain_out, struct escrow_err *err)
+int delivery_open_filters(const struct conf *conf, struct body_filters **filters_out,
+                          struct escrow_err *err)
 {
-    /* A process has one proxy, and the flow must outlive the chain. */
-    static struct conf_flow flow = {.name = PROXY_FLOW};
-    *chain_out = NULL;
+    *filters_out = NULL;
     if (!conf->proxy || !conf->proxy->filters)
         return 0;
-    flow.filters = conf->proxy->filters;
-    flow.on_failure = conf->proxy->on_failure;
-    *chain_out = chain_open(conf, &flow, err);
-    return *chain_out ? 0 : err_wrap(err, "%s: proxy", conf->path);
+    struct body_filters *filters = *filters_out = mem_zalloc(1, sizeof *filters);
+    filters->flow = (struct conf_flow){.name = PROXY_FLOW,
+                                       .format = "json",
+                                       .filters = conf->proxy->filters,
+                                       .on_failure = conf->proxy->on_failure};
+    if ((filters->decoder = decoder_open(conf, &filters->flow, err)) &&
+        filters_open(&filters->filters, conf, &filters->flow, err) == 0)
+        return 0;
+    delivery_close_filters(filters_out);
+    return err_wrap(err, "%s: proxy", conf->path);
+}
+
+void delivery_close_filters(struct body_filters **filters)
+{
+    if (!*filters)
+        return;
+    filters_close(&(*filters)->filters);
+    decoder_close(&(*filters)->decoder);
+    free(*filters);
+    *filters = NULL;
 }
 
 void delivery_begin(struct delivery *delivery, const struct delivery_options *options,

@@ -10,7 +10,7 @@
 #define PROXY_DELIVERY_H
 
 #include "elastic/http.h"
-#include "plugin/chain.h"
+#include "map/decode.h"
 #include "proxy/exchange.h"
 
 enum delivery_kind {
@@ -22,8 +22,8 @@ enum delivery_kind {
 struct delivery_options {
     struct ledger *ledger;
     struct recorder *recorder;
-    struct chain *filters; /* or NULL */
-    bool observes;         /* one round, and the cluster's own answer */
+    struct body_filters *filters; /* or NULL */
+    bool observes;                /* one round, and the cluster's own answer */
 };
 
 enum delivery_round {
@@ -84,13 +84,20 @@ struct delivery {
     bool verbatim; /* `whole` answers the request as the client sent it */
 };
 
-/* Sets *chain_out to the filters of the config's proxy, or to NULL when it has none. */
-int delivery_open_filters(const struct conf *conf, struct chain **chain_out,
+struct body_filters {
+    struct conf_flow flow; /* what the two are opened with */
+    struct decoder *decoder;
+    struct filters filters;
+};
+
+void delivery_close_filters(struct body_filters **filters);
+/* Sets *filters_out to the filters of the config's proxy, or to NULL when it has none. */
+int delivery_open_filters(const struct conf *conf, struct body_filters **filters_out,
                           struct escrow_err *err);
 /* Filters the record's value. *edited_out is absent if it is unchanged, and lasts until the next
  * call. */
-enum chain_verdict delivery_filter(struct chain *filters, const struct record *record,
-                                   str *edited_out, struct failure *failure);
+enum escrow_verdict delivery_filter(struct body_filters *filters, const struct record *record,
+                                    str *edited_out, struct failure *failure);
 
 /* The arguments outlive the delivery. `numbers` is NULL except in a replay. */
 void delivery_begin(struct delivery *delivery, const struct delivery_options *options,

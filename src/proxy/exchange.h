@@ -11,7 +11,7 @@
 #include "elastic/bulk.h"
 #include "flow/replay.h"
 #include "ledger/ledger.h"
-#include "plugin/chain.h"
+#include "plugin/filters.h"
 #include "proxy/request.h"
 #include "rules/rules.h"
 
@@ -54,7 +54,7 @@ void recorder_listen(struct recorder *recorder, struct recorder_listener *listen
 void recorder_unlisten(struct recorder *recorder, struct recorder_listener *listener);
 
 /* The filters whose counters it gives, or NULL. */
-void recorder_show_filters(struct recorder *recorder, const struct chain *filters);
+void recorder_show_filters(struct recorder *recorder, const struct filters *filters);
 json_t *recorder_filter_counters(const struct recorder *recorder);
 /* Failed attempts in this process, by class. */
 const uint64_t *recorder_failures(const struct recorder *recorder);

@@ -83,23 +83,28 @@ void item_fail(struct delivery *delivery, size_t at, int status, const char *typ
     delivery->items[at].answer = (struct bulk_item){0};
 }
 
-enum chain_verdict delivery_filter(struct chain *filters, const struct record *record,
-                                   str *edited_out, struct failure *failure)
+enum escrow_verdict delivery_filter(struct body_filters *filters, const struct record *record,
+                                    str *edited_out, struct failure *failure)
 {
-    struct chain_event events[CHAIN_MAX_EVENTS];
+    struct event event;
     size_t count;
-    enum chain_verdict verdict = chain_decode(filters, record, events, &count, failure);
-    if (verdict == CHAIN_KEEP)
-        verdict = chain_filter(filters, record, events, failure);
-    *edited_out =
-        verdict == CHAIN_KEEP && doc_edited(events->doc) ? doc_text(events->doc) : STR_ABSENT;
+    *edited_out = STR_ABSENT;
+    int verdict = decoder_read(filters->decoder, record, &count, failure);
+    if (verdict != ESCROW_KEEP)
+        return verdict;
+    decoder_event(filters->decoder, 0, &event);
+    if (event.is_delete)
+        return ESCROW_KEEP;
+    verdict = filters_apply(&filters->filters, record, &event, failure);
+    if (verdict == ESCROW_KEEP && doc_edited(event.doc))
+        *edited_out = doc_text(event.doc);
     return verdict;
 }
 
 /* As in a flow, a document that a rule has mended goes through the filters again. */
 void item_filter(struct delivery *delivery, size_t at)
 {
-    struct chain *chain = delivery->options->filters;
+    struct body_filters *filters = delivery->options->filters;
     struct delivery_item *item = &delivery->items[at];
     while (item->state == ITEM_OPEN) {
         const struct request_item *sent = item_sent(delivery, at);
@@ -110,18 +115,18 @@ void item_filter(struct delivery *delivery, size_t at)
                                 .value = sent->body};
         struct failure failure = {0};
         str edited;
-        enum chain_verdict verdict = delivery_filter(chain, &record, &edited, &failure);
-        if (verdict == CHAIN_KEEP && !edited.ptr)
+        enum escrow_verdict verdict = delivery_filter(filters, &record, &edited, &failure);
+        if (verdict == ESCROW_KEEP && !edited.ptr)
             return;
         struct delivery_extra *extra = item_extra(delivery, at);
-        if (verdict == CHAIN_KEEP) {
+        if (verdict == ESCROW_KEEP) {
             extra->sent.body = request_keep(&delivery->request, edited);
             extra->changed = true;
             return;
         }
         failure_clear(&extra->failure);
         extra->failure = failure;
-        if (verdict == CHAIN_DROP)
+        if (verdict == ESCROW_DROP)
             item->state = ITEM_DROPPED;
         else
             item_decide(delivery, at, false);

@@ -77,7 +77,7 @@ static void close_proxy(struct engine_part *part)
     carrier_close(&proxy->carrier);
     if (proxy->options.recorder)
         recorder_show_filters(proxy->options.recorder, NULL);
-    chain_close(&proxy->options.filters);
+    delivery_close_filters(&proxy->options.filters);
     buf_free(&proxy->certificate);
     buf_free(&proxy->key);
     buf_free(&proxy->address);
@@ -156,7 +156,8 @@ struct proxy *proxy_attach(struct engine *engine, const struct conf *conf,
     proxy->engine = engine;
     proxy->options.ledger = engine_ledger(engine);
     proxy->options.recorder = recorder;
-    recorder_show_filters(recorder, proxy->options.filters);
+    if (proxy->options.filters)
+        recorder_show_filters(recorder, &proxy->options.filters->filters);
     if (!(proxy->carrier = carrier_open(conf, err)) || start_server(proxy, err) < 0)
         return NULL;
     int fds[] = {carrier_fd(proxy->carrier),

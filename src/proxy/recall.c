@@ -54,7 +54,7 @@ void recall_free(struct recall **recall_inout)
         return;
     http_close(&recall->http);
     delivery_free(&recall->delivery);
-    chain_close(&recall->options.filters);
+    delivery_close_filters(&recall->options.filters);
     buf_free(&recall->order);
     buf_free(&recall->path);
     free(recall->drop_why);

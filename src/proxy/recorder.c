@@ -38,14 +38,14 @@ void recorder_unlisten(struct recorder *recorder, struct recorder_listener *list
     *link = listener->next;
 }
 
-void recorder_show_filters(struct recorder *recorder, const struct chain *filters)
+void recorder_show_filters(struct recorder *recorder, const struct filters *filters)
 {
     recorder->filters = filters;
 }
 
 json_t *recorder_filter_counters(const struct recorder *recorder)
 {
-    return recorder->filters ? chain_counters(recorder->filters) : json_array();
+    return recorder->filters ? filters_counters(recorder->filters) : json_array();
 }
 
 const uint64_t *recorder_failures(const struct recorder *recorder)

@@ -27,7 +27,7 @@ struct recorder {
     struct log_limit holds, broken_rules;
     int64_t last_ack_ms;
     uint64_t failures[FAILURE_CLASS_COUNT];
-    const struct chain *filters;
+    const struct filters *filters;
 
     /* Of the exchange under way. */
     uint32_t flow, source;

@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "base/real.h"
+
 #define EXACT "exact number"
 
 /* Its address is the registry key of a table: float -> its text, table -> its span. */
@@ -94,7 +96,7 @@ void convert_open(lua_State *lua)
 /* Whether a float says all that these digits say. */
 static bool fits_float(const char *text, double value)
 {
-    char digits[18], printed[SANDBOX_FLOAT_BYTES];
+    char digits[18], printed[REAL_BYTES];
     int count = 0, significant = 0;
     for (const char *c = text; *c && *c != 'e' && *c != 'E'; c++) {
         if (*c < '0' || (*c == '0' && !count))
@@ -110,8 +112,8 @@ static bool fits_float(const char *text, double value)
         return false;
     if (significant <= 15)
         return true;
-    snprintf(printed, sizeof printed, "%.*e", significant - 1, fabs(value));
-    return printed[0] == digits[0] && memcmp(printed + 2, digits + 1, (size_t)significant - 1) == 0;
+    real_digits(value, significant, printed);
+    return strncmp(printed, digits, (size_t)significant) == 0;
 }
 
 /* ---- The memo ---- */
@@ -311,12 +313,12 @@ static bool spells(struct binding *binding, struct escrow_str span, double value
 static void add_float(lua_State *lua, struct binding *binding, struct escrow_str was)
 {
     double value = lua_tonumber(lua, -1);
-    char text[SANDBOX_FLOAT_BYTES];
+    char text[REAL_BYTES];
     if (!isfinite(value))
         luaL_error(lua, "JSON has no NaN or infinity");
     struct escrow_str span = spells(binding, was, value) ? was : recall(lua);
     if (!span.ptr)
-        span = (struct escrow_str){text, sandbox_float_text(value, text)};
+        span = (struct escrow_str){text, real_text(value, false, REAL_FRACTION, text)};
     sandbox_charge(lua, 50);
     escrow_buf_add(&binding->json, span);
 }

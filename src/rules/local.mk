@@ -1,10 +1,7 @@
-# The document API and its sandbox, which the lua filter compiles too.
-LUA_BINDING = \
-	src/rules/binding.c src/rules/binding.h \
-	src/rules/convert.c src/rules/convert.h
-
-libescrow_a_SOURCES += $(LUA_BINDING) \
+libescrow_a_SOURCES += \
 	src/rules/api.c src/rules/api.h \
+	src/rules/binding.c src/rules/binding.h \
+	src/rules/convert.c src/rules/convert.h \
 	src/rules/matcher.c src/rules/matcher.h \
 	src/rules/rules.c src/rules/rules.h
 
@@ -15,14 +12,6 @@ src/rules/policy.inc: $(srcdir)/lua/policy.lua
 src/rules/rules.$(OBJEXT): src/rules/policy.inc
 BUILT_SOURCES += src/rules/policy.inc
 CLEANFILES += src/rules/policy.inc
-
-luafilterdir = $(plugindir)
-luafilter_PROGRAMS = plugins/lua.so
-plugins_lua_so_SOURCES = plugins/lua/lua.c $(LUA_BINDING) src/conf/pattern.c src/conf/sandbox.c
-plugins_lua_so_CPPFLAGS = $(PLUGIN_CPPFLAGS) -I$(srcdir)/src $(LUA_CFLAGS)
-plugins_lua_so_CFLAGS = $(PLUGIN_CFLAGS)
-plugins_lua_so_LDFLAGS = $(PLUGIN_LINK_FLAGS)
-plugins_lua_so_LDADD = $(LUA_LIBS) -lm
 
 luadir = $(pkgdatadir)/lua
 dist_lua_DATA = lua/annotations.lua lua/policy.lua

@@ -4,7 +4,7 @@
 
 #include "base/err.h"
 #include "base/mem.h"
-#include "flow/map.h"
+#include "map/map.h"
 #include "json/span.h"
 
 enum {

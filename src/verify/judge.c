@@ -3,7 +3,7 @@
 
 #include "base/mem.h"
 #include "flow/held.h"
-#include "flow/template.h"
+#include "map/template.h"
 #include "verify/check.h"
 #include "verify/content.h"
 

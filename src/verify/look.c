@@ -5,7 +5,7 @@
 #include "base/err.h"
 #include "base/mem.h"
 #include "elastic/scroll.h"
-#include "flow/map.h"
+#include "map/map.h"
 #include "verify/check.h"
 #include "verify/meter.h"
 #include "json/span.h"

@@ -118,7 +118,7 @@ static int gather(void *arg, const struct upstream_change *change)
     pack_str(&resend->key, resend->options->index ? STR_ABSENT : mapped->index);
     buf_add(&resend->key, mapped->id);
     struct facts facts = change->facts;
-    facts.offset = (facts.offset - part->from) * CHAIN_MAX_EVENTS + change->which;
+    facts.offset = (facts.offset - part->from) * 2 + change->which;
     facts.routing = STR_ABSENT;
     struct join_entry entry = {.key = buf_str(&resend->key)};
     facts_pack(&facts, &resend->extra, &entry);
@@ -162,8 +162,7 @@ static int send_change(void *arg, const struct upstream_change *change)
         return 0;
     }
     if (resend->join &&
-        !bitset_has(&part->chosen,
-                    (uint64_t)(facts->offset - part->from) * CHAIN_MAX_EVENTS + change->which))
+        !bitset_has(&part->chosen, (uint64_t)(facts->offset - part->from) * 2 + change->which))
         return 0;
     if (resend->sent.text.len < (size_t)resend->options->memory_bytes / 8) {
         buf_add(&resend->sent.text, STR("missing\t"));

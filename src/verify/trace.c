@@ -96,9 +96,9 @@ int trace_expect(struct check *check, struct batch *batch, const struct suspect 
     uint64_t place = suspect->kept;
     if (map_kept(check, batch, &place, &record, &mapped, err) < 0)
         return -1;
-    if (mapped.verdict == CHAIN_FAIL)
+    if (mapped.verdict == ESCROW_FAIL)
         expected->failure = mem_text(str_of(mapped.failure->reason));
-    if (mapped.verdict != CHAIN_KEEP || mapped.is_delete)
+    if (mapped.verdict != ESCROW_KEEP || mapped.is_delete)
         return 0;
     expected->pipeline = mapped.pipeline.len ? mem_text(mapped.pipeline) : NULL;
     buf_add(&expected->body, mapped.body);

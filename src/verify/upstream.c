@@ -194,7 +194,7 @@ static struct facts facts_of(const struct conf_flow *flow, const struct mapped *
 {
     struct facts facts = {
         .flags = FACTS_PLACED | (mapped->is_delete ? FACTS_GONE : 0) |
-                 (mapped->verdict == CHAIN_FAIL ? FACTS_FAILED : 0) |
+                 (mapped->verdict == ESCROW_FAIL ? FACTS_FAILED : 0) |
                  (mapped->unchanged.ptr ? FACTS_PARTIAL : 0),
         .version = FACTS_ANY_VERSION,
         .clock = clock,
@@ -213,17 +213,18 @@ static struct facts facts_of(const struct conf_flow *flow, const struct mapped *
 static int take(struct reading *reading, uint32_t lane, const struct record *record, int64_t clock)
 {
     struct upstream *upstream = reading->upstream;
-    struct mapped mapped[CHAIN_MAX_EVENTS];
-    size_t count = map_record_waiting(upstream->map, record, upstream->conf->elastic.give_up_ms,
-                                      mapped, reading->err);
+    size_t count =
+        map_record_waiting(upstream->map, record, upstream->conf->elastic.give_up_ms, reading->err);
     int result = count ? meter_read(reading->err) : -1;
     upstream->records_read++;
     upstream->bytes_read += record->value.len;
     for (uint32_t i = 0; i < count && !result; i++) {
-        if (mapped[i].verdict == CHAIN_DROP && !mapped[i].is_delete)
+        struct mapped mapped;
+        map_change(upstream->map, i, &mapped);
+        if (mapped.verdict == ESCROW_DROP && !mapped.is_delete)
             continue;
-        struct upstream_change change = {record, &mapped[i], i,
-                                         facts_of(upstream->flow, &mapped[i], clock)};
+        struct upstream_change change = {record, &mapped, i,
+                                         facts_of(upstream->flow, &mapped, clock)};
         change.facts.lane = lane;
         change.facts.offset = record->offset;
         result = reading->visit(reading->arg, &change);
@@ -394,11 +395,10 @@ int upstream_read(struct upstream *upstream, const char *label, upstream_visit *
 int upstream_map(struct upstream *upstream, const struct record *record, uint32_t which,
                  struct mapped *mapped_out, struct escrow_err *err)
 {
-    struct mapped mapped[CHAIN_MAX_EVENTS];
     size_t count =
-        map_record_waiting(upstream->map, record, upstream->conf->elastic.give_up_ms, mapped, err);
+        map_record_waiting(upstream->map, record, upstream->conf->elastic.give_up_ms, err);
     if (count > which)
-        *mapped_out = mapped[which];
+        map_change(upstream->map, which, mapped_out);
     else if (count)
         err_format(err, "the decoder gave two different answers for one record");
     return count > which ? 0 : -1;

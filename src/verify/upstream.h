@@ -5,8 +5,8 @@
 #ifndef VERIFY_UPSTREAM_H
 #define VERIFY_UPSTREAM_H
 
-#include "flow/map.h"
 #include "flow/progress.h"
+#include "map/map.h"
 #include "verify/facts.h"
 
 struct reader_partition;

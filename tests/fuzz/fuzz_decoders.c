@@ -1,7 +1,7 @@
 /* Each line is a record, KEY<TAB>VALUE, for every decoder. What they give must be valid JSON. */
 #include <assert.h>
 
-#include "plugin/chain.h"
+#include "map/decode.h"
 #include "json/scan.h"
 
 static const char config[] =
@@ -19,7 +19,7 @@ static const char config[] =
     "         plugin_dirs = { '../../plugins' } }\n";
 
 static struct conf *conf;
-static struct chain *chains[6];
+static struct decoder *decoders[6];
 
 static void assert_json(str text)
 {
@@ -31,18 +31,21 @@ static void assert_json(str text)
     assert(status == 0 || !text.ptr);
 }
 
-static void decode(struct chain *chain, const struct record *record)
+static void decode(struct decoder *decoder, const struct record *record)
 {
-    struct chain_event events[CHAIN_MAX_EVENTS];
     struct failure failure = {0};
     size_t count = 0;
-    enum chain_verdict verdict = chain_decode(chain, record, events, &count, &failure);
+    int verdict = decoder_read(decoder, record, &count, &failure);
+    if (verdict == ESCROW_FAIL && decoder_failed_key(decoder).json_key)
+        assert_json(decoder_failed_key(decoder).key);
     for (size_t i = 0; i < count; i++) {
-        if (events[i].json_key)
-            assert_json(events[i].key);
-        if (verdict == CHAIN_KEEP && events[i].doc) {
-            assert_json(doc_text(events[i].doc));
-            assert_json(events[i].unchanged);
+        struct event event;
+        decoder_event(decoder, i, &event);
+        if (event.json_key)
+            assert_json(event.key);
+        if (event.doc) {
+            assert_json(doc_text(event.doc));
+            assert_json(event.unchanged);
         }
     }
     failure_clear(&failure);
@@ -55,8 +58,8 @@ int LLVMFuzzerInitialize(int *argc, char ***argv)
     (void)argc;
     struct escrow_err err;
     conf = conf_from_text((*argv)[0], str_of(config), &err);
-    for (size_t i = 0; i < COUNT_OF(chains); i++)
-        if (!conf || !(chains[i] = chain_open(conf, &conf->flows[i], &err))) {
+    for (size_t i = 0; i < COUNT_OF(decoders); i++)
+        if (!conf || !(decoders[i] = decoder_open(conf, &conf->flows[i], &err))) {
             fprintf(stderr, "%s\n", err.text);
             abort();
         }
@@ -81,8 +84,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         str value = take_until(&rest, '\n'), key = take_until(&value, '\t');
         record.key = key.len ? key : STR_ABSENT;
         record.value = value.len ? value : STR_ABSENT;
-        for (size_t i = 0; i < COUNT_OF(chains); i++)
-            decode(chains[i], &record);
+        for (size_t i = 0; i < COUNT_OF(decoders); i++)
+            decode(decoders[i], &record);
     }
     return 0;
 }

@@ -2,7 +2,7 @@
 #include <assert.h>
 
 #include "base/mem.h"
-#include "flow/template.h"
+#include "map/template.h"
 #include "json/span.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
@@ -19,7 +19,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     char *copy = mem_text(source);
     struct template *template = span_is_utf8(source) ? template_new(copy, &err) : NULL;
     struct record record = {.topic = STR("topic"), .time_ms = 1, .headers = rest};
-    struct chain_event event = {.key = rest, .doc = doc_load(doc, rest, &err) == 0 ? doc : NULL};
+    struct event event = {.key = rest, .doc = doc_load(doc, rest, &err) == 0 ? doc : NULL};
     event.json_key = event.doc && *rest.ptr == '{';
     if (template && template_fill(template, &record, &event, &scratch, &text, &err) == 0)
         assert(span_is_utf8(text));

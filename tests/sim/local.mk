@@ -21,10 +21,6 @@ check_PROGRAMS += tests/unit/test_commit
 tests_unit_test_commit_SOURCES = tests/unit/test_commit.c $(FAKE_DISK)
 tests_unit_test_commit_LDADD = $(UNIT_LIBS)
 
-check_PROGRAMS += tests/unit/test_template
-tests_unit_test_template_SOURCES = tests/unit/test_template.c
-tests_unit_test_template_LDADD = $(UNIT_LIBS)
-
 FUZZERS += tests/fuzz/fuzz_bulk
 tests_fuzz_fuzz_bulk_SOURCES = tests/fuzz/fuzz_bulk.c
 tests_fuzz_fuzz_bulk_LDFLAGS = $(AM_LDFLAGS) -fsanitize=fuzzer
@@ -36,7 +32,3 @@ tests_fuzz_fuzz_commit_LDFLAGS = $(AM_LDFLAGS) -fsanitize=fuzzer
 FUZZERS += tests/fuzz/fuzz_held
 tests_fuzz_fuzz_held_SOURCES = tests/fuzz/fuzz_held.c $(FAKE_DISK)
 tests_fuzz_fuzz_held_LDFLAGS = $(AM_LDFLAGS) -fsanitize=fuzzer
-
-FUZZERS += tests/fuzz/fuzz_template
-tests_fuzz_fuzz_template_SOURCES = tests/fuzz/fuzz_template.c
-tests_fuzz_fuzz_template_LDFLAGS = $(AM_LDFLAGS) -fsanitize=fuzzer

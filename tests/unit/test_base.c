@@ -11,6 +11,7 @@
 #include "base/gzip.h"
 #include "base/heap.h"
 #include "base/ranges.h"
+#include "base/real.h"
 #include "base/record.h"
 #include "base/table.h"
 
@@ -207,9 +208,40 @@ static void zlib_reads_back_even_what_does_not_shrink(void **state)
     }
 }
 
+static void prints_the_fewest_digits_in_each_style(void **state)
+{
+    static const struct {
+        double value;
+        bool single;
+        const char *texts[3];
+    } rows[] = {
+        {0, false, {"0", "0.0", "0.0"}},
+        {-3, false, {"-3", "-3.0", "-3.0"}},
+        {19.99, false, {"19.99", "19.99", "19.99"}},
+        {0.0001, false, {"0.0001", "0.0001", "1.0E-4"}},
+        {0.00001, false, {"1e-05", "1e-05", "1.0E-5"}},
+        {1e7, false, {"10000000", "10000000.0", "1.0E7"}},
+        {1e20, false, {"1e+20", "1e+20", "1.0E20"}},
+        {0.1 + 0.2, false, {"0.30000000000000004", "0.30000000000000004", "0.30000000000000004"}},
+        {4.9e-324, false, {"4.9e-324", "4.9e-324", "4.9E-324"}},
+        {1.2345679F, true, {"1.2345679", "1.2345679", "1.2345679"}},
+        {-1.0 / 0.0, false, {"-Infinity", "-Infinity", "-Infinity"}},
+    };
+    (void)state;
+    for (size_t i = 0; i < COUNT_OF(rows); i++) {
+        for (enum real_style style = REAL_PLAIN; style <= REAL_JAVA; style++) {
+            char text[REAL_BYTES];
+            size_t len = real_text(rows[i].value, rows[i].single, style, text);
+            assert_string_equal(text, rows[i].texts[style]);
+            assert_int_equal(len, strlen(text));
+        }
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(prints_the_fewest_digits_in_each_style),
         cmocka_unit_test(a_crowded_table_agrees_with_an_array),
         cmocka_unit_test(a_heap_gives_each_item_once_and_the_earliest_first),
         cmocka_unit_test(iso_times_are_read_and_others_refused),

@@ -6,7 +6,7 @@
 
 #include <cmocka.h>
 
-#include "flow/template.h"
+#include "map/template.h"
 
 #define KEY "{\"shop\":\"north\",\"id\":7}"
 #define DOC "{\"user\":{\"name\":\"Zo\\u00eb\"},\"price\":1.10,\"ok\":true,\"none\":null}"
@@ -47,7 +47,7 @@ static void check_row(const struct row *row, const struct record *record, struct
 {
     struct escrow_err err = {""};
     struct buf scratch = {0};
-    struct chain_event event = {.key = str_of(row->key), .doc = row->doc ? doc : NULL};
+    struct event event = {.key = str_of(row->key), .doc = row->doc ? doc : NULL};
     str text = STR_ABSENT;
     if (row->doc)
         assert_int_equal(doc_load(doc, str_of(row->doc), &err), 0);

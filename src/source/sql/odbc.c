@@ -1,5 +1,4 @@
 /* Rows through ODBC. Values are fetched as text, so that no digit is lost on the way. */
-#include <float.h>
 #include <pthread.h>
 #include <sql.h>
 #include <sqlext.h>
@@ -9,6 +8,7 @@
 #include "base/clock.h"
 #include "base/err.h"
 #include "base/mem.h"
+#include "base/real.h"
 #include "source/sql/driver.h"
 #include "source/sql/value.h"
 
@@ -318,11 +318,9 @@ static int read_real(struct rows *rows, size_t at, struct escrow_err *err)
     if (!SQL_SUCCEEDED(SQLGetData(odbc->stmt, (SQLUSMALLINT)(at + 1), SQL_C_FLOAT, &value,
                                   sizeof value, &len)))
         return refuse(rows, SQL_HANDLE_STMT, odbc->stmt, err);
-    int digits = FLT_DIG;
-    do {
-        cell->raw.len = 0;
-        buf_printf(&cell->raw, "%.*g", digits, (double)value);
-    } while (digits++ < FLT_DECIMAL_DIG && strtof(buf_text(&cell->raw), NULL) != value);
+    cell->raw.len = 0;
+    char *to = buf_reserve(&cell->raw, REAL_BYTES);
+    cell->raw.len = real_text(value, true, REAL_PLAIN, to);
     cell->text = len == SQL_NULL_DATA ? STR_ABSENT : buf_str(&cell->raw);
     return 0;
 }

@@ -1,5 +1,6 @@
-#include "flow/map.h"
+#include "map/map.h"
 
+#include <assert.h>
 #include <ctype.h>
 #include <unistd.h>
 
@@ -7,7 +8,7 @@
 #include "base/err.h"
 #include "base/mem.h"
 #include "base/table.h"
-#include "flow/template.h"
+#include "map/template.h"
 #include "json/span.h"
 
 enum {
@@ -20,20 +21,21 @@ enum {
 
 static const char *const template_names[] = {"index", "id_prefix", "routing", "pipeline"};
 
-/* What one change's strings are made in. */
-struct workspace {
-    struct buf filled[TEMPLATE_COUNT], id, scratch;
-    struct failure failure;
-};
-
 struct map {
     const struct conf_flow *flow;
-    bool keyed, filters, deletes_dropped;
+    bool keyed, deletes_dropped;
     bool late_index; /* keyed, yet its index depends on the filtered document */
-    struct chain *chain;
+    struct decoder *decoder;
+    struct filters filters;
     struct template *templates[TEMPLATE_COUNT];
-    struct chain_event events[CHAIN_MAX_EVENTS];
-    struct workspace spaces[CHAIN_MAX_EVENTS];
+
+    /* The record, and the change of it that is being mapped. */
+    const struct record *record;
+    int decoded; /* the decoder's verdict */
+    struct event event;
+    struct mapped *mapped;
+    struct buf filled[TEMPLATE_COUNT], id, mended;
+    struct failure failure;
 };
 
 static int open_templates(struct map *map, struct escrow_err *err)
@@ -63,9 +65,8 @@ struct map *map_open(const struct conf *conf, const struct conf_flow *flow, stru
     map->flow = flow;
     map->keyed = conf_flow_keyed(flow);
     map->deletes_dropped = map->keyed && strcmp(flow->on_drop, "delete") == 0;
-    if (open_templates(map, err) == 0 && (map->chain = chain_open(conf, flow, err))) {
-        map->filters = chain_has_filters(map->chain);
-    } else {
+    if (open_templates(map, err) < 0 || !(map->decoder = decoder_open(conf, flow, err)) ||
+        filters_open(&map->filters, conf, flow, err) < 0) {
         err_prepend(err, "%s: flow %s", conf->path, flow->name);
         map_close(&map);
     }
@@ -77,41 +78,29 @@ void map_close(struct map **map_inout)
     struct map *map = *map_inout;
     if (!map)
         return;
-    for (int i = 0; i < CHAIN_MAX_EVENTS; i++) {
-        struct workspace *space = &map->spaces[i];
-        for (int j = 0; j < TEMPLATE_COUNT; j++)
-            buf_free(&space->filled[j]);
-        buf_free(&space->id);
-        buf_free(&space->scratch);
-        failure_clear(&space->failure);
-    }
-    for (int i = 0; i < TEMPLATE_COUNT; i++)
+    for (int i = 0; i < TEMPLATE_COUNT; i++) {
+        buf_free(&map->filled[i]);
         template_free(&map->templates[i]);
-    if (map->chain)
-        chain_close(&map->chain);
+    }
+    buf_free(&map->id);
+    buf_free(&map->mended);
+    failure_clear(&map->failure);
+    filters_close(&map->filters);
+    decoder_close(&map->decoder);
     free(map);
     *map_inout = NULL;
 }
 
-struct chain *map_chain(struct map *map)
+json_t *map_filter_counters(const struct map *map)
 {
-    return map->chain;
+    return filters_counters(&map->filters);
 }
 
-/* The change being mapped. */
-struct work {
-    struct map *map;
-    const struct record *record;
-    const struct chain_event *event;
-    struct workspace *space;
-    struct mapped *mapped;
-};
-
-static bool refuse(const struct work *work, const char *type, const char *reason)
+static bool refuse(struct map *map, const char *type, const char *reason)
 {
-    if (work->mapped->verdict != CHAIN_FAIL)
-        failure_set(&work->space->failure, FAILURE_INVALID, type, "%s", reason);
-    work->mapped->verdict = CHAIN_FAIL;
+    if (map->mapped->verdict != ESCROW_FAIL)
+        failure_set(&map->failure, FAILURE_INVALID, type, "%s", reason);
+    map->mapped->verdict = ESCROW_FAIL;
     return false;
 }
 
@@ -122,28 +111,28 @@ static void lower(struct buf *text)
         text->ptr[i] = (char)tolower((unsigned char)text->ptr[i]);
 }
 
-static bool fill(const struct work *work, int which, str *text_out)
+static bool fill(struct map *map, int which, str *text_out)
 {
-    const struct template *template = work->map->templates[which];
+    const struct template *template = map->templates[which];
     struct escrow_err err;
     if (!template)
         return true;
-    if (template_fill(template, work->record, work->event, &work->space->filled[which], text_out,
-                      &err) < 0) {
+    if (template_fill(template, map->record, &map->event, &map->filled[which], text_out, &err) <
+        0) {
         err_prepend(&err, "cannot fill in `%s`", template_names[which]);
-        return refuse(work, "template", err.text);
+        return refuse(map, "template", err.text);
     }
     if (which == INDEX && template_uses(template) & TEMPLATE_TOPIC &&
         !(template_uses(template) & TEMPLATE_KEY))
-        lower(&work->space->filled[which]);
+        lower(&map->filled[which]);
     if (text_out->len || which == ID_PREFIX)
         return true;
     *text_out = STR_ABSENT;
-    return which != INDEX || refuse(work, "template", "`index` comes out empty");
+    return which != INDEX || refuse(map, "template", "`index` comes out empty");
 }
 
 /* The hash keeps a rebuilt topic's events apart from the old ones at the same offsets. */
-static void add_position_id(const struct record *record, struct buf *id)
+static void add_position_id(const struct record *record, const struct event *event, struct buf *id)
 {
     static const char digits[] = "0123456789abcdef";
     uint64_t seed = record->flags & RECORD_TIMELESS ? 0 : (uint64_t)record->time_ms;
@@ -155,15 +144,19 @@ static void add_position_id(const struct record *record, struct buf *id)
     buf_add_char(id, '-');
     for (int shift = 60; shift >= 0; shift -= 4)
         buf_add_char(id, digits[hash >> shift & 15]);
+    if (event->writes_before) {
+        buf_add_char(id, '-');
+        buf_add_int(id, event->writes_before);
+    }
 }
 
-static bool add_own_id(const struct work *work, struct buf *id)
+static bool add_own_id(struct map *map, struct buf *id)
 {
-    const struct chain_event *event = work->event;
-    const struct conf_flow *flow = work->map->flow;
+    const struct event *event = &map->event;
+    const struct conf_flow *flow = map->flow;
     struct escrow_err err;
     if (flow->id_from == CONF_ID_POSITION) {
-        add_position_id(work->record, id);
+        add_position_id(map->record, event, id);
     } else if (flow->id_from == CONF_ID_FIELD) {
         str field = event->doc ? doc_get(event->doc, str_of(flow->id_field)) : STR_ABSENT;
         if (field.ptr && span_id(field, id))
@@ -173,9 +166,9 @@ static bool add_own_id(const struct work *work, struct buf *id)
         else
             err_format(&err, "a tombstone has no field %s to name its document; use id = \"key\"",
                        flow->id_field);
-        return refuse(work, "missing_id", err.text);
+        return refuse(map, "missing_id", err.text);
     } else if (!event->key.len || (event->json_key && !span_id(event->key, id))) {
-        return refuse(work, "missing_id",
+        return refuse(map, "missing_id",
                       "the key is null or empty, so the ID would be; give the records keys, or "
                       "choose another `id`");
     } else if (!event->json_key) {
@@ -184,48 +177,48 @@ static bool add_own_id(const struct work *work, struct buf *id)
     return true;
 }
 
-static bool find_id(const struct work *work)
+static bool find_id(struct map *map)
 {
-    struct buf *id = &work->space->id;
+    struct buf *id = &map->id;
     struct escrow_err err;
     str prefix = STR_ABSENT;
-    if (!fill(work, ID_PREFIX, &prefix))
+    if (!fill(map, ID_PREFIX, &prefix))
         return false;
     id->len = 0;
     buf_add(id, prefix);
-    if (!add_own_id(work, id))
+    if (!add_own_id(map, id))
         return false;
     if (id->len > MAP_MAX_ID_BYTES) {
         err_format(&err, "the ID has %zu bytes, and the cluster takes at most %d", id->len,
                    MAP_MAX_ID_BYTES);
-        return refuse(work, "id_too_long", err.text);
+        return refuse(map, "id_too_long", err.text);
     }
     if (!span_is_utf8(buf_str(id)))
-        return refuse(work, "id_not_text",
+        return refuse(map, "id_not_text",
                       "the ID is not UTF-8; binary keys need a decoder, or another `id`");
-    work->mapped->id = buf_str(id);
+    map->mapped->id = buf_str(id);
     return true;
 }
 
-static bool identify(const struct work *work)
+static bool identify(struct map *map)
 {
-    return (work->map->late_index || fill(work, INDEX, &work->mapped->index)) && find_id(work) &&
-           fill(work, ROUTING, &work->mapped->routing);
+    return (map->late_index || fill(map, INDEX, &map->mapped->index)) && find_id(map) &&
+           fill(map, ROUTING, &map->mapped->routing);
 }
 
 /* A change that stopped short has no identity: under a guessed one it could be superseded. */
-static void find_late_index(const struct work *work)
+static void find_late_index(struct map *map)
 {
-    struct mapped *mapped = work->mapped;
-    if (mapped->verdict != CHAIN_KEEP || !fill(work, INDEX, &mapped->index))
+    struct mapped *mapped = map->mapped;
+    if (mapped->verdict != ESCROW_KEEP || !fill(map, INDEX, &mapped->index))
         mapped->index = mapped->id = STR_ABSENT;
 }
 
 /* A whole number, in quotes or not, or a time, as its milliseconds. */
-static bool find_version(const struct work *work)
+static bool find_version(struct map *map)
 {
-    const char *field = work->map->flow->version_field;
-    str span = field && work->event->doc ? doc_get(work->event->doc, str_of(field)) : STR_ABSENT;
+    const char *field = map->flow->version_field;
+    str span = field && map->event.doc ? doc_get(map->event.doc, str_of(field)) : STR_ABSENT;
     int64_t version = -1;
     if (span_kind(span) == ESCROW_STRING) {
         char digits[24] = "";
@@ -239,92 +232,88 @@ static bool find_version(const struct work *work)
         span_int(span, &version);
     }
     if (version >= 0 && version < INT64_MAX)
-        work->mapped->version = version + work->event->is_delete;
-    if (!field || work->mapped->version >= 0 || work->event->is_delete)
+        map->mapped->version = version + map->event.is_delete;
+    if (!field || map->mapped->version >= 0 || map->event.is_delete)
         return true;
     struct escrow_err err;
     err_format(&err,
                "the version field %s is missing, or neither a whole number from 0 nor an ISO time",
                field);
-    return refuse(work, "missing_version", err.text);
+    return refuse(map, "missing_version", err.text);
 }
 
 /* A keyed change is named before the filters, since its delete will not pass through them. */
-static void map_event(const struct work *work)
+static void map_event(struct map *map, uint32_t ordinal)
 {
-    struct map *map = work->map;
-    struct mapped *mapped = work->mapped;
-    const struct chain_event *event = work->event;
+    struct mapped *mapped = map->mapped;
+    const struct event *event = &map->event;
     *mapped = (struct mapped){
+        .ordinal = ordinal,
         .is_delete = event->is_delete,
         .version = -1,
         .unchanged = event->unchanged,
-        .failure = &work->space->failure,
+        .failure = &map->failure,
     };
     if (!event->is_delete)
         mapped->body = doc_text(event->doc);
     if (!map->keyed && event->is_delete) {
-        refuse(work, "unkeyed_delete",
+        refuse(map, "unkeyed_delete",
                "a delete names no document when id = \"position\"; use id = \"key\", or drop it in "
                "a rule");
         return;
     }
     if (map->flow->never_deletes && event->is_delete)
-        refuse(work, "refused_delete", "the flow has deletes = false; drop this, or remove that");
-    bool stopped = map->keyed && (!identify(work) || !find_version(work) || event->is_delete);
-    if (map->filters && !stopped)
-        mapped->verdict = chain_filter(map->chain, work->record, event, &work->space->failure);
+        refuse(map, "refused_delete", "the flow has deletes = false; drop this, or remove that");
+    bool stopped = map->keyed && (!identify(map) || !find_version(map) || event->is_delete);
+    if (map->filters.steps.count && !stopped)
+        mapped->verdict = filters_apply(&map->filters, map->record, event, &map->failure);
     if (map->late_index)
-        find_late_index(work);
+        find_late_index(map);
     if (stopped)
         return;
-    if (mapped->verdict == CHAIN_DROP && map->deletes_dropped) {
+    if (mapped->verdict == ESCROW_DROP && map->deletes_dropped) {
         mapped->is_delete = true;
         mapped->body = mapped->unchanged = STR_ABSENT;
     }
-    if (!map->keyed && mapped->verdict != CHAIN_DROP)
-        identify(work);
-    if (mapped->verdict == CHAIN_KEEP && fill(work, PIPELINE, &mapped->pipeline) && map->filters)
+    if (!map->keyed && mapped->verdict != ESCROW_DROP)
+        identify(map);
+    if (mapped->verdict == ESCROW_KEEP && fill(map, PIPELINE, &mapped->pipeline) &&
+        map->filters.steps.count)
         mapped->body = doc_text(event->doc);
 }
 
-size_t map_record(struct map *map, const struct record *record,
-                  struct mapped mapped_out[CHAIN_MAX_EVENTS])
+size_t map_record(struct map *map, const struct record *record)
 {
-    size_t count = 0;
-    struct failure *failure = &map->spaces[0].failure;
-    enum chain_verdict verdict = chain_decode(map->chain, record, map->events, &count, failure);
-    if (verdict == CHAIN_WAIT)
-        return 0;
-    if (verdict == CHAIN_KEEP && count) {
-        for (size_t i = 0; i < count; i++)
-            map_event(
-                &(struct work){map, record, &map->events[i], &map->spaces[i], &mapped_out[i]});
-        return count;
+    size_t count;
+    map->record = record;
+    map->decoded = decoder_read(map->decoder, record, &count, &map->failure);
+    return map->decoded == ESCROW_KEEP ? count : map->decoded != ESCROW_WAIT;
+}
+
+void map_change(struct map *map, size_t ordinal, struct mapped *mapped_out)
+{
+    map->mapped = mapped_out;
+    if (map->decoded == ESCROW_KEEP) {
+        decoder_event(map->decoder, ordinal, &map->event);
+        map_event(map, (uint32_t)ordinal);
+        return;
     }
-    if (verdict == CHAIN_KEEP)
-        failure_set(failure, FAILURE_DECODE, "empty", "the record holds no change");
-    mapped_out[0] = (struct mapped){
-        .verdict = verdict == CHAIN_FAIL ? CHAIN_FAIL : CHAIN_DROP,
-        .version = -1,
-        .failure = failure,
-    };
+    assert(map->decoded != ESCROW_WAIT && ordinal == 0);
+    *mapped_out = (struct mapped){.verdict = map->decoded, .version = -1, .failure = &map->failure};
+    map->event = decoder_failed_key(map->decoder);
     /* With an identity, a later change can supersede it. */
-    if (!count)
-        map->events[0] = (struct chain_event){0};
-    if (verdict == CHAIN_FAIL && !map->late_index)
-        identify(&(struct work){map, record, &map->events[0], &map->spaces[0], &mapped_out[0]});
-    return 1;
+    if (map->decoded == ESCROW_FAIL && !map->late_index)
+        identify(map);
 }
 
 size_t map_record_waiting(struct map *map, const struct record *record, int64_t patience_ms,
-                          struct mapped mapped_out[CHAIN_MAX_EVENTS], struct escrow_err *err)
+                          struct escrow_err *err)
 {
     enum {
         NAP_MS = 5
     };
     for (int64_t waited_ms = 0; waited_ms <= patience_ms; waited_ms += NAP_MS) {
-        size_t count = map_record(map, record, mapped_out);
+        size_t count = map_record(map, record);
         if (count)
             return count;
         usleep(NAP_MS * 1000);
@@ -334,16 +323,14 @@ size_t map_record_waiting(struct map *map, const struct record *record, int64_t 
     return 0;
 }
 
-void map_again(struct map *map, const struct record *record, size_t which, str body,
-               struct mapped *mapped_out)
+void map_again(struct map *map, str body, struct mapped *mapped_inout)
 {
-    struct chain_event *event = &map->events[which];
-    struct workspace *space = &map->spaces[which];
     struct escrow_err err;
-    space->scratch.len = 0;
-    buf_add(&space->scratch, body);
-    if (event->doc && doc_load(event->doc, buf_str(&space->scratch), &err) == 0)
-        map_event(&(struct work){map, record, event, space, mapped_out});
+    map->mapped = mapped_inout;
+    map->mended.len = 0;
+    buf_add(&map->mended, body);
+    if (map->event.doc && doc_load(map->event.doc, buf_str(&map->mended), &err) == 0)
+        map_event(map, mapped_inout->ordinal);
 }
 
 bool map_index_of(const struct map *map, str topic, struct buf *index_out)

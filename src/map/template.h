@@ -2,10 +2,10 @@
  * Text with places for a record's parts: {topic}, {key}, {key:path}, {field:path}, {header:name}
  * and {date:FORMAT}. Doubled braces stand for themselves.
  */
-#ifndef FLOW_TEMPLATE_H
-#define FLOW_TEMPLATE_H
+#ifndef MAP_TEMPLATE_H
+#define MAP_TEMPLATE_H
 
-#include "plugin/chain.h"
+#include "plugin/filters.h"
 
 struct template;
 
@@ -21,7 +21,7 @@ unsigned template_uses(const struct template *template);
 /* The text points into the template or into `scratch`. `event` may be NULL if only the topic is
  * used. */
 int template_fill(const struct template *template, const struct record *record,
-                  const struct chain_event *event, struct buf *scratch, str *text_out,
+                  const struct event *event, struct buf *scratch, str *text_out,
                   struct escrow_err *err);
 
 #endif

@@ -1,4 +1,4 @@
-#include "flow/template.h"
+#include "map/template.h"
 
 #include <time.h>
 
@@ -114,7 +114,7 @@ static bool add_scalar(str span, struct buf *out)
     return true;
 }
 
-static bool add_key(const struct chain_event *event, str path, struct buf *out)
+static bool add_key(const struct event *event, str path, struct buf *out)
 {
     if (!event->key.ptr)
         return false;
@@ -152,8 +152,8 @@ static bool add_date(const struct record *record, struct doc *doc, const char *f
     return true;
 }
 
-static int add(const struct part *part, const struct record *record,
-               const struct chain_event *event, struct buf *out, struct escrow_err *err)
+static int add(const struct part *part, const struct record *record, const struct event *event,
+               struct buf *out, struct escrow_err *err)
 {
     str text = {part->text, part->len};
     switch (part->kind) {
@@ -185,7 +185,7 @@ static int add(const struct part *part, const struct record *record,
 }
 
 int template_fill(const struct template *template, const struct record *record,
-                  const struct chain_event *event, struct buf *scratch, str *text_out,
+                  const struct event *event, struct buf *scratch, str *text_out,
                   struct escrow_err *err)
 {
     if (template->count == 1 && template->parts[0].kind == PART_TEXT) {

@@ -1,0 +1,176 @@
+#include "map/decode.h"
+
+#include <assert.h>
+
+#include "base/err.h"
+#include "base/mem.h"
+#include "plugin/emitted.h"
+#include "plugin/host.h"
+#include "json/span.h"
+
+struct decoder {
+    struct instance unpacker, plugin; /* closed when there is none; `json` needs no plugin */
+    char *unpacker_options, *plugin_options;
+    struct emitted emitted;
+    struct doc *doc;
+    bool first_is_loaded; /* `doc` has the first event's row, unedited */
+    /* Of a record that gave no events. */
+    const char *type;
+    struct event failed_key;
+    struct escrow_err err;
+};
+
+static int open_plugins(struct decoder *decoder, const struct conf *conf,
+                        const struct conf_flow *flow, struct escrow_err *err)
+{
+    decoder->unpacker_options = settings_text(flow->avro);
+    decoder->plugin_options = settings_text(flow->decoder);
+    struct instance_plan unpacker = {conf, flow, "avro", PLUGIN_UNPACKER,
+                                     .options = str_of(decoder->unpacker_options)};
+    struct instance_plan plugin = {conf, flow, flow->format, PLUGIN_DECODER,
+                                   .options = str_of(decoder->plugin_options)};
+    if (flow->avro && instance_open(&decoder->unpacker, &unpacker, err) < 0)
+        return -1;
+    if (flow->format && strcmp(flow->format, "json") != 0)
+        return instance_open(&decoder->plugin, &plugin, err) < 0 ? err_wrap(err, "format") : 0;
+    return settings_check_names(plugin.options, NULL, NULL, err) < 0 ? err_wrap(err, "format: json")
+                                                                     : 0;
+}
+
+struct decoder *decoder_open(const struct conf *conf, const struct conf_flow *flow,
+                             struct escrow_err *err)
+{
+    struct decoder *decoder = mem_zalloc(1, sizeof *decoder);
+    decoder->doc = doc_new();
+    if (open_plugins(decoder, conf, flow, err) < 0)
+        decoder_close(&decoder);
+    return decoder;
+}
+
+void decoder_close(struct decoder **decoder_inout)
+{
+    struct decoder *decoder = *decoder_inout;
+    if (!decoder)
+        return;
+    instance_close(&decoder->plugin);
+    instance_close(&decoder->unpacker);
+    free(decoder->plugin_options);
+    free(decoder->unpacker_options);
+    emitted_free(&decoder->emitted);
+    doc_free(&decoder->doc);
+    free(decoder);
+    *decoder_inout = NULL;
+}
+
+static int refuse(struct decoder *decoder, int verdict, const char *type, str key, bool json_key)
+{
+    decoder->type = type;
+    decoder->failed_key = (struct event){.key = key, .json_key = json_key};
+    return verdict;
+}
+
+static bool has_row(const struct escrow_event *event)
+{
+    return !event->is_delete || event->row.ptr;
+}
+
+static bool is_checked(const struct escrow_event *event)
+{
+    return event->row_checked && span_kind(event->row) == ESCROW_OBJECT;
+}
+
+/* One bad row fails the whole record. The last goes first, so that the first stays loaded. */
+static inline int check_rows(struct decoder *decoder)
+{
+    for (size_t i = decoder->emitted.count; i-- > 0;) {
+        const struct escrow_event *event = &decoder->emitted.events[i].event;
+        if (!has_row(event) || is_checked(event))
+            continue;
+        if (doc_load(decoder->doc, event->row, &decoder->err) < 0)
+            return refuse(decoder, ESCROW_FAIL, "invalid_json",
+                          decoder->emitted.count <= 2 ? event->key : STR_ABSENT, event->json_key);
+        decoder->first_is_loaded = i == 0;
+    }
+    return ESCROW_KEEP;
+}
+
+static inline int read_json(struct decoder *decoder, str key, bool json_key, str value)
+{
+    emitted_borrow(&decoder->emitted,
+                   &(struct escrow_event){
+                       .is_delete = !value.ptr, .key = key, .json_key = json_key, .row = value});
+    return ESCROW_KEEP;
+}
+
+static int read_by_plugin(struct decoder *decoder, const struct escrow_record *record)
+{
+    const struct instance *plugin = &decoder->plugin;
+    struct emitted *emitted = &decoder->emitted;
+    struct escrow_decoded *decoded = emitted_begin(emitted, record);
+    int verdict = plugin->plugin->decode(plugin->self, record, decoded, &decoder->err);
+    if (verdict == ESCROW_KEEP)
+        verdict = emitted_end(emitted, DECODER_MAX_EVENTS, &decoder->err);
+    if (verdict == ESCROW_KEEP)
+        return verdict;
+    return refuse(decoder, verdict, decoded->type ? decoded->type : plugin->plugin->name,
+                  decoded->count ? decoded->events[0].key : STR_ABSENT,
+                  decoded->events[0].json_key);
+}
+
+static int read_by_plugins(struct decoder *decoder, struct escrow_record record)
+{
+    const struct instance *unpacker = &decoder->unpacker;
+    int verdict = ESCROW_KEEP;
+    if (unpacker->plugin)
+        verdict = unpacker->plugin->unpack(unpacker->self, &record, &decoder->err);
+    if (verdict != ESCROW_KEEP)
+        return refuse(decoder, verdict, unpacker->plugin->name,
+                      record.json_key ? record.key : STR_ABSENT, true);
+    return decoder->plugin.plugin ? read_by_plugin(decoder, &record)
+                                  : read_json(decoder, record.key, record.json_key, record.value);
+}
+
+int decoder_read(struct decoder *decoder, const struct record *record, size_t *count_out,
+                 struct failure *failure)
+{
+    emitted_clear(&decoder->emitted);
+    decoder->first_is_loaded = false;
+    decoder->err.text[0] = '\0';
+    int verdict =
+        decoder->unpacker.plugin || decoder->plugin.plugin
+            ? read_by_plugins(decoder, host_record(record))
+            : read_json(decoder, record->key, record->flags & RECORD_JSON_KEY, record->value);
+    if (verdict == ESCROW_KEEP)
+        verdict = check_rows(decoder);
+    *count_out = verdict == ESCROW_KEEP ? decoder->emitted.count : 0;
+    if (verdict == ESCROW_KEEP)
+        return verdict;
+    failure_set(failure, FAILURE_DECODE, decoder->type, "%s",
+                decoder->err.text[0] ? decoder->err.text : "the decoder did not say why");
+    return verdict == ESCROW_DROP || verdict == ESCROW_WAIT ? verdict : ESCROW_FAIL;
+}
+
+void decoder_event(struct decoder *decoder, size_t ordinal, struct event *event_out)
+{
+    assert(ordinal < decoder->emitted.count);
+    const struct emitted_event *found = &decoder->emitted.events[ordinal];
+    const struct escrow_event *event = &found->event;
+    if (has_row(event) && is_checked(event))
+        doc_adopt(decoder->doc, event->row);
+    else if (has_row(event) && (ordinal || !decoder->first_is_loaded))
+        doc_load(decoder->doc, event->row, &decoder->err); /* it has passed check_rows() */
+    decoder->first_is_loaded = false;
+    *event_out = (struct event){
+        .is_delete = event->is_delete,
+        .key = event->key,
+        .json_key = event->json_key,
+        .doc = has_row(event) ? decoder->doc : NULL,
+        .unchanged = event->unchanged,
+        .writes_before = found->writes_before,
+    };
+}
+
+struct event decoder_failed_key(const struct decoder *decoder)
+{
+    return decoder->failed_key;
+}

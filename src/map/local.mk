@@ -1,0 +1,12 @@
+libescrow_a_SOURCES += \
+	src/map/decode.c src/map/decode.h \
+	src/map/map.c src/map/map.h \
+	src/map/template.c src/map/template.h
+
+check_PROGRAMS += tests/unit/test_template
+tests_unit_test_template_SOURCES = tests/unit/test_template.c
+tests_unit_test_template_LDADD = $(UNIT_LIBS)
+
+FUZZERS += tests/fuzz/fuzz_template
+tests_fuzz_fuzz_template_SOURCES = tests/fuzz/fuzz_template.c
+tests_fuzz_fuzz_template_LDFLAGS = $(AM_LDFLAGS) -fsanitize=fuzzer
