@@ -38,6 +38,8 @@ static void check_edits(struct doc *doc)
         str path = str_of(paths[i]);
         if (doc_set(doc, path, STR("[7]"), &err) == 0)
             assert(str_is(doc_get(doc, path), "[7]"));
+        doc_move(doc, str_of(paths[3 - i]), STR("c.0"), &err);
+        doc_append(doc, STR("a"), doc_get(doc, STR("c")), &err);
         doc_remove(doc, path);
         assert(i == 1 || !doc_get(doc, path).ptr);
         int loaded = doc_load(doc, doc_text(doc), &err);

@@ -194,6 +194,49 @@ static void edits_leave_the_other_bytes_alone(void **state)
     doc_free(&doc);
 }
 
+static void moves_and_appends_keep_bytes_and_types(void **state)
+{
+    (void)state;
+    struct doc *doc = doc_new();
+    struct node *parent;
+    doc_adopt(doc, STR("{\"a\": {\"x\": 1.50}, \"l\": [1, 2], \"s\": 0}"));
+    assert_int_equal(doc_move(doc, STR("a"), STR("a.b"), &err), 0);
+    assert_int_equal(doc_move(doc, STR("l.0"), STR("s.x"), &err), -1);
+    assert_int_equal(doc_move(doc, STR("none"), STR("x"), &err), -1);
+    assert_int_equal(doc_append(doc, STR("l"), STR("[ ]"), &err), 0);
+    assert_int_equal(doc_append(doc, STR("a"), STR("1"), &err), -1);
+    assert_int_equal(doc_set_value(doc, STR("n"), value_integer(VALUE_LONG, 5), &err), 0);
+    assert_int_equal(doc_set(doc, STR("m"), doc_get(doc, STR("n")), &err), 0);
+    assert_int_equal(doc_move(doc, STR("m"), STR("o"), &err), 0);
+    assert_int_equal(doc_set_value(doc, STR("n"), value_string(STR("\"")), &err), 0);
+    assert_int_equal(doc_item(doc, STR("o"), &parent)->value.type, VALUE_LONG);
+    assert_int_equal(doc_kind(doc, STR("a.b")), ESCROW_OBJECT);
+    assert_text(doc_text(doc), "{\"l\": [1, 2,[ ]], \"s\": 0,\"a\":{\"b\":{\"x\": 1.50}},"
+                               "\"n\":\"\\\"\",\"o\":5}");
+    doc_free(&doc);
+}
+
+static void many_edits_take_no_more_memory_than_what_they_leave(void **state)
+{
+    (void)state;
+    struct doc *doc = doc_new();
+    struct buf text = {0};
+    buf_printf(&text, "\"%0100000d\"", 0);
+    for (int i = 0; i < 20000; i++) {
+        char name[16];
+        snprintf(name, sizeof name, "m.k%d", i / 2);
+        assert_true(i % 4 == 3 ? doc_remove(doc, str_of(name))
+                               : doc_set(doc, str_of(name), STR("1"), &err) == 0);
+        if (i % 40 == 0)
+            assert_int_equal(doc_set(doc, STR("large"), buf_str(&text), &err), 0);
+    }
+    assert_text(doc_get(doc, STR("m.k9998")), "1");
+    assert_text(doc_get(doc, STR("m.k9999")), NULL);
+    assert_in_range(doc_root(doc)->tree->arena.taken, 0, 8 << 20);
+    buf_free(&text);
+    doc_free(&doc);
+}
+
 static void the_text_before_the_first_edit_outlives_it(void **state)
 {
     (void)state;
@@ -287,6 +330,8 @@ int main(void)
         cmocka_unit_test(reads_and_writes_scalars),
         cmocka_unit_test(joins_keys_so_that_none_collide),
         cmocka_unit_test(edits_leave_the_other_bytes_alone),
+        cmocka_unit_test(moves_and_appends_keep_bytes_and_types),
+        cmocka_unit_test(many_edits_take_no_more_memory_than_what_they_leave),
         cmocka_unit_test(the_text_before_the_first_edit_outlives_it),
         cmocka_unit_test(random_edits_agree_with_a_tree),
     };
