@@ -9,7 +9,7 @@ AM_PROG_AR
 AC_PROG_RANLIB
 
 PKG_CHECK_MODULES([CORE], [libcurl >= 7.88 jansson >= 2.14 rdkafka >= 2.0 libxxhash zlib
-                           libisal])
+                           libisal yaml-0.1])
 PKG_CHECK_MODULES([LUA], [lua5.4])
 PKG_CHECK_MODULES([SQL], [libpq odbc])
 PKG_CHECK_MODULES([MHD], [libmicrohttpd])

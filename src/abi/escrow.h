@@ -92,6 +92,15 @@ enum escrow_verdict {
     ESCROW_KEEP,
     ESCROW_DROP, /* on purpose; `err` gives the reason, which is recorded */
     ESCROW_WAIT, /* decode() and unpack() only: offer this record again soon; `err` says why */
+    /* Since 1.1, for apply(): the document is kept, and no more filters run */
+    ESCROW_END_PIPELINE, /* of this pipeline; one that has called it goes on */
+    ESCROW_END_FILTERS,  /* at all */
+};
+
+/* What a result can depend on besides its record; see the host's depends(). */
+enum escrow_dependency {
+    ESCROW_ON_CLOCK = 1,
+    ESCROW_ON_DATA = 2, /* a file that may be replaced, such as a GeoIP database */
 };
 
 __attribute__((format(printf, 2, 3))) static inline void escrow_say(struct escrow_err *err,
@@ -204,6 +213,9 @@ struct escrow_config {
     const char *dir;                   /* the config's folder */
     const struct escrow_value *values; /* in the order of the option table */
     const struct escrow_option *options;
+    /* Since 1.1: the folders to look for GeoIP databases in, in order. They need not exist. */
+    const char *const *geoip_dirs;
+    size_t geoip_dir_count;
 };
 
 /* The value of an option in the plugin's own table. */
@@ -298,10 +310,12 @@ struct escrow_host {
 
     /*
      * The document. In a path, dots descend, a number indexes an array, and a backslash makes the
-     * next byte literal. The absent path is the whole document. `_ingest.timestamp`, and in a
-     * handler `_ingest.on_failure_message`, `_processor_type` and `_processor_tag`, can be read; a
-     * leading `_source.` is skipped. Touching a column that the source left out as unchanged fails
-     * the change, whatever the filter goes on to return.
+     * next byte literal. The absent path is the whole document. A leading `_source.` is
+     * skipped. Fields under `_ingest.` are not indexed: escrow sets `timestamp`, `pipeline` and a
+     * handler's `on_failure_*` there, and filters whatever they like. `_index`, `_id`, `_routing`
+     * and `_pipeline` are the request's metadata, once an option or names() has named them.
+     * Touching a column that the source left out as unchanged fails the change, whatever the filter
+     * goes on to return.
      */
     /* A span that is valid until the next edit; absent when there is no such field. */
     struct escrow_str (*get)(struct escrow_change *change, struct escrow_str path);
@@ -348,6 +362,34 @@ struct escrow_host {
      * always give the same events in the same order. They count only if decode() gives ESCROW_KEEP.
      */
     void (*emit)(struct escrow_decoded *out, const struct escrow_event *event);
+
+    /*
+     * Within apply(): this change may come out otherwise when it is filtered again, so verify must
+     * not call a difference wrong. `on` has escrow_dependency bits. Reading `_ingest.timestamp`
+     * says so by itself.
+     */
+    void (*depends)(struct escrow_change *change, unsigned on);
+
+    /* The rest take the config that a filter's open() was given. */
+
+    /*
+     * Within open(): the filter may use the metadata that `text`, such as a script, names. With
+     * `writes`, `text` is one name that it does set; -1 if the flow cannot allow that.
+     */
+    int (*names)(const struct escrow_config *config, struct escrow_str text, bool writes,
+                 struct escrow_err *err);
+    /* Within open(), once: opens a filter, written as in a list. escrow reports its faults. */
+    void (*load_filter)(const struct escrow_config *config, struct escrow_str json);
+    /* Within apply(): runs that filter on the change. ESCROW_KEEP, ESCROW_DROP or ESCROW_FAIL. */
+    int (*run_filter)(const struct escrow_config *config, struct escrow_err *err);
+    /*
+     * Within open(): opens the pipelines beside the flow's whose names fit `pattern`, in which `*`
+     * stands for any text. Gives their number; escrow reports their faults.
+     */
+    size_t (*load_pipelines)(const struct escrow_config *config, const char *pattern);
+    /* Within apply(): as run_filter(), for the loaded one of that name. */
+    int (*run_pipeline)(const struct escrow_config *config, struct escrow_str name,
+                        bool may_be_missing, struct escrow_err *err);
 };
 
 /* ---- What a plugin offers ---- */

@@ -31,7 +31,7 @@ struct checker {
     bool connects;
     struct http *http;
     struct buf answer, found;
-    json_t *findings;
+    json_t *findings, *problems;
 };
 
 static void note(struct checker *checker, const char *what)
@@ -158,6 +158,19 @@ static int check_flow(struct checker *checker, const struct conf_flow *flow, str
     return failed ? err_wrap(err, "%s: flow %s", checker->conf->path, flow->name) : 0;
 }
 
+/* Of every flow, so that one run shows all that stands between a pipeline and escrow. */
+static void find_problems(struct checker *checker)
+{
+    for (size_t i = 0; i < checker->conf->flow_count; i++) {
+        const struct conf_flow *flow = &checker->conf->flows[i];
+        json_t *found = filters_problems(checker->conf, flow);
+        for (size_t j = 0; j < json_array_size(found); j++)
+            json_array_append_new(checker->problems, json_pack("{s:s, s:O}", "what", flow->name,
+                                                               "found", json_array_get(found, j)));
+        json_decref(found);
+    }
+}
+
 static int check_all(struct checker *checker, struct escrow_err *err)
 {
     const struct conf *conf = checker->conf;
@@ -197,15 +210,23 @@ static void print_findings(const json_t *findings)
 static int check(const struct cli_args *args, struct escrow_err *err)
 {
     struct conf *conf = cli_conf(args, err);
-    struct checker checker = {
-        .conf = conf, .connects = cli_flag(args, "connect"), .findings = json_array()};
+    struct checker checker = {.conf = conf,
+                              .connects = cli_flag(args, "connect"),
+                              .findings = json_array(),
+                              .problems = json_array()};
     int result = conf ? check_all(&checker, err) : -1;
-    if (cli_flag(args, "json"))
-        cli_print_json(json_pack("{s:b, s:O, s:o*}", "ok", result == 0, "findings",
-                                 checker.findings, "error",
-                                 result ? failure_json_text(str_of(err->text)) : NULL));
-    else
+    if (conf && result < 0)
+        find_problems(&checker);
+    if (cli_flag(args, "json")) {
+        cli_print_json(json_pack("{s:b, s:O, s:O*, s:o*}", "ok", result == 0, "findings",
+                                 checker.findings, "problems", result ? checker.problems : NULL,
+                                 "error", result ? failure_json_text(str_of(err->text)) : NULL));
+    } else {
         print_findings(checker.findings);
+        if (json_array_size(checker.problems) > 1)
+            print_findings(checker.problems);
+    }
+    json_decref(checker.problems);
     json_decref(checker.findings);
     http_close(&checker.http);
     buf_free(&checker.answer);

@@ -12,10 +12,10 @@
 #include "json/span.h"
 
 enum {
-    INDEX,
-    ID_PREFIX,
-    ROUTING,
-    PIPELINE,
+    INDEX = METADATA_INDEX,
+    ID_PREFIX = METADATA_ID,
+    ROUTING = METADATA_ROUTING,
+    PIPELINE = METADATA_PIPELINE,
     TEMPLATE_COUNT
 };
 
@@ -27,6 +27,7 @@ struct map {
     bool late_index; /* keyed, yet its index depends on the filtered document */
     struct decoder *decoder;
     struct filters filters;
+    const struct metadata *metadata; /* the filters' */
     struct template *templates[TEMPLATE_COUNT];
 
     /* The record, and the change of it that is being mapped. */
@@ -34,6 +35,7 @@ struct map {
     int decoded; /* the decoder's verdict */
     struct event event;
     struct mapped *mapped;
+    bool filtered; /* the filters have kept it, so `metadata` is about it */
     struct buf filled[TEMPLATE_COUNT], id, mended;
     struct failure failure;
 };
@@ -69,7 +71,10 @@ struct map *map_open(const struct conf *conf, const struct conf_flow *flow, stru
         filters_open(&map->filters, conf, flow, err) < 0) {
         err_prepend(err, "%s: flow %s", conf->path, flow->name);
         map_close(&map);
+        return NULL;
     }
+    map->metadata = filters_metadata(&map->filters);
+    map->late_index |= map->keyed && map_filters_may_set(map, METADATA_INDEX);
     return map;
 }
 
@@ -91,9 +96,24 @@ void map_close(struct map **map_inout)
     *map_inout = NULL;
 }
 
+const struct filters *map_filters(const struct map *map)
+{
+    return &map->filters;
+}
+
 json_t *map_filter_counters(const struct map *map)
 {
     return filters_counters(&map->filters);
+}
+
+bool map_filters_may_set(const struct map *map, enum metadata_name name)
+{
+    return metadata_may_change(map->metadata, map->flow, name);
+}
+
+static bool set_by_filter(const struct map *map, enum metadata_name name)
+{
+    return map->filtered && metadata_changed(map->metadata, name);
 }
 
 static bool refuse(struct map *map, const char *type, const char *reason)
@@ -111,20 +131,30 @@ static void lower(struct buf *text)
         text->ptr[i] = (char)tolower((unsigned char)text->ptr[i]);
 }
 
-static bool fill(struct map *map, int which, str *text_out)
+static int fill_template(struct map *map, int which, str *text_out, struct escrow_err *err)
 {
     const struct template *template = map->templates[which];
-    struct escrow_err err;
-    if (!template)
-        return true;
-    if (template_fill(template, map->record, &map->event, &map->filled[which], text_out, &err) <
-        0) {
-        err_prepend(&err, "cannot fill in `%s`", template_names[which]);
-        return refuse(map, "template", err.text);
-    }
+    if (template_fill(template, map->record, &map->event, &map->filled[which], text_out, err) < 0)
+        return -1;
     if (which == INDEX && template_uses(template) & TEMPLATE_TOPIC &&
         !(template_uses(template) & TEMPLATE_KEY))
         lower(&map->filled[which]);
+    return 0;
+}
+
+static bool fill(struct map *map, int which, str *text_out)
+{
+    struct escrow_err err;
+    if (which != ID_PREFIX && set_by_filter(map, which)) {
+        *text_out = map->metadata->values[which];
+        return true;
+    }
+    if (!map->templates[which])
+        return true;
+    if (fill_template(map, which, text_out, &err) < 0) {
+        err_prepend(&err, "cannot fill in `%s`", template_names[which]);
+        return refuse(map, "template", err.text);
+    }
     if (text_out->len || which == ID_PREFIX)
         return true;
     *text_out = STR_ABSENT;
@@ -155,7 +185,9 @@ static bool add_own_id(struct map *map, struct buf *id)
     const struct event *event = &map->event;
     const struct conf_flow *flow = map->flow;
     struct escrow_err err;
-    if (flow->id_from == CONF_ID_POSITION) {
+    if (set_by_filter(map, METADATA_ID)) {
+        buf_add(id, map->metadata->values[METADATA_ID]);
+    } else if (flow->id_from == CONF_ID_POSITION) {
         add_position_id(map->record, event, id);
     } else if (flow->id_from == CONF_ID_FIELD) {
         str field = event->doc ? doc_get(event->doc, str_of(flow->id_field)) : STR_ABSENT;
@@ -242,6 +274,22 @@ static bool find_version(struct map *map)
     return refuse(map, "missing_version", err.text);
 }
 
+/* An event has no ID for filters to read, as one that a shipper sends has none. */
+static void apply_filters(struct map *map)
+{
+    struct mapped *mapped = map->mapped;
+    str place[METADATA_COUNT] = {[METADATA_ID] = mapped->id};
+    struct escrow_err ignored;
+    for (int i = 0; i < TEMPLATE_COUNT && map->metadata->named; i++)
+        if (i != ID_PREFIX && map->metadata->named & 1U << i && map->templates[i] &&
+            (fill_template(map, i, &place[i], &ignored) < 0 || !place[i].len))
+            place[i] = STR_ABSENT;
+    mapped->verdict =
+        filters_apply_to(&map->filters, map->record, &map->event, place, &map->failure);
+    mapped->depends |= filters_depends(&map->filters);
+    map->filtered = mapped->verdict == ESCROW_KEEP;
+}
+
 /* A keyed change is named before the filters, since its delete will not pass through them. */
 static void map_event(struct map *map, uint32_t ordinal)
 {
@@ -254,6 +302,7 @@ static void map_event(struct map *map, uint32_t ordinal)
         .unchanged = event->unchanged,
         .failure = &map->failure,
     };
+    map->filtered = false;
     if (!event->is_delete)
         mapped->body = doc_text(event->doc);
     if (!map->keyed && event->is_delete) {
@@ -265,8 +314,8 @@ static void map_event(struct map *map, uint32_t ordinal)
     if (map->flow->never_deletes && event->is_delete)
         refuse(map, "refused_delete", "the flow has deletes = false; drop this, or remove that");
     bool stopped = map->keyed && (!identify(map) || !find_version(map) || event->is_delete);
-    if (map->filters.steps.count && !stopped)
-        mapped->verdict = filters_apply(&map->filters, map->record, event, &map->failure);
+    if (filters_exist(&map->filters) && !stopped)
+        apply_filters(map);
     if (map->late_index)
         find_late_index(map);
     if (stopped)
@@ -277,8 +326,7 @@ static void map_event(struct map *map, uint32_t ordinal)
     }
     if (!map->keyed && mapped->verdict != ESCROW_DROP)
         identify(map);
-    if (mapped->verdict == ESCROW_KEEP && fill(map, PIPELINE, &mapped->pipeline) &&
-        map->filters.steps.count)
+    if (mapped->verdict == ESCROW_KEEP && fill(map, PIPELINE, &mapped->pipeline) && map->filtered)
         mapped->body = doc_text(event->doc);
 }
 
@@ -300,6 +348,7 @@ void map_change(struct map *map, size_t ordinal, struct mapped *mapped_out)
     }
     assert(map->decoded != ESCROW_WAIT && ordinal == 0);
     *mapped_out = (struct mapped){.verdict = map->decoded, .version = -1, .failure = &map->failure};
+    map->filtered = false;
     map->event = decoder_failed_key(map->decoder);
     /* With an identity, a later change can supersede it. */
     if (map->decoded == ESCROW_FAIL && !map->late_index)
@@ -339,7 +388,8 @@ bool map_index_of(const struct map *map, str topic, struct buf *index_out)
     struct buf scratch = {0};
     struct escrow_err ignored;
     str index;
-    bool fixed = !(template_uses(template) & ~(unsigned)TEMPLATE_TOPIC) &&
+    bool fixed = !map_filters_may_set(map, METADATA_INDEX) &&
+                 !(template_uses(template) & ~(unsigned)TEMPLATE_TOPIC) &&
                  template_fill(template, &(struct record){.topic = topic}, NULL, &scratch, &index,
                                &ignored) == 0;
     lower(&scratch);

@@ -21,6 +21,8 @@ struct mapped {
     int64_t version; /* from the flow's version field, a delete's one above its row; else -1 */
     str body;        /* on one line; after a failure, as it was before the filters, or absent */
     str unchanged;   /* see event */
+    /* escrow_dependency bits: why the same record may come out otherwise another time. */
+    unsigned depends;
     const struct failure *failure; /* unless the verdict is KEEP */
 };
 
@@ -41,6 +43,12 @@ void map_change(struct map *map, size_t ordinal, struct mapped *mapped_out);
 void map_again(struct map *map, str body, struct mapped *mapped_inout);
 /* The index, when it is the same for every change from `topic`; otherwise false. */
 bool map_index_of(const struct map *map, str topic, struct buf *index_out);
+/*
+ * Whether filters may choose it. Events whose IDs they choose need not have IDs of escrow's form,
+ * and several records may then have one ID.
+ */
+bool map_filters_may_set(const struct map *map, enum metadata_name name);
+const struct filters *map_filters(const struct map *map);
 json_t *map_filter_counters(const struct map *map);
 
 #endif

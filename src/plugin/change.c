@@ -11,7 +11,9 @@ void change_begin(struct escrow_change *change, struct doc *doc, const struct es
     change->doc = doc;
     change->record = record;
     change->unchanged = unchanged;
-    change->blind = false;
+    change->blind = change->has_ingest = false;
+    change->depends = 0;
+    change->pipeline = STR_ABSENT;
     change->timestamp.len = change->failure.len = 0;
 }
 
@@ -21,6 +23,7 @@ void change_free(struct escrow_change *change)
     buf_free(&change->timestamp);
     buf_free(&change->failure);
     buf_free(&change->scratch);
+    doc_free(&change->ingest);
 }
 
 static bool is_listed(str list, str name)
@@ -75,10 +78,26 @@ static inline str in_source(struct escrow_change *change, str path, bool replace
     return path;
 }
 
+void change_depends(struct escrow_change *change, unsigned on)
+{
+    change->depends |= on;
+}
+
+static inline str ingest_name(str path)
+{
+    return str_after(path, strlen("_ingest."));
+}
+
 static str ingest_field(struct escrow_change *change, str name)
 {
+    str set = change->has_ingest ? doc_get(change->ingest, name) : STR_ABSENT;
+    if (set.ptr)
+        return set;
+    if (str_is(name, "pipeline"))
+        return change->pipeline;
     if (!str_is(name, "timestamp"))
         return span_member(buf_str(&change->failure), name);
+    change->depends |= ESCROW_ON_CLOCK;
     if (!change->timestamp.len) {
         buf_add_char(&change->timestamp, '"');
         clock_format(&change->timestamp, clock_wall_ms());
@@ -90,20 +109,27 @@ static str ingest_field(struct escrow_change *change, str name)
 str change_get(struct escrow_change *change, str path)
 {
     if (is_ingest(path))
-        return ingest_field(change, str_after(path, strlen("_ingest.")));
+        return ingest_field(change, ingest_name(path));
     return doc_get(change->doc, in_source(change, path, false));
 }
 
 int change_set(struct escrow_change *change, str path, str json, struct escrow_err *err)
 {
-    if (is_ingest(path))
-        return err_set(err, "[%.*s] can only be read", STR_ARG(path));
-    return doc_set(change->doc, in_source(change, path, true), json, err);
+    if (!is_ingest(path))
+        return doc_set(change->doc, in_source(change, path, true), json, err);
+    if (!change->ingest)
+        change->ingest = doc_new();
+    if (!change->has_ingest)
+        doc_adopt(change->ingest, STR("{}"));
+    change->has_ingest = true;
+    return doc_set(change->ingest, ingest_name(path), json, err);
 }
 
 bool change_remove(struct escrow_change *change, str path)
 {
-    return !is_ingest(path) && doc_remove(change->doc, in_source(change, path, false));
+    if (is_ingest(path))
+        return change->has_ingest && doc_remove(change->ingest, ingest_name(path));
+    return doc_remove(change->doc, in_source(change, path, false));
 }
 
 str change_member(struct escrow_change *change, str name)
@@ -119,7 +145,7 @@ str change_member(struct escrow_change *change, str name)
 }
 
 void change_show_failure(struct escrow_change *change, const char *message, const char *type,
-                         const char *tag)
+                         const char *tag, str pipeline)
 {
     /* A long message was cut to fit, perhaps inside a character. */
     str text = str_of(message);
@@ -134,7 +160,13 @@ void change_show_failure(struct escrow_change *change, const char *message, cons
     buf_add(json, STR(",\"on_failure_processor_tag\":"));
     if (tag)
         span_quote(str_of(tag), json);
-    buf_add(json, tag ? STR("}") : STR("null}"));
+    else
+        buf_add(json, STR("null"));
+    if (pipeline.ptr) {
+        buf_add(json, STR(",\"on_failure_pipeline\":"));
+        buf_add(json, pipeline);
+    }
+    buf_add_char(json, '}');
 }
 
 void change_hide_failure(struct escrow_change *change)

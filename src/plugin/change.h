@@ -7,13 +7,17 @@
 
 /* Zero it once; then change_begin() for each document. */
 struct escrow_change {
-    struct doc *doc;
+    struct doc *doc; /* with `_index`, `_id` and `_routing` at its top level: see metadata.h */
     const struct escrow_record *record;
     str unchanged;     /* see event */
     bool blind;        /* something touched a column that is not here */
     struct buf column; /* which, when `blind`; empty for the whole document */
-    /* The `_ingest` fields, as JSON; empty when there is none. */
-    struct buf timestamp, failure;
+    unsigned depends;  /* escrow_dependency bits */
+    /* The `_ingest` fields. */
+    str pipeline;                  /* the running one's name as JSON, or absent */
+    struct buf timestamp, failure; /* JSON, or empty */
+    struct doc *ingest;            /* those that filters have set, when `has_ingest` */
+    bool has_ingest;
     struct buf scratch;
 };
 
@@ -28,9 +32,12 @@ bool change_remove(struct escrow_change *change, str path);
 /* The top-level field of exactly that name. */
 str change_member(struct escrow_change *change, str name);
 
-/* Sets and clears what a handler sees. `tag` may be NULL. */
+/* The host table's depends(). */
+void change_depends(struct escrow_change *change, unsigned on);
+
+/* Sets and clears what a handler sees. `tag` may be NULL, and `pipeline`, JSON, absent. */
 void change_show_failure(struct escrow_change *change, const char *message, const char *type,
-                         const char *tag);
+                         const char *tag, str pipeline);
 void change_hide_failure(struct escrow_change *change);
 
 #endif

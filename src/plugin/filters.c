@@ -3,120 +3,54 @@
 #include "base/err.h"
 #include "base/mem.h"
 #include "plugin/host.h"
-#include "json/scan.h"
 #include "json/span.h"
 
-enum {
-    MAX_PIPELINE_BYTES = 16 << 20
-};
-
-/* So that a value copied from an indented file is as short in every document as it can be. */
-static void remove_white_space(struct buf *json)
+static void open_all(struct filters *filters, const struct conf *conf, const struct conf_flow *flow)
 {
-    size_t len = 0;
-    bool in_string = false;
-    for (size_t i = 0; i < json->len; i++) {
-        char c = json->ptr[i];
-        if (in_string || (unsigned char)c > ' ')
-            json->ptr[len++] = c;
-        if (c == '\\')
-            json->ptr[len++] = json->ptr[++i];
-        in_string ^= c == '"';
-    }
-    json->len = len;
-}
-
-/* The body of the one pipeline in a file that holds it bare, or under its name. */
-static int find_pipeline(struct buf *file, str *body_out, struct escrow_err *err)
-{
-    struct scan scan;
-    str name;
-    scan_init(&scan, str_without_bom(buf_str(file)));
-    scan_value(&scan);
-    if (scan_end(&scan, err) < 0) {
-        size_t line = 1;
-        for (const char *at = scan.start; at < scan.at; at++)
-            line += *at == '\n';
-        return err_wrap(err, "line %zu", line);
-    }
-    remove_white_space(file);
-    *body_out = str_without_bom(buf_str(file));
-    if (span_kind(span_member(*body_out, STR("processors"))) == ESCROW_ARRAY)
-        return 0;
-    scan_init(&scan, *body_out);
-    if (scan_enter(&scan, '{') && scan_member(&scan, &name)) {
-        *body_out = scan_value(&scan);
-        if (span_member(*body_out, STR("processors")).ptr && !scan_member(&scan, &name))
-            return 0;
-    }
-    return err_set(err, "must hold exactly one ingest pipeline: an object with a list of "
-                        "\"processors\", or the answer to GET _ingest/pipeline/NAME");
-}
-
-static int open_pipeline(struct filters *filters, const struct conf *conf,
-                         const struct conf_flow *flow, str body, struct escrow_err *err)
-{
-    static const struct escrow_option parts[] = {{.name = "processors"},
-                                                 {.name = "on_failure"},
-                                                 {.name = "description"},
-                                                 {.name = "version"},
-                                                 {.name = "_meta"},
-                                                 {.name = "deprecated"},
-                                                 {.name = "created_date"},
-                                                 {.name = "created_date_millis"},
-                                                 {.name = "modified_date"},
-                                                 {.name = "modified_date_millis"},
-                                                 {0}};
-    if (settings_check_names(body, parts, NULL, err) == 0 &&
-        steps_open(&filters->steps, conf, flow, "processors", span_member(body, STR("processors")),
-                   err) == 0 &&
-        steps_open(&filters->catch_alls[0], conf, flow, "on_failure",
-                   span_member(body, STR("on_failure")), err) == 0)
-        return 0;
-    struct escrow_err cause = *err;
-    return err_set(err,
-                   "%s. escrow cannot run this pipeline: leave it in the cluster, and name it in "
-                   "the flow's `pipeline` instead of `filters`",
-                   cause.text);
-}
-
-static int open_file(struct filters *filters, const struct conf *conf, const struct conf_flow *flow,
-                     struct escrow_err *err)
-{
-    const char *name = json_string_value(flow->filters);
-    char *path = name[0] == '/' ? mem_text(str_of(name)) : mem_printf("%s/%s", conf->dir, name);
-    str body;
-    int result = buf_add_file(&filters->file, path, MAX_PIPELINE_BYTES, err);
-    if (result == 0 && (find_pipeline(&filters->file, &body, err) < 0 ||
-                        open_pipeline(filters, conf, flow, body, err) < 0))
-        result = err_wrap(err, "%s", path);
-    free(path);
-    return result < 0 ? err_wrap(err, "filters") : 0;
+    struct steps_context *context = &filters->pipelines.context;
+    pipelines_init(&filters->pipelines, conf, flow);
+    filters->steps_text = settings_text(flow->filters);
+    filters->on_failure_text = settings_text(flow->on_failure);
+    if (json_is_string(flow->filters))
+        filters->main = pipelines_load_main(&filters->pipelines, json_string_value(flow->filters));
+    else
+        steps_open(&filters->steps, context, "filters", str_of(filters->steps_text));
+    steps_open(&filters->on_failure, context, "on_failure", str_of(filters->on_failure_text));
 }
 
 int filters_open(struct filters *filters, const struct conf *conf, const struct conf_flow *flow,
                  struct escrow_err *err)
 {
-    filters->steps_text = settings_text(flow->filters);
-    filters->on_failure_text = settings_text(flow->on_failure);
-    int result = json_is_string(flow->filters) ? open_file(filters, conf, flow, err)
-                                               : steps_open(&filters->steps, conf, flow, "filters",
-                                                            str_of(filters->steps_text), err);
-    if (result < 0)
-        return -1;
-    return steps_open(&filters->catch_alls[1], conf, flow, "on_failure",
-                      str_of(filters->on_failure_text), err);
+    open_all(filters, conf, flow);
+    const json_t *problems = filters->pipelines.context.problems;
+    size_t count = json_array_size(problems);
+    if (!count)
+        return 0;
+    char more[80] = "";
+    if (count > 1)
+        snprintf(more, sizeof more, " (and %zu more, which `escrow check` lists)", count - 1);
+    return err_set(err, "%s%s%s", json_string_value(json_array_get(problems, 0)), more,
+                   filters->main ? ". escrow cannot run this pipeline: leave it in the cluster, "
+                                   "and name it in the flow's `pipeline` instead of `filters`"
+                                 : "");
+}
+
+json_t *filters_problems(const struct conf *conf, const struct conf_flow *flow)
+{
+    struct filters filters = {0};
+    open_all(&filters, conf, flow);
+    json_t *problems = json_incref(filters.pipelines.context.problems);
+    filters_close(&filters);
+    return problems;
 }
 
 void filters_close(struct filters *filters)
 {
     steps_close(&filters->steps);
-    for (size_t i = 0; i < COUNT_OF(filters->catch_alls); i++)
-        steps_close(&filters->catch_alls[i]);
-    change_free(&filters->run.change);
+    steps_close(&filters->on_failure);
+    pipelines_free(&filters->pipelines);
     free(filters->steps_text);
     free(filters->on_failure_text);
-    buf_free(&filters->file);
     *filters = (struct filters){0};
 }
 
@@ -131,11 +65,11 @@ static str field_of(const struct instance *instance)
     return STR_ABSENT;
 }
 
-static void explain(const struct steps_run *run, int verdict, struct failure *failure)
+static void explain(const struct steps_context *run, int verdict, struct failure *failure)
 {
-    const struct step *step = run->culprit;
+    const struct step *step = run->cause.step;
     const char *name = step->instance.plugin->name, *said = run->err.text;
-    str field = run->in_condition ? STR_ABSENT : field_of(&step->instance);
+    str field = run->cause.in_condition ? STR_ABSENT : field_of(&step->instance);
     if (run->change.blind) {
         field = run->change.column.len ? buf_str(&run->change.column) : STR_ABSENT;
         failure_set(failure, FAILURE_FILTER, "unchanged_column",
@@ -149,7 +83,7 @@ static void explain(const struct steps_run *run, int verdict, struct failure *fa
                     step->tag ? step->tag : "", step->tag ? "]" : "");
     } else {
         failure_set(failure, FAILURE_FILTER,
-                    run->in_condition ? "condition_failed" : "filter_failed", "%s",
+                    run->cause.in_condition ? "condition_failed" : "filter_failed", "%s",
                     *said ? said : "the filter failed, and did not say why");
     }
     failure->processor = mem_text(str_of(name));
@@ -157,26 +91,88 @@ static void explain(const struct steps_run *run, int verdict, struct failure *fa
         failure->field = mem_text(field);
 }
 
+int filters_apply_to(struct filters *filters, const struct record *record,
+                     const struct event *event, const str place[METADATA_COUNT],
+                     struct failure *failure)
+{
+    struct steps_context *context = &filters->pipelines.context;
+    struct metadata *metadata = &context->metadata;
+    struct escrow_record seen = host_record(record);
+    change_begin(&context->change, event->doc, &seen, event->unchanged);
+    context->ending = 0;
+    metadata->changed = 0;
+    if (metadata->named)
+        metadata_put(metadata, event->doc, place);
+    int verdict = filters->main ? pipelines_run(filters->main, context)
+                                : steps_apply(&filters->steps, context);
+    if (verdict == ESCROW_FAIL)
+        verdict = steps_handle(&filters->on_failure, context);
+    if (verdict != ESCROW_KEEP) {
+        explain(context, verdict, failure);
+    } else if (metadata->named &&
+               metadata_take(metadata, context->flow, event->doc, &context->err) < 0) {
+        failure_set(failure, FAILURE_FILTER, "metadata", "%s", context->err.text);
+        verdict = ESCROW_FAIL;
+    }
+    return verdict;
+}
+
 int filters_apply(struct filters *filters, const struct record *record, const struct event *event,
                   struct failure *failure)
 {
-    struct steps_run *run = &filters->run;
-    struct escrow_record seen = host_record(record);
-    change_begin(&run->change, event->doc, &seen, event->unchanged);
-    int verdict = steps_apply(&filters->steps, run);
-    for (size_t i = 0; verdict == ESCROW_FAIL && i < COUNT_OF(filters->catch_alls); i++)
-        verdict = steps_handle(&filters->catch_alls[i], run);
-    if (verdict == ESCROW_KEEP)
-        return ESCROW_KEEP;
-    explain(run, verdict, failure);
-    return verdict == ESCROW_DROP ? ESCROW_DROP : ESCROW_FAIL;
+    const str place[METADATA_COUNT] = {
+        [METADATA_INDEX] = record->topic, [METADATA_ID] = record->key};
+    return filters_apply_to(filters, record, event, place, failure);
 }
 
 json_t *filters_counters(const struct filters *filters)
 {
     json_t *array = json_array();
     steps_counters(&filters->steps, array);
-    for (size_t i = 0; i < COUNT_OF(filters->catch_alls); i++)
-        steps_counters(&filters->catch_alls[i], array);
+    for (size_t i = 0; i < filters->pipelines.count; i++) {
+        steps_counters(&filters->pipelines.items[i]->steps, array);
+        steps_counters(&filters->pipelines.items[i]->on_failure, array);
+    }
+    steps_counters(&filters->on_failure, array);
     return array;
+}
+
+static void export_on_failure(const struct steps *on_failure, const char *prefix, struct buf *out)
+{
+    if (on_failure->count) {
+        buf_add(out, STR(",\"on_failure\":"));
+        steps_export(on_failure, prefix, out);
+    }
+    buf_add_char(out, '}');
+}
+
+static void export_pipeline(const struct steps *steps, const struct steps *on_failure,
+                            const char *prefix, struct buf *out)
+{
+    buf_add(out, STR("{\"processors\":"));
+    steps_export(steps, prefix, out);
+    export_on_failure(on_failure, prefix, out);
+}
+
+void filters_export(const struct filters *filters, const char *prefix, struct buf *out,
+                    struct buf *called_out)
+{
+    const struct pipeline *main = filters->main;
+    /* A pipeline has one list of handlers, so the flow's need a pipeline of their own. */
+    bool main_is_called = main && filters->on_failure.count;
+    buf_add_char(called_out, '{');
+    for (size_t i = main && !main_is_called, first = i; i < filters->pipelines.count; i++) {
+        const struct pipeline *pipeline = filters->pipelines.items[i];
+        buf_printf(called_out, "%s\"%s%s:", i > first ? "," : "", prefix, pipeline->quoted + 1);
+        export_pipeline(&pipeline->steps, &pipeline->on_failure, prefix, called_out);
+    }
+    buf_add_char(called_out, '}');
+    if (main_is_called) {
+        buf_printf(out, "{\"processors\":[{\"pipeline\":{\"name\":\"%s%s}}]", prefix,
+                   main->quoted + 1);
+        export_on_failure(&filters->on_failure, prefix, out);
+    } else {
+        export_pipeline(main ? &main->steps : &filters->steps,
+                        main ? &main->on_failure : &filters->on_failure, prefix, out);
+    }
 }

@@ -1,10 +1,10 @@
-/* A flow's filters, from its config or from an ingest pipeline's JSON. One thread. */
+/* A flow's filters, from its config or from an ingest pipeline's file. One thread. */
 #ifndef PLUGIN_FILTERS_H
 #define PLUGIN_FILTERS_H
 
 #include "base/failure.h"
 #include "base/record.h"
-#include "plugin/steps.h"
+#include "plugin/pipelines.h"
 
 /* A write or delete as the decoder found it. */
 struct event {
@@ -21,27 +21,56 @@ struct event {
     uint32_t writes_before; /* in its record */
 };
 
-/* A zeroed one is closed. */
+/* A zeroed one is closed. It must not move while it is open. */
 struct filters {
-    struct steps steps;
-    struct steps catch_alls[2]; /* the pipeline's own on_failure, then the flow's */
-    struct steps_run run;
-    /* What the steps' options point into. */
+    struct pipelines pipelines;
+    struct pipeline *main; /* the file's; or NULL, and then `steps` are the config's */
+    struct steps steps, on_failure;
     char *steps_text, *on_failure_text;
-    struct buf file;
 };
 
-/* Close them after a failure too. */
+/* The error has the first problem, and says how many more there are. Close them even then. */
 int filters_open(struct filters *filters, const struct conf *conf, const struct conf_flow *flow,
                  struct escrow_err *err);
+/* A new array with a string for each thing that would keep them from opening. */
+json_t *filters_problems(const struct conf *conf, const struct conf_flow *flow);
 void filters_close(struct filters *filters);
+
+static inline bool filters_exist(const struct filters *filters)
+{
+    return filters->main || filters->steps.count;
+}
+
+/* What they name; and after filters_apply_to(), what they have set. */
+static inline const struct metadata *filters_metadata(const struct filters *filters)
+{
+    return &filters->pipelines.context.metadata;
+}
+
+/* What the last result depends on besides its record, as escrow_dependency bits. */
+static inline unsigned filters_depends(const struct filters *filters)
+{
+    return filters->pipelines.context.change.depends;
+}
+
 /*
  * Edits a write's `doc`, and gives an escrow_verdict; unless that is ESCROW_KEEP, `failure` says
- * why. Fails if a filter touches a field that may be one of `unchanged`.
+ * why. Fails if a filter touches a field that may be one of `unchanged`. `place` is the metadata
+ * that the filters find, of which any may be absent.
  */
+int filters_apply_to(struct filters *filters, const struct record *record,
+                     const struct event *event, const str place[METADATA_COUNT],
+                     struct failure *failure);
+/* The same for the proxy, whose records have the index as their topic and the ID as their key. */
 int filters_apply(struct filters *filters, const struct record *record, const struct event *event,
                   struct failure *failure);
 /* An array of {filter, tag, applied, failed, dropped}. */
 json_t *filters_counters(const struct filters *filters);
+/*
+ * Appends them as one pipeline for the cluster. The pipelines that it calls, with `prefix` before
+ * their names, go to `called_out` as an object.
+ */
+void filters_export(const struct filters *filters, const char *prefix, struct buf *out,
+                    struct buf *called_out);
 
 #endif

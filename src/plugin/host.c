@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "plugin/change.h"
 #include "plugin/emitted.h"
+#include "plugin/pipelines.h"
 #include "json/offer.h"
 
 static str header(const struct escrow_record *record, str name)
@@ -41,4 +42,10 @@ const struct escrow_host host_table = {
     .record = record_of,
     OFFER_JSON,
     .emit = emitted_add,
+    .depends = change_depends,
+    .names = steps_names,
+    .load_filter = steps_load_filter,
+    .run_filter = steps_run_filter,
+    .load_pipelines = pipelines_load_for,
+    .run_pipeline = pipelines_run_for,
 };

@@ -3,6 +3,8 @@
 #include "base/err.h"
 #include "plugin/host.h"
 
+static const char *const usual_geoip_dirs[] = {"/var/lib/GeoIP", "/usr/share/GeoIP"};
+
 int instance_open(struct instance *instance, const struct instance_plan *plan,
                   struct escrow_err *err)
 {
@@ -14,10 +16,14 @@ int instance_open(struct instance *instance, const struct instance_plan *plan,
     if (settings_check_names(plan->options, plugin->options, plan->shared, err) < 0 ||
         settings_read(&instance->settings, plan->options, plugin->options, dir, err) < 0)
         return err_wrap(err, "%s", plan->name);
-    instance->config = (struct escrow_config){.flow = plan->flow->name,
-                                              .dir = dir,
-                                              .values = instance->settings.values,
-                                              .options = plugin->options};
+    const struct conf_strings *given = &plan->conf->geoip_dirs;
+    instance->config = (struct escrow_config){
+        .flow = plan->flow->name,
+        .dir = dir,
+        .values = instance->settings.values,
+        .options = plugin->options,
+        .geoip_dirs = given->count ? (const char *const *)given->items : usual_geoip_dirs,
+        .geoip_dir_count = given->count ? given->count : COUNT_OF(usual_geoip_dirs)};
     err_format(err, "it failed to start, and did not say why");
     if (plugin->open && plugin->open(&host_table, &instance->config, &instance->self, err) < 0)
         return err_wrap(err, "%s", plan->name);

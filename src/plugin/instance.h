@@ -11,6 +11,7 @@ struct instance {
     void *self;
     struct settings settings;
     struct escrow_config config;
+    bool is_step; /* it is the member of a struct step */
 };
 
 /* What an instance is to be. Everything in it but `name` outlives the instance. */

@@ -172,8 +172,7 @@ static void explain_unknown(const struct conf_strings *dirs, const char *name,
             fitting[count++] = other;
         free(path);
     }
-    if (role == PLUGIN_FILTER &&
-        (!strcmp(name, "mutate") || !strcmp(name, "grok") || !strcmp(name, "ruby")))
+    if (role == PLUGIN_FILTER && (!strcmp(name, "mutate") || !strcmp(name, "ruby")))
         err_format(err,
                    "no filter is named \"%s\"; logstash.md in the manual says what does its job",
                    name);

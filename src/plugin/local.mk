@@ -7,8 +7,13 @@ libescrow_a_SOURCES += \
 	src/plugin/host.c src/plugin/host.h \
 	src/plugin/instance.c src/plugin/instance.h \
 	src/plugin/load.c src/plugin/load.h \
+	src/plugin/macros.c src/plugin/macros.h \
+	src/plugin/metadata.c src/plugin/metadata.h \
+	src/plugin/pipeline_file.c src/plugin/pipeline_file.h \
+	src/plugin/pipelines.c src/plugin/pipelines.h \
 	src/plugin/settings.c src/plugin/settings.h \
-	src/plugin/steps.c src/plugin/steps.h
+	src/plugin/steps.c src/plugin/steps.h \
+	src/plugin/yaml_json.c src/plugin/yaml_json.h
 
 include_HEADERS = src/abi/escrow.h
 pkgconfigdir = $(libdir)/pkgconfig

@@ -189,8 +189,8 @@ def test_what_cannot_run_here_is_refused_by_name(escrow, processor, named):
 
 @pytest.mark.parametrize("text, message", [
     ('{"processors":\n[}', "line 2: invalid JSON at byte 17"),
-    ('{"a": {"processors": []}, "b": {"processors": []}}', "exactly one ingest pipeline"),
-    ("", "ends early"),
+    ('{"a": {"processors": []}, "b": {"processors": []}}', "holds 2 pipelines"),
+    ("", "must hold an ingest pipeline"),
 ])
 def test_a_file_that_is_not_one_pipeline_is_refused(escrow, text, message):
     offline(escrow, escrow.write("theirs.json", text))
