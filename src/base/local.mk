@@ -5,6 +5,7 @@ libescrow_a_SOURCES += \
 	src/base/clock.c src/base/clock.h \
 	src/base/err.c src/base/err.h \
 	src/base/failure.c src/base/failure.h \
+	src/base/fs.c src/base/fs.h \
 	src/base/gzip.c src/base/gzip.h \
 	src/base/heap.c src/base/heap.h \
 	src/base/listener.c src/base/listener.h \

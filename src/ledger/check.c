@@ -75,8 +75,7 @@ static int check_seal(struct survey *survey, struct segment *segment, struct esc
     int sound = seal_load(survey->folder, segment, err);
     if (sound > 0)
         sound = seal_summary(survey->folder, segment, &room, err);
-    for (unsigned shard = 0; shard < IDMAP_SHARDS && sound > 0 && !seal_is_outdated(segment);
-         shard++)
+    for (unsigned shard = 0; shard < IDMAP_SHARDS && sound > 0; shard++)
         sound = seal_hints(survey->folder, segment, shard, &room, &(str){0}, err);
     buf_free(&room);
     uint64_t offset = segment_offset(segment, segment->end);
@@ -141,8 +140,8 @@ int ledger_survey(struct folder *folder, struct ledger_report *report, struct es
     return 0;
 }
 
-int ledger_check(const struct conf_ledger *conf, const struct ledger_fs *fs,
-                 struct ledger_report *report, struct escrow_err *err)
+int ledger_check(const struct conf_ledger *conf, const struct fs *fs, struct ledger_report *report,
+                 struct escrow_err *err)
 {
     struct folder folder;
     int result = folder_open(&folder, conf->dir, fs, false, err);

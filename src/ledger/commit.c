@@ -63,7 +63,7 @@ enum ledger_result ledger_hear(struct ledger *ledger, bool wait, struct escrow_e
 /* Takes back what a failed write left after the head segment's last frame. */
 static enum ledger_result write_failed(struct ledger *ledger, struct escrow_err *err)
 {
-    const struct ledger_fs *fs = ledger->folder.fs;
+    const struct fs *fs = ledger->folder.fs;
     struct segment *head = folder_head(&ledger->folder);
     bool full = errno == ENOSPC || errno == EDQUOT || errno == EFBIG;
     err_format(err, "cannot write to the ledger %s: %m; %s", ledger->folder.dir,
@@ -114,7 +114,7 @@ enum ledger_result ledger_roll(struct ledger *ledger, struct escrow_err *err)
 
 static enum ledger_result write_frame(struct ledger *ledger, struct escrow_err *err)
 {
-    const struct ledger_fs *fs = ledger->folder.fs;
+    const struct fs *fs = ledger->folder.fs;
     struct segment *head = folder_head(&ledger->folder);
     struct buf *frame = &ledger->frame;
     uint64_t salt = ledger->folder.identity.salt;

@@ -78,6 +78,8 @@ static void describe_entry(struct dump *dump, struct rec rec)
     add_text(dump, STR("routing"), entry.routing);
     add_name(dump, STR("source"), entry.source);
     add_number(dump, STR("offset"), entry.offset);
+    add_number(dump, STR("ordinal"), entry.ordinal);
+    add_number(dump, STR("epoch"), entry.epoch);
     add_number(dump, STR("version"), entry.version);
     add_name(dump, STR("concrete_index"), entry.concrete);
     add_number(dump, STR("seq_no"), entry.seq_no);
@@ -99,6 +101,8 @@ static void describe_held(struct dump *dump, struct rec rec)
     add_name(dump, STR("index"), held.index);
     add_name(dump, STR("source"), held.source);
     add_number(dump, STR("offset"), held.offset);
+    add_number(dump, STR("ordinal"), held.ordinal);
+    add_number(dump, STR("epoch"), held.epoch);
     add_number(dump, STR("version"), held.version);
     add_name(dump, STR("cause"), held.cause);
     add_number(dump, STR("flags"), held.flags);
@@ -216,7 +220,7 @@ static int print_records(struct dump *dump, uint64_t end, struct escrow_err *err
     return found < 0 ? -1 : 0;
 }
 
-int ledger_dump(const struct conf_ledger *conf, const struct ledger_fs *fs,
+int ledger_dump(const struct conf_ledger *conf, const struct fs *fs,
                 const struct ledger_printer *printer, struct ledger_report *report,
                 struct escrow_err *err)
 {

@@ -37,8 +37,7 @@ int folder_damaged(const struct folder *folder, uint64_t address, struct escrow_
                    segment->base);
 }
 
-int folder_open_file(const struct folder *folder, enum ledger_fs_access access, const char *format,
-                     ...)
+int folder_open_file(const struct folder *folder, enum fs_access access, const char *format, ...)
 {
     char name[64];
     va_list args;
@@ -63,7 +62,7 @@ int folder_write_header(const struct folder *folder, int fd, uint64_t base, uint
 
 int folder_remove(const struct folder *folder, uint64_t base)
 {
-    const struct ledger_fs *fs = folder->fs;
+    const struct fs *fs = folder->fs;
     char *path = mem_printf("%s/" SEGMENT_NAME, folder->dir, base);
     bool gone = fs->remove(fs->self, path) == 0 || errno == ENOENT;
     free(path);
@@ -72,10 +71,10 @@ int folder_remove(const struct folder *folder, uint64_t base)
 
 static int take_lock(struct folder *folder, struct escrow_err *err)
 {
-    const struct ledger_fs *fs = folder->fs;
+    const struct fs *fs = folder->fs;
     if (fs->make_dir(fs->self, folder->dir) < 0)
         return err_set(err, "cannot make the ledger's folder %s: %m", folder->dir);
-    folder->lock_fd = folder_open_file(folder, LEDGER_FS_CREATE, "lock");
+    folder->lock_fd = folder_open_file(folder, FS_CREATE, "lock");
     if (folder->lock_fd < 0)
         return err_set(err, "cannot open %s/lock: %m", folder->dir);
     char holder[128] = "";
@@ -114,8 +113,8 @@ static int by_base(const void *a, const void *b)
 
 static int open_segment(struct folder *folder, struct segment *segment)
 {
-    segment->fd = folder_open_file(folder, folder->writable ? LEDGER_FS_WRITE : LEDGER_FS_READ,
-                                   SEGMENT_NAME, segment->base);
+    segment->fd = folder_open_file(folder, folder->writable ? FS_WRITE : FS_READ, SEGMENT_NAME,
+                                   segment->base);
     return segment->fd;
 }
 
@@ -161,14 +160,16 @@ static int admit(struct folder *folder, const char *bytes, const char *name, uin
     struct header header;
     if (!header_decode(bytes, &header))
         return 0;
-    if (header.format != FORMAT_VERSION)
+    if (header.format > FORMAT_VERSION)
         return err_set(err,
-                       "%s/%s is in ledger format %" PRIu32 ", and this escrow knows only "
-                       "format %d; use the newer escrow that wrote it",
+                       "%s/%s is in ledger format %" PRIu32 ", and this escrow knows "
+                       "formats up to %d; use the newer escrow that wrote it",
                        folder->dir, name, header.format, FORMAT_VERSION);
     if (!folder->has_identity)
         folder->identity = header;
     folder->has_identity = true;
+    /* Whatever is written from here on says so, and an older escrow then refuses the ledger. */
+    folder->identity.format = FORMAT_VERSION;
     if (memcmp(header.uuid, folder->identity.uuid, sizeof header.uuid) != 0 || header.base != base)
         return err_set(err, "%s/%s was renamed or is from another ledger; move it away",
                        folder->dir, name);
@@ -198,8 +199,8 @@ static int read_header(struct folder *folder, struct segment *segment, struct es
 
 static int read_mark(const struct folder *folder, char bytes[HEADER_BYTES], struct escrow_err *err)
 {
-    const struct ledger_fs *fs = folder->fs;
-    int fd = folder_open_file(folder, LEDGER_FS_READ, "synced");
+    const struct fs *fs = folder->fs;
+    int fd = folder_open_file(folder, FS_READ, "synced");
     int result = 0;
     if (fd < 0 ? errno != ENOENT : fs->read(fs->self, fd, bytes, HEADER_BYTES, 0) < 0)
         result = err_set(err, "cannot read %s/synced: %m", folder->dir);
@@ -245,11 +246,11 @@ int ledger_check_user(const char *dir, struct escrow_err *err)
                    dir, (unsigned)lock.st_uid);
 }
 
-int folder_open(struct folder *folder, const char *dir, const struct ledger_fs *fs, bool writable,
+int folder_open(struct folder *folder, const char *dir, const struct fs *fs, bool writable,
                 struct escrow_err *err)
 {
     *folder = (struct folder){
-        .fs = fs ? fs : &ledger_real_fs,
+        .fs = fs ? fs : &fs_real,
         .dir = mem_text(str_of(dir)),
         .writable = writable,
         .lock_fd = -1,
@@ -270,7 +271,7 @@ void folder_close(struct folder *folder)
 
 int folder_add(struct folder *folder, uint64_t base, uint64_t durable)
 {
-    int fd = folder_open_file(folder, LEDGER_FS_CREATE, SEGMENT_NAME, base);
+    int fd = folder_open_file(folder, FS_CREATE, SEGMENT_NAME, base);
     if (fd < 0)
         return -1;
     if (folder_write_header(folder, fd, base, durable) < 0) {
@@ -330,7 +331,7 @@ int64_t folder_read(struct folder *folder, struct segment *segment, void *to, si
 int folder_resize(struct folder *folder, struct segment *segment, uint64_t bytes,
                   struct escrow_err *err)
 {
-    const struct ledger_fs *fs = folder->fs;
+    const struct fs *fs = folder->fs;
     if (bytes != segment->file_bytes && fs->resize(fs->self, segment->fd, bytes) < 0)
         return folder_failed(folder, "resize", segment->base, err);
     segment->file_bytes = bytes;

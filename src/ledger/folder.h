@@ -2,8 +2,8 @@
 #ifndef LEDGER_FOLDER_H
 #define LEDGER_FOLDER_H
 
+#include "base/fs.h"
 #include "ledger/format.h"
-#include "ledger/fs.h"
 
 #define SEGMENT_NAME "%016" PRIx64 ".seg"
 
@@ -24,7 +24,7 @@ struct segment {
 };
 
 struct folder {
-    const struct ledger_fs *fs;
+    const struct fs *fs;
     char *dir;
     bool writable;
     int lock_fd;
@@ -54,16 +54,15 @@ static inline bool folder_is_new(const struct folder *folder)
 }
 
 /* Takes the lock when `writable`, and surveys. Close the folder even when this fails. */
-int folder_open(struct folder *folder, const char *dir, const struct ledger_fs *fs, bool writable,
+int folder_open(struct folder *folder, const char *dir, const struct fs *fs, bool writable,
                 struct escrow_err *err);
 /* Opens every segment and reads its header. A segment's `end` is as yet only what it may hold. */
 int folder_survey(struct folder *folder, struct escrow_err *err);
 void folder_close(struct folder *folder);
 
 /* These three use only what never changes, so the helper thread may call them. */
-__attribute__((format(printf, 3, 4))) int folder_open_file(const struct folder *folder,
-                                                           enum ledger_fs_access access,
-                                                           const char *format, ...);
+__attribute__((format(printf, 3, 4))) int
+folder_open_file(const struct folder *folder, enum fs_access access, const char *format, ...);
 int folder_write_header(const struct folder *folder, int fd, uint64_t base, uint64_t durable);
 /* Durably, so that the segments that survive a crash are always consecutive. */
 int folder_remove(const struct folder *folder, uint64_t base);

@@ -10,6 +10,8 @@ static const char magic[8] = {'E', 'S', 'C', 'R', 'O', 'W', 'L', 'G'};
 enum {
     STATE_REMOVED = 1,
     RELEASE_BYTES = 24,
+    HAS_POSITION = 64, /* beside the ledger_flags: the rest of an entry's position follows it */
+    POSITION_BYTES = 16,
 };
 
 uint64_t format_sum(str bytes, uint64_t salt)
@@ -79,10 +81,19 @@ char *rec_add_entry(struct buf *out, enum rec_type type, const struct ledger_ent
 {
     str reason = type == REC_DROP ? entry->reason : STR_ABSENT;
     size_t size = REC_ENTRY_BYTES + entry->id.len + entry->routing.len + reason.len;
-    bool has_digest = entry->flags & LEDGER_HEARD;
-    char *to = start(out, type, entry->flags, size + (has_digest ? sizeof entry->digest : 0));
-    if (has_digest)
-        store_u64(to + size, entry->digest);
+    bool has_position = entry->ordinal || entry->epoch ||
+                        (entry->flags & LEDGER_ORDERED && entry->own_version != entry->version);
+    size_t position_bytes = has_position ? POSITION_BYTES : 0;
+    size_t digest_bytes = entry->flags & LEDGER_HEARD ? sizeof entry->digest : 0;
+    char *to = start(out, type, entry->flags | (has_position ? HAS_POSITION : 0),
+                     size + position_bytes + digest_bytes);
+    if (has_position) {
+        store_u32(to + size, entry->ordinal);
+        store_u32(to + size + 4, entry->epoch);
+        store_u64(to + size + 8, (uint64_t)entry->own_version);
+    }
+    if (digest_bytes)
+        store_u64(to + size + position_bytes, entry->digest);
     store_u32(to + 12, entry->flow);
     store_u32(to + 16, entry->source);
     store_u32(to + 20, entry->index);
@@ -107,8 +118,15 @@ void rec_entry(struct rec rec, struct ledger_entry *entry_out)
     str reason = rest_of(rec, REC_ENTRY_BYTES + id.len + routing.len);
     bool has_digest = from[9] & LEDGER_HEARD && reason.len >= sizeof entry_out->digest;
     reason.len -= has_digest ? sizeof entry_out->digest : 0;
+    const char *digest = reason.ptr + reason.len;
+    bool has_position = from[9] & HAS_POSITION && reason.len >= POSITION_BYTES;
+    reason.len -= has_position ? POSITION_BYTES : 0;
+    const char *position = reason.ptr + reason.len;
     *entry_out = (struct ledger_entry){
-        .digest = has_digest ? load_u64(reason.ptr + reason.len) : 0,
+        .digest = has_digest ? load_u64(digest) : 0,
+        .ordinal = has_position ? load_u32(position) : 0,
+        .epoch = has_position ? load_u32(position + 4) : 0,
+        .own_version = (int64_t)load_u64(has_position ? position + 8 : from + 40),
         .key = {0, 0},
         .flags = 0,
         .flow = load_u32(from + 12),
@@ -128,7 +146,7 @@ void rec_entry(struct rec rec, struct ledger_entry *entry_out)
     /* Stored side by side, the halves go through the stack, and the CPU waits for the hash. */
     struct hash key = id.ptr ? ledger_key(load_u32(from + 20), id) : (struct hash){0};
     entry_out->key.lo = key.lo;
-    entry_out->flags = (unsigned char)from[9];
+    entry_out->flags = (unsigned char)from[9] & ~HAS_POSITION;
     entry_out->key.hi = key.hi;
 }
 
@@ -145,8 +163,9 @@ char *rec_add_held(struct buf *out, const struct ledger_held *held, str payload)
     store_u32(to + 16, held->source);
     store_u32(to + 20, held->index);
     store_u32(to + 24, held->cause);
-    store_u32(to + 28, held->flags);
-    store_u64(to + 32, held->attempts);
+    store_u32(to + 28, (held->flags & 0xff) | held->epoch << 8);
+    store_u32(to + 32, held->attempts);
+    store_u32(to + 36, held->ordinal);
     store_u64(to + 40, held->number);
     struct hash key = turn_key(held->index, held->key);
     store_u64(to + 48, key.lo);
@@ -167,8 +186,10 @@ void rec_held(struct rec rec, struct ledger_held *held_out)
         .source = load_u32(from + 16),
         .index = load_u32(from + 20),
         .cause = load_u32(from + 24),
-        .flags = load_u32(from + 28),
+        .flags = (unsigned char)from[28],
+        .epoch = load_u32(from + 28) >> 8,
         .attempts = load_u32(from + 32),
+        .ordinal = load_u32(from + 36),
         .number = load_u64(from + 40),
         .key =
             turn_key(load_u32(from + 20), (struct hash){load_u64(from + 48), load_u64(from + 56)}),

@@ -1,5 +1,6 @@
 /*
- * Format 1. Numbers are little-endian. H is XXH3-64 seeded with the ledger's salt.
+ * Format 2, of which format 1 is a part. Numbers are little-endian. H is XXH3-64 seeded with the
+ * ledger's salt.
  *
  * The log is one run of records; a record's address is its offset in that run, for ever. It is cut
  * into segments, BASE.seg, named for their first address in 16 hex digits:
@@ -16,16 +17,15 @@
  *   1 ack, 2 drop; flags are enum ledger_flag; a length of all ones is the absent string
  *     12 u32 flow, source, index, concrete, attempts
  *     32 i64 offset, version, seq_no, primary_term, time_ms
- *     72 u32 length of ID, of routing   80 ID, routing, reason; with flag 16, u64 digest
- *   3 held      12 u32 flow, source, index, cause, flags, attempts, zero   40 u64 number, key[2]
- *               64 i64 offset, version, time_ms, retry_ms   96 payload
- *               The key is stored without ledger_key_within().
- *   4 release   12 zero   16 u64 number
- *   5 name      12 u32 number   16 text
- *   6 state     12 u32 length of name   16 name, value; flag 1 removes the state
- *   7 commit    12 u32 names   16 u64 address, chain, durable, first, expired[2], next_held, ids,
- *               indexed: see struct commit
- *   8 gap       12 u32 the 8-byte words to skip, its own two included; written by repair
+ *     72 u32 length of ID, of routing   80 ID, routing, reason
+ *     then with flag 64, u32 ordinal, epoch, i64 own version; with flag 16, u64 digest
+ *   3 held      12 u32 flow, source, index, cause   28 u8 flags, u24 epoch   32 u32 attempts,
+ * ordinal 40 u64 number, key[2]   64 i64 offset, version, time_ms, retry_ms   96 payload The key is
+ * stored without ledger_key_within(). 4 release   12 zero   16 u64 number 5 name      12 u32 number
+ * 16 text 6 state     12 u32 length of name   16 name, value; flag 1 removes the state 7 commit 12
+ * u32 names   16 u64 address, chain, durable, first, expired[2], next_held, ids, indexed: see
+ * struct commit 8 gap       12 u32 the 8-byte words to skip, its own two included; written by
+ * repair
  *
  * A frame is the records up to and including a commit. The chain starts at the segment's base, and
  * each record makes it (rotl(chain, 27) ^ H(record)) * PRIME. A commit is valid when it holds its
@@ -43,7 +43,7 @@
 #define FORMAT_PRIME UINT64_C(0x9E3779B185EBCA87)
 
 enum {
-    FORMAT_VERSION = 1,
+    FORMAT_VERSION = 2,
     HEADER_BYTES = 64,
     REC_LEAST_BYTES = 16,
     REC_ENTRY_BYTES = 80,

@@ -37,8 +37,8 @@ struct ledger_report {
 };
 
 /* Verifies every byte. It needs no lock and changes nothing. */
-int ledger_check(const struct conf_ledger *conf, const struct ledger_fs *fs,
-                 struct ledger_report *report, struct escrow_err *err);
+int ledger_check(const struct conf_ledger *conf, const struct fs *fs, struct ledger_report *report,
+                 struct escrow_err *err);
 
 struct ledger_printer {
     bool json; /* an object a line; otherwise key=value, the values as in JSON and in ASCII */
@@ -48,15 +48,15 @@ struct ledger_printer {
 };
 
 /* As ledger_check(); then prints each intact record, live or not. */
-int ledger_dump(const struct conf_ledger *conf, const struct ledger_fs *fs,
+int ledger_dump(const struct conf_ledger *conf, const struct fs *fs,
                 const struct ledger_printer *printer, struct ledger_report *report,
                 struct escrow_err *err);
 /*
  * As ledger_check(), under the lock; then copies damaged bytes to files of their own and makes the
  * log skip them. Every intact record stays. If it is interrupted, it can be run again.
  */
-int ledger_repair(const struct conf_ledger *conf, const struct ledger_fs *fs,
-                  struct ledger_report *report, struct escrow_err *err);
+int ledger_repair(const struct conf_ledger *conf, const struct fs *fs, struct ledger_report *report,
+                  struct escrow_err *err);
 void ledger_report_free(struct ledger_report *report);
 
 #endif

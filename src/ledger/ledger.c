@@ -81,8 +81,8 @@ int ledger_catch_up(struct ledger *ledger, struct escrow_err *err)
 
 bool ledger_has_writer(const struct conf_ledger *conf)
 {
-    const struct ledger_fs *fs = &ledger_real_fs;
-    int fd = folder_open_file(&(struct folder){.fs = fs, .dir = conf->dir}, LEDGER_FS_READ, "lock");
+    const struct fs *fs = &fs_real;
+    int fd = folder_open_file(&(struct folder){.fs = fs, .dir = conf->dir}, FS_READ, "lock");
     if (fd < 0)
         return false;
     bool locked = fs->is_locked(fs->self, fd) > 0;

@@ -14,7 +14,7 @@
 #include "conf/conf.h"
 
 struct ledger;
-struct ledger_fs; /* the file calls (fs.h); tests replace them */
+struct fs; /* the file calls (base/fs.h); tests replace them */
 
 enum ledger_mode {
     LEDGER_WRITE, /* takes the lock; creates the ledger; cuts a torn tail */
@@ -23,8 +23,8 @@ enum ledger_mode {
 
 struct ledger_options {
     enum ledger_mode mode;
-    const struct ledger_fs *fs; /* NULL: the real disk */
-    bool no_threads;            /* for simulation: the next poll or sync does a commit's fsync */
+    const struct fs *fs; /* NULL: the real disk */
+    bool no_threads;     /* for simulation: the next poll or sync does a commit's fsync */
     /* A snapshot may save loading the held changes that it has no use for. */
     bool no_held;
     str only_held_of; /* an ID, of any index; borrowed for as long as the snapshot is open */
@@ -70,11 +70,12 @@ static inline struct hash ledger_key(uint32_t index, str id)
 }
 
 enum ledger_flag {
-    LEDGER_DELETED = 1, /* the change was a delete; forgotten after keep_deletes */
-    LEDGER_EXPIRES = 2, /* forgotten after expire_after, or beyond expire_above */
-    LEDGER_MENDED = 4,  /* a rule edited the body, or changed its pipeline */
-    LEDGER_MATCHED = 8, /* a watch flow knows which of its changes this is the outcome of */
-    LEDGER_HEARD = 16,  /* a watch flow has heard of it, and has set `digest` */
+    LEDGER_DELETED = 1,  /* the change was a delete; forgotten after keep_deletes */
+    LEDGER_EXPIRES = 2,  /* forgotten after expire_after, or beyond expire_above */
+    LEDGER_MENDED = 4,   /* a rule edited the body, or changed its pipeline */
+    LEDGER_MATCHED = 8,  /* a watch flow knows which of its changes this is the outcome of */
+    LEDGER_HEARD = 16,   /* a watch flow has heard of it, and has set `digest` */
+    LEDGER_ORDERED = 32, /* its version is its record's own, or was raised above a stored one */
 };
 
 /* An ack or a drop. An ID has the latest of each; a drop never hides an ack. */
@@ -86,7 +87,9 @@ struct ledger_entry {
     uint32_t concrete; /* name of the index that answered; 0 in a drop */
     uint32_t flags;
     uint32_t attempts;
+    uint32_t epoch, ordinal; /* as in a position */
     int64_t offset, version;
+    int64_t own_version;          /* with LEDGER_ORDERED; otherwise it reads back as `version` */
     int64_t seq_no, primary_term; /* -1 and 0 when the answer had none */
     int64_t time_ms;              /* of the outcome */
     uint64_t digest;              /* with LEDGER_HEARD: of the body that was sent, or 0 */
@@ -123,8 +126,9 @@ struct ledger_held {
     struct hash key;              /* zero when the change has no identity */
     uint32_t flow, source, index; /* names */
     uint32_t cause;               /* name that groups like failures */
-    uint32_t flags;               /* the caller's */
+    uint32_t flags;               /* the caller's; 8 bits */
     uint32_t attempts;
+    uint32_t epoch, ordinal; /* as in a position; the first has 24 bits */
     int64_t offset, version;
     int64_t time_ms;  /* when it was first read */
     int64_t retry_ms; /* when to try again; 0: only when replayed */

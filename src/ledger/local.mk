@@ -5,7 +5,6 @@ libescrow_a_SOURCES += \
 	src/ledger/dump.c \
 	src/ledger/folder.c src/ledger/folder.h \
 	src/ledger/format.c src/ledger/format.h \
-	src/ledger/fs.c src/ledger/fs.h \
 	src/ledger/fsck.h \
 	src/ledger/heldkeys.c src/ledger/heldkeys.h \
 	src/ledger/heldset.c src/ledger/heldset.h \

@@ -12,7 +12,7 @@
 
 int ledger_begin(struct folder *folder, uint64_t base, struct escrow_err *err)
 {
-    const struct ledger_fs *fs = folder->fs;
+    const struct fs *fs = folder->fs;
     struct header *identity = &folder->identity;
     if (!folder->has_identity) {
         char random[sizeof identity->uuid + 8];
@@ -144,28 +144,15 @@ static int resume_expiry(struct ledger *ledger, enum lifetime lifetime, struct e
 /* If saving fails, the next start rebuilds the seal again. */
 static bool save_rebuilt_seal(struct folder *folder, struct segment *segment)
 {
-    const struct ledger_fs *fs = folder->fs;
+    const struct fs *fs = folder->fs;
     return segment->digest &&
            fs->resize(fs->self, segment->fd, segment_offset(segment, segment->end)) == 0 &&
            seal_write(folder, segment) == 0;
 }
 
-/* One at a time: all of them in memory would take more than the index does. */
-static int renew_outdated_seals(struct folder *folder, struct escrow_err *err)
-{
-    for (struct segment *segment = folder->segments; segment < folder_head(folder); segment++)
-        if (seal_is_outdated(segment) &&
-            (seal_rebuild(folder, segment, err) < 0 ||
-             (save_rebuilt_seal(folder, segment) && seal_load(folder, segment, err) < 0)))
-            return -1;
-    return 0;
-}
-
 static int start_writing(struct ledger *ledger, struct escrow_err *err)
 {
     struct folder *folder = &ledger->folder;
-    if (renew_outdated_seals(folder, err) < 0)
-        return -1;
     for (enum lifetime lifetime = 0; lifetime < LIFETIME_FOREVER; lifetime++)
         if (resume_expiry(ledger, lifetime, err) < 0)
             return -1;

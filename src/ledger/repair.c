@@ -20,7 +20,7 @@ static int open_aside(struct folder *folder, struct ledger_problem *problem)
     for (unsigned attempt = 1;; attempt++) {
         snprintf(problem->set_aside, sizeof problem->set_aside, "damaged-%016" PRIx64 "-%u",
                  problem->address, attempt);
-        int fd = folder_open_file(folder, LEDGER_FS_CREATE, "%s", problem->set_aside);
+        int fd = folder_open_file(folder, FS_CREATE, "%s", problem->set_aside);
         int64_t size = fd < 0 ? 0 : folder->fs->size(folder->fs->self, fd);
         if (size == 0)
             return fd;
@@ -32,7 +32,7 @@ static int open_aside(struct folder *folder, struct ledger_problem *problem)
 
 static int set_aside(struct folder *folder, struct ledger_problem *problem, struct escrow_err *err)
 {
-    const struct ledger_fs *fs = folder->fs;
+    const struct fs *fs = folder->fs;
     struct segment *segment = folder_find(folder, problem->base);
     if (problem->offset >= segment->file_bytes)
         return 0;
@@ -232,8 +232,8 @@ static int repair(struct ledger *ledger, struct ledger_report *report, struct es
     return result;
 }
 
-int ledger_repair(const struct conf_ledger *conf, const struct ledger_fs *fs,
-                  struct ledger_report *report, struct escrow_err *err)
+int ledger_repair(const struct conf_ledger *conf, const struct fs *fs, struct ledger_report *report,
+                  struct escrow_err *err)
 {
     /* Taking the lock would make a folder where there is no ledger. */
     struct folder folder;

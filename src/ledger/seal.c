@@ -17,7 +17,6 @@ enum {
 
 struct seal {
     char footer[FOOTER_BYTES];
-    bool outdated;
 };
 
 static size_t summarised_bytes(struct rec rec)
@@ -106,7 +105,7 @@ void seal_unload(struct segment *segment)
 
 int seal_write(struct folder *folder, struct segment *segment)
 {
-    const struct ledger_fs *fs = folder->fs;
+    const struct fs *fs = folder->fs;
     uint64_t salt = folder->identity.salt, offset = segment_offset(segment, segment->end);
     char footer[FOOTER_BYTES];
     struct buf out = {0};
@@ -175,8 +174,7 @@ int seal_load(struct folder *folder, struct segment *segment, struct escrow_err 
     if (count < FOOTER_BYTES || !fits(&seal, segment))
         return count < 0 ? -1 : 0;
     uint64_t sum = format_sum((str){seal.footer, AT_SUM}, folder->identity.salt);
-    seal.outdated = load_u64(seal.footer + AT_SUM) == sum;
-    if (!seal.outdated && load_u64(seal.footer + AT_SUM) != ~sum)
+    if (load_u64(seal.footer + AT_SUM) != ~sum)
         return 0;
     seal_unload(segment);
     segment->seal = memcpy(mem_alloc(sizeof seal), &seal, sizeof seal);
@@ -233,11 +231,6 @@ static int read_part(struct folder *folder, struct segment *segment, uint64_t of
     return out->len == len && (uint32_t)format_sum(buf_str(out), folder->identity.salt) == sum;
 }
 
-bool seal_is_outdated(const struct segment *segment)
-{
-    return segment->seal && segment->seal->outdated;
-}
-
 int seal_hints(struct folder *folder, struct segment *segment, unsigned shard, struct buf *room,
                str *hints_out, struct escrow_err *err)
 {
@@ -245,8 +238,6 @@ int seal_hints(struct folder *folder, struct segment *segment, unsigned shard, s
         *hints_out = buf_str(&segment->digest->hints[shard]);
         return 1;
     }
-    if (segment->seal->outdated)
-        return 0;
     int result = read_part(folder, segment, hints_offset(segment, segment->seal, shard),
                            seal_hint_count(segment, shard) * HINT_BYTES,
                            load_u32(segment->seal->footer + (size_t)shard * 8 + 4), room, err);

@@ -7,7 +7,7 @@
  *             record (without its payload) in log order, then of each state's last record
  *   footer    for each of 256 shards: u32 hints so far, u32 low half of H(its hints)
  *             2048 u64 end address, size of summary, H(summary), tally.count[3], tally.bytes
- *             2104 u64 H(bytes 0-2103 of the footer), inverted unless the seal is outdated
+ *             2104 u64 H(bytes 0-2103 of the footer), inverted
  */
 #ifndef LEDGER_SEAL_H
 #define LEDGER_SEAL_H
@@ -60,8 +60,6 @@ int seal_rebuild(struct folder *folder, struct segment *segment, struct escrow_e
 /* Frees the footer and the digest. */
 void seal_unload(struct segment *segment);
 
-/* Its hints are of keys without ledger_key_within(), so seal_hints() takes them for damaged. */
-bool seal_is_outdated(const struct segment *segment);
 /* These need a footer or a digest. They give 1, or 0 when the seal proves damaged. */
 int seal_hints(struct folder *folder, struct segment *segment, unsigned shard, struct buf *room,
                str *hints_out, struct escrow_err *err);

@@ -30,7 +30,7 @@ struct syncer {
     struct escrow_err err;
 };
 
-static void discard(const struct ledger_fs *fs, struct job *job)
+static void discard(const struct fs *fs, struct job *job)
 {
     for (size_t at = 0; at < job->retired.len; at += 4)
         fs->close(fs->self, (int)load_u32(job->retired.ptr + at));
@@ -41,7 +41,7 @@ static void discard(const struct ledger_fs *fs, struct job *job)
 static int perform(const struct syncer *syncer, const struct job *job, struct escrow_err *err)
 {
     const struct folder *folder = syncer->folder;
-    const struct ledger_fs *fs = folder->fs;
+    const struct fs *fs = folder->fs;
     bool synced = true;
     for (size_t at = 0; at < job->retired.len && synced; at += 4)
         synced = fs->sync(fs->self, (int)load_u32(job->retired.ptr + at)) == 0;
@@ -117,7 +117,7 @@ struct syncer *syncer_open(const struct folder *folder, uint64_t durable, bool t
     syncer->next.head_fd = folder_head(folder)->fd;
     pthread_mutex_init(&syncer->mutex, NULL);
     pthread_cond_init(&syncer->changed, NULL);
-    syncer->mark_fd = folder_open_file(folder, LEDGER_FS_CREATE, "synced");
+    syncer->mark_fd = folder_open_file(folder, FS_CREATE, "synced");
     if (syncer->mark_fd < 0) {
         err_format(err, "cannot open %s/synced: %m", folder->dir);
     } else if (!threaded || start_thread(syncer, err) == 0) {
@@ -141,7 +141,7 @@ void syncer_close(struct syncer **syncer_in)
         pthread_mutex_unlock(&syncer->mutex);
         pthread_join(syncer->thread, NULL);
     }
-    const struct ledger_fs *fs = syncer->folder->fs;
+    const struct fs *fs = syncer->folder->fs;
     discard(fs, &syncer->next);
     if (syncer->mark_fd >= 0)
         fs->close(fs->self, syncer->mark_fd);

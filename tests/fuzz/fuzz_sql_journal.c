@@ -27,7 +27,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     close(fd);
 
     struct escrow_err err;
-    struct sent *sent = sent_open(path, size % 3, &err);
+    struct sent *sent = sent_open(&fs_real, path, size % 3, &err);
     assert(sent);
     uint64_t count = 0;
     str id;

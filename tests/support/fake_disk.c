@@ -23,7 +23,7 @@ struct file {
 };
 
 struct fake_disk {
-    struct ledger_fs fs;
+    struct fs fs;
     uint64_t random;
     struct file *files; /* the newest first */
     struct file **open; /* by descriptor; none is used twice */
@@ -225,13 +225,13 @@ static int disk_remove(void *self, const char *path)
     return 0;
 }
 
-static int disk_open(void *self, const char *path, enum ledger_fs_access access)
+static int disk_open(void *self, const char *path, enum fs_access access)
 {
     struct fake_disk *disk = self;
     struct file *file = find(disk, path);
     if (fails(disk))
         return -1;
-    if (!file && access != LEDGER_FS_CREATE)
+    if (!file && access != FS_CREATE)
         return refuse(ENOENT);
     file = file ? file : create(disk, path);
     file->opens++;
@@ -368,7 +368,7 @@ void fake_disk_free(struct fake_disk **disk_in)
     free(disk);
 }
 
-const struct ledger_fs *fake_disk_fs(struct fake_disk *disk)
+const struct fs *fake_disk_fs(struct fake_disk *disk)
 {
     return &disk->fs;
 }

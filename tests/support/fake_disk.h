@@ -1,11 +1,11 @@
 /*
- * A disk in memory for the ledger, with seeded faults. One thread only: open the ledger with
- * no_threads. Folders exist without being made.
+ * A disk in memory, with seeded faults. One thread only: open a ledger with no_threads. Folders
+ * exist without being made, and files cannot be renamed.
  */
 #ifndef SUPPORT_FAKE_DISK_H
 #define SUPPORT_FAKE_DISK_H
 
-#include "ledger/fs.h"
+#include "base/fs.h"
 
 #define FAKE_DISK_UNLIMITED INT64_MAX
 
@@ -14,7 +14,7 @@ struct fake_disk;
 struct fake_disk *fake_disk_new(uint64_t seed);
 void fake_disk_free(struct fake_disk **disk);
 /* For ledger_options.fs; it lives as long as the disk. */
-const struct ledger_fs *fake_disk_fs(struct fake_disk *disk);
+const struct fs *fake_disk_fs(struct fake_disk *disk);
 
 /*
  * kill -9: open files and locks are gone, unsynced writes stay and stay unsynced, and a planned

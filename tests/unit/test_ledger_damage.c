@@ -108,15 +108,20 @@ static int refuse_and_repair(struct fake_disk *disk, struct ledger_report *repor
     return count;
 }
 
+/* What format 1 could say is written as it was then, under a header with the new number. */
 static void writes_the_golden_bytes(void **state)
 {
     (void)state;
     const char *root = getenv("srcdir");
     for (int file = 0; file < SAMPLE_FILES; file++) {
         struct buf golden = {0};
-        char *path = mem_printf("%s/tests/golden/ledger-1b%s", root ? root : ".",
+        char *path = mem_printf("%s/tests/golden/ledger-1%s", root ? root : ".",
                                 strrchr(sample_paths[file], '/'));
         assert_int_equal(buf_add_file(&golden, path, 1 << 20, &err), 0);
+        struct header header;
+        assert_true(header_decode(golden.ptr, &header) && header.format == 1);
+        header.format = FORMAT_VERSION;
+        header_encode(golden.ptr, &header);
         assert_true(str_equal(buf_str(&golden), file_of(sample, file)));
         buf_free(&golden);
         free(path);
@@ -376,7 +381,7 @@ static void refuses_a_newer_format_and_a_foreign_segment(void **state)
         header.uuid[0] ^= (unsigned char)foreign;
         header_encode(bytes.ptr, &header);
         struct fake_disk *disk = with_bytes(LAST, buf_str(&bytes));
-        assert_refused(disk, foreign ? "another ledger" : "ledger format 2");
+        assert_refused(disk, foreign ? "another ledger" : "ledger format 3");
         struct ledger_report report = {0};
         assert_int_equal(ledger_repair(&sample_conf, fake_disk_fs(disk), &report, &err), -1);
         assert_true(str_equal(file_of(disk, LAST), buf_str(&bytes)));

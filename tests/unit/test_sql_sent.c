@@ -6,10 +6,13 @@
 
 #include <cmocka.h>
 
+#include <errno.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "../support/fake_disk.h"
 #include "base/mem.h"
+#include "source/sql/journal.h"
 #include "source/sql/sent.h"
 
 enum {
@@ -34,7 +37,7 @@ static off_t file_size(void)
 
 static struct sent *opened(uint64_t confirmed)
 {
-    struct sent *sent = sent_open(path, confirmed, &err);
+    struct sent *sent = sent_open(&fs_real, path, confirmed, &err);
     if (!sent)
         fail_msg("%s", err.text);
     return sent;
@@ -149,6 +152,44 @@ static void a_file_that_is_cut_at_any_byte_vouches_for_no_row(void **state)
     }
 }
 
+static void count_entry(void *count, const struct journal_entry *entry, uint64_t sequence)
+{
+    assert_int_equal(entry->state, sequence);
+    assert_true(str_equal(entry->id, id_of((*(size_t *)count)++)));
+}
+
+static void a_power_cut_at_any_call_keeps_each_block_that_was_written(void **state)
+{
+    enum {
+        BLOCKS = 4,
+        BLOCK_ROWS = 300
+    };
+    (void)state;
+    for (uint64_t call = 1, written = 0; written < BLOCKS; call++) {
+        struct fake_disk *disk = fake_disk_new(call);
+        size_t rows = 0;
+        fake_disk_fail(disk, call, EIO, true);
+        struct journal *journal = journal_open(fake_disk_fs(disk), "sql/rows", &err);
+        for (written = 0; journal && written < BLOCKS; written++) {
+            for (int i = 0; i < BLOCK_ROWS; i++)
+                journal_add(journal, id_of(rows++), written + 1);
+            if (journal_write(journal, written + 1, &err) < 0)
+                break;
+        }
+        journal_close(&journal);
+        fake_disk_crash(disk);
+
+        journal = journal_open(fake_disk_fs(disk), "sql/rows", &err);
+        assert_non_null(journal);
+        assert_in_range(journal_sequence(journal), written, written + 1);
+        rows = 0;
+        journal_each(journal, 0, count_entry, &rows);
+        assert_int_equal(rows, journal_sequence(journal) * BLOCK_ROWS);
+        journal_close(&journal);
+        fake_disk_free(&disk);
+    }
+}
+
 static int remove_file(void **state)
 {
     (void)state;
@@ -162,6 +203,7 @@ int main(void)
                                   remove_file),
         cmocka_unit_test_teardown(a_pass_lists_only_the_rows_that_it_did_not_see, remove_file),
         cmocka_unit_test_teardown(a_file_that_is_cut_at_any_byte_vouches_for_no_row, remove_file),
+        cmocka_unit_test(a_power_cut_at_any_call_keeps_each_block_that_was_written),
     };
     path = mem_printf("%s/rows", mkdtemp(folder));
     int failed = cmocka_run_group_tests(tests, NULL, NULL);

@@ -361,7 +361,7 @@ static int prepare(struct follow *follow)
 {
     struct outbox *outbox = &follow->outbox;
     if (!outbox->sent) {
-        if (!(outbox->sent = sent_open(follow->path, follow->confirmed, follow->err)))
+        if (!(outbox->sent = sent_open(&fs_real, follow->path, follow->confirmed, follow->err)))
             return -1;
         if (sent_was_cut(outbox->sent))
             log_warn("flow %s: %s is missing or damaged, so all of %s is sent again; run `escrow "

@@ -1,10 +1,7 @@
 #include "source/sql/journal.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <libgen.h>
-#include <sys/stat.h>
-#include <unistd.h>
 #include <xxhash.h>
 
 #include "base/err.h"
@@ -23,6 +20,7 @@ enum {
 };
 
 struct journal {
+    const struct fs *fs;
     char *path;
     int fd;
     int read_errno;
@@ -44,7 +42,8 @@ static void read_bytes(struct journal *journal, uint64_t offset, size_t len, str
             journal->page_ends[page] < offset + part) {
             if (!journal->pages[page])
                 journal->pages[page] = mem_alloc(PAGE_BYTES);
-            ssize_t got = pread(journal->fd, journal->pages[page], PAGE_BYTES, (off_t)start);
+            int64_t got = journal->fs->read(journal->fs->self, journal->fd, journal->pages[page],
+                                            PAGE_BYTES, start);
             uint64_t end = start + (got > 0 ? (uint64_t)got : 0);
             journal->page_ends[page] = end < journal->size ? end : journal->size;
             if (end < offset + part) {
@@ -101,26 +100,24 @@ static uint64_t check_blocks(struct journal *journal)
     return offset;
 }
 
-/* Makes the name of a file or folder durable. */
-static int sync_parent(const char *path)
+/* Makes the name of a file durable. */
+static int sync_parent(const struct fs *fs, const char *path)
 {
     char *copy = mem_text(str_of(path));
-    int fd = open(dirname(copy), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    int result = fd < 0 ? -1 : fsync(fd);
-    if (fd >= 0)
-        close(fd);
+    int result = fs->sync_dir(fs->self, dirname(copy));
     free(copy);
     return result;
 }
 
 static int recover(struct journal *journal, const char *folder, struct escrow_err *err)
 {
-    struct stat file;
-    if ((mkdir(folder, 0700) < 0 && errno != EEXIST) ||
-        (journal->fd = open(journal->path, O_RDWR | O_CREAT | O_CLOEXEC, 0600)) < 0 ||
-        fstat(journal->fd, &file) < 0)
+    const struct fs *fs = journal->fs;
+    int64_t size = -1;
+    if (fs->make_dir(fs->self, folder) < 0 ||
+        (journal->fd = fs->open(fs->self, journal->path, FS_CREATE)) < 0 ||
+        (size = fs->size(fs->self, journal->fd)) < 0)
         return err_set(err, "%m");
-    journal->size = (uint64_t)file.st_size;
+    journal->size = (uint64_t)size;
     str magic =
         journal->size < MAGIC_BYTES ? STR("") : bytes_at(journal, 0, MAGIC_BYTES, &journal->id);
     bool known = str_is(magic, MAGIC);
@@ -129,18 +126,19 @@ static int recover(struct journal *journal, const char *folder, struct escrow_er
     journal->size = known ? check_blocks(journal) : MAGIC_BYTES;
     memset(journal->page_ends, 0, sizeof journal->page_ends);
     if ((errno = journal->read_errno) ||
-        (!known && pwrite(journal->fd, MAGIC, MAGIC_BYTES, 0) != MAGIC_BYTES) ||
-        ftruncate(journal->fd, (off_t)journal->size) < 0 || fdatasync(journal->fd) < 0 ||
-        sync_parent(journal->path) < 0 || sync_parent(folder) < 0)
+        (!known && fs->write(fs->self, journal->fd, STR(MAGIC), 0) < 0) ||
+        fs->resize(fs->self, journal->fd, journal->size) < 0 ||
+        fs->sync(fs->self, journal->fd) < 0 || fs->sync_dir(fs->self, folder) < 0)
         return err_set(err, "%m");
     return 0;
 }
 
-struct journal *journal_open(const char *path, struct escrow_err *err)
+struct journal *journal_open(const struct fs *fs, const char *path, struct escrow_err *err)
 {
     struct journal *journal = mem_zalloc(1, sizeof *journal);
     char *copy = mem_text(str_of(path));
     journal->path = mem_text(str_of(path));
+    journal->fs = fs;
     journal->fd = -1;
     if (recover(journal, dirname(copy), err) < 0) {
         err_prepend(err, "cannot open %s", path);
@@ -157,7 +155,7 @@ void journal_close(struct journal **handle)
     if (!journal)
         return;
     if (journal->fd >= 0)
-        close(journal->fd);
+        journal->fs->close(journal->fs->self, journal->fd);
     for (size_t i = 0; i < PAGES; i++)
         free(journal->pages[i]);
     buf_free(&journal->block);
@@ -240,11 +238,9 @@ int journal_write(struct journal *journal, uint64_t sequence, struct escrow_err 
     head[0] = htole64(XXH3_64bits(block->ptr + UNIT, block->len - UNIT));
     memcpy(block->ptr, head, UNIT);
     /* A second try writes every byte again, so it does not rest on an fsync that failed. */
-    ssize_t wrote = 0;
-    for (size_t done = 0; wrote >= 0 && done < block->len; done += (size_t)wrote)
-        wrote = pwrite(journal->fd, block->ptr + done, block->len - done,
-                       (off_t)(journal->size + done));
-    if (wrote < 0 || fdatasync(journal->fd) < 0)
+    const struct fs *fs = journal->fs;
+    if (fs->write(fs->self, journal->fd, buf_str(block), journal->size) < 0 ||
+        fs->sync(fs->self, journal->fd) < 0)
         return err_set(err, "cannot write %s: %m", journal->path);
     journal->size += block->len;
     journal->sequence = sequence;
@@ -254,7 +250,8 @@ int journal_write(struct journal *journal, uint64_t sequence, struct escrow_err 
 
 int journal_replace(struct journal *journal, const char *path, struct escrow_err *err)
 {
-    if (rename(journal->path, path) < 0 || sync_parent(path) < 0)
+    const struct fs *fs = journal->fs;
+    if (fs->rename(fs->self, journal->path, path) < 0 || sync_parent(fs, path) < 0)
         return err_set(err, "cannot replace %s: %m", path);
     return 0;
 }

@@ -12,6 +12,7 @@
 #define SOURCE_SQL_JOURNAL_H
 
 #include "base/buf.h"
+#include "base/fs.h"
 
 enum {
     JOURNAL_BLOCK_BYTES = 1 << 20 /* a good time to write */
@@ -28,7 +29,7 @@ struct journal_entry {
 typedef void journal_visit(void *arg, const struct journal_entry *entry, uint64_t sequence);
 
 /* Creates the file and its folder when they are absent, and cuts a torn end. */
-struct journal *journal_open(const char *path, struct escrow_err *err);
+struct journal *journal_open(const struct fs *fs, const char *path, struct escrow_err *err);
 void journal_close(struct journal **handle);
 /* The last written block's; 0 when there is none. */
 uint64_t journal_sequence(const struct journal *journal);

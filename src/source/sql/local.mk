@@ -28,7 +28,7 @@ tests_unit_test_sql_parts_SOURCES = tests/unit/test_sql_parts.c
 tests_unit_test_sql_parts_LDADD = $(UNIT_LIBS)
 
 check_PROGRAMS += tests/unit/test_sql_sent
-tests_unit_test_sql_sent_SOURCES = tests/unit/test_sql_sent.c
+tests_unit_test_sql_sent_SOURCES = tests/unit/test_sql_sent.c $(FAKE_DISK)
 tests_unit_test_sql_sent_LDADD = $(UNIT_LIBS)
 
 check_PROGRAMS += tests/unit/test_sql_server

@@ -1,6 +1,5 @@
 #include "source/sql/sent.h"
 
-#include <unistd.h>
 #include <xxhash.h>
 
 #include "base/mem.h"
@@ -20,6 +19,7 @@ struct places {
 };
 
 struct sent {
+    const struct fs *fs;
     char *path;
     struct journal *journal;
     uint64_t count, entries;
@@ -179,14 +179,16 @@ static void doubt(void *arg, const struct journal_entry *entry, uint64_t sequenc
         sent->failed = journal_write(sent->journal, journal_sequence(sent->journal), sent->err);
 }
 
-struct sent *sent_open(const char *path, uint64_t confirmed, struct escrow_err *err)
+struct sent *sent_open(const struct fs *fs, const char *path, uint64_t confirmed,
+                       struct escrow_err *err)
 {
-    struct journal *journal = journal_open(path, err);
+    struct journal *journal = journal_open(fs, path, err);
     if (!journal)
         return NULL;
     struct sent *sent = mem_alloc(sizeof *sent);
     uint64_t last = journal_sequence(journal);
-    *sent = (struct sent){.path = mem_text(str_of(path)),
+    *sent = (struct sent){.fs = fs,
+                          .path = mem_text(str_of(path)),
                           .journal = journal,
                           .was_cut = last < confirmed,
                           .err = err};
@@ -293,14 +295,15 @@ int sent_compact(struct sent **handle, uint64_t confirmed, struct escrow_err *er
         journal_unwritten_bytes(sent->journal) || confirmed != sent_sequence(sent))
         return 0;
     char *path = mem_text(str_of(sent->path)), *draft = mem_printf("%s.new", path);
-    unlink(draft);
-    struct journal *fresh = journal_open(draft, err);
+    const struct fs *fs = sent->fs;
+    fs->remove(fs->self, draft);
+    struct journal *fresh = journal_open(fs, draft, err);
     int result = fresh ? copy_live(sent, fresh, err) : -1;
     journal_close(&fresh);
-    unlink(draft);
+    fs->remove(fs->self, draft);
     if (result == 0) {
         sent_close(handle);
-        result = (*handle = sent_open(path, confirmed, err)) ? 0 : -1;
+        result = (*handle = sent_open(fs, path, confirmed, err)) ? 0 : -1;
     }
     free(draft);
     free(path);

@@ -10,6 +10,7 @@
 #define SOURCE_SQL_SENT_H
 
 #include "base/buf.h"
+#include "base/fs.h"
 
 struct sent;
 
@@ -23,7 +24,8 @@ enum sent_state {
 };
 
 /* `confirmed` is the last sequence in the ledger's cursor, or 0. Later rows are put in doubt. */
-struct sent *sent_open(const char *path, uint64_t confirmed, struct escrow_err *err);
+struct sent *sent_open(const struct fs *fs, const char *path, uint64_t confirmed,
+                       struct escrow_err *err);
 /* Writes nothing, so it also stands for a crash. */
 void sent_close(struct sent **handle);
 /* Whether the file lacked rows that the ledger had confirmed. Then all are in doubt. */

@@ -1,4 +1,4 @@
-#include "ledger/fs.h"
+#include "base/fs.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -64,7 +64,13 @@ static int real_remove(void *self, const char *path)
     return unlink(path);
 }
 
-static int real_open(void *self, const char *path, enum ledger_fs_access access)
+static int real_rename(void *self, const char *from, const char *to)
+{
+    (void)self;
+    return rename(from, to);
+}
+
+static int real_open(void *self, const char *path, enum fs_access access)
 {
     (void)self;
     static const int flags[] = {O_RDONLY, O_RDWR, O_RDWR | O_CREAT};
@@ -152,11 +158,12 @@ static int real_random(void *self, void *to, size_t len)
     return getentropy(to, len);
 }
 
-const struct ledger_fs ledger_real_fs = {
+const struct fs fs_real = {
     .make_dir = real_make_dir,
     .list = real_list,
     .sync_dir = real_sync_dir,
     .remove = real_remove,
+    .rename = real_rename,
     .open = real_open,
     .close = real_close,
     .lock = real_lock,

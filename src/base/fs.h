@@ -1,28 +1,29 @@
 /*
- * The ledger's file calls, replaceable in tests. Each takes `self` first, and fails with -1 and
- * errno. Unless the ledger has no_threads, its helper thread makes calls too.
+ * The file calls of the ledger and the SQL journal, replaceable in tests. Each takes `self` first,
+ * and fails with -1 and errno. Unless the ledger has no_threads, its helper thread makes calls too.
  */
-#ifndef LEDGER_FS_H
-#define LEDGER_FS_H
+#ifndef BASE_FS_H
+#define BASE_FS_H
 
 #include <stdint.h>
 
 #include "base/str.h"
 
-enum ledger_fs_access {
-    LEDGER_FS_READ,
-    LEDGER_FS_WRITE,
-    LEDGER_FS_CREATE, /* to write; made when absent, never emptied */
+enum fs_access {
+    FS_READ,
+    FS_WRITE,
+    FS_CREATE, /* to write; made when absent, never emptied */
 };
 
-struct ledger_fs {
+struct fs {
     void *self;
     /* Durably, with its parents; fine when it exists. */
     int (*make_dir)(void *self, const char *path);
     int (*list)(void *self, const char *dir, void (*visit)(void *arg, const char *name), void *arg);
     int (*sync_dir)(void *self, const char *dir);
     int (*remove)(void *self, const char *path);
-    int (*open)(void *self, const char *path, enum ledger_fs_access access);
+    int (*rename)(void *self, const char *from, const char *to);
+    int (*open)(void *self, const char *path, enum fs_access access);
     void (*close)(void *self, int fd);
     /* Until the file is closed; EWOULDBLOCK when another has it. */
     int (*lock)(void *self, int fd);
@@ -38,6 +39,6 @@ struct ledger_fs {
     int (*random)(void *self, void *to, size_t len);
 };
 
-extern const struct ledger_fs ledger_real_fs;
+extern const struct fs fs_real;
 
 #endif
