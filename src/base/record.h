@@ -7,6 +7,7 @@
 enum record_flag {
     RECORD_JSON_KEY = 1, /* the key is a JSON object of key columns, as an SQL source makes it */
     RECORD_TIMELESS = 2, /* time_ms is when it was read, so versions and IDs must not use it */
+    RECORD_EXCERPT = 4,  /* see struct excerpt */
 };
 
 struct record {
@@ -25,6 +26,25 @@ void record_pack(struct buf *out, const struct record *record);
 void record_unpack(struct unpack *in, struct record *record_out);
 /* The last header of that name, or the absent string. */
 str record_header(const struct record *record, str name);
+
+/*
+ * One decoded event of a record that has many, so that none of its changes needs all its bytes. The
+ * event's row takes the place of the record's value, and the rest is in a last header.
+ */
+struct excerpt {
+    uint32_t ordinal, writes_before;
+    bool is_delete, json_key;
+    uint64_t hash, id_hash; /* of the whole record: record_hash(), and that in an event's ID */
+    str key, unchanged;
+};
+
+/* Appends that header. */
+void excerpt_pack(struct buf *headers, const struct excerpt *excerpt);
+/* Of a record with RECORD_EXCERPT. */
+struct excerpt excerpt_of(const struct record *record);
+
+/* Tells a record from any other that may have its offset. */
+uint64_t record_hash(const struct record *record);
 
 /* The partition clock: the version of a record `gap` offsets after one of version `previous`. */
 static inline int64_t record_version(int64_t previous, int64_t gap, const struct record *record)

@@ -130,12 +130,28 @@ static int read_by_plugins(struct decoder *decoder, struct escrow_record record)
                                   : read_json(decoder, record.key, record.json_key, record.value);
 }
 
+static int read_excerpt(struct decoder *decoder, const struct record *record)
+{
+    struct excerpt excerpt = excerpt_of(record);
+    decoder->emitted.writes = excerpt.writes_before;
+    emitted_borrow(&decoder->emitted, &(struct escrow_event){.is_delete = excerpt.is_delete,
+                                                             .json_key = excerpt.json_key,
+                                                             .key = excerpt.key,
+                                                             .row = record->value,
+                                                             .unchanged = excerpt.unchanged});
+    return check_rows(decoder);
+}
+
 int decoder_read(struct decoder *decoder, const struct record *record, size_t *count_out,
                  struct failure *failure)
 {
     emitted_clear(&decoder->emitted);
     decoder->first_is_loaded = false;
     decoder->err.text[0] = '\0';
+    if (record->flags & RECORD_EXCERPT && read_excerpt(decoder, record) == ESCROW_KEEP) {
+        *count_out = 1;
+        return ESCROW_KEEP;
+    }
     int verdict =
         decoder->unpacker.plugin || decoder->plugin.plugin
             ? read_by_plugins(decoder, host_record(record))
@@ -168,6 +184,11 @@ void decoder_event(struct decoder *decoder, size_t ordinal, struct event *event_
         .unchanged = event->unchanged,
         .writes_before = found->writes_before,
     };
+}
+
+str decoder_row(const struct decoder *decoder, size_t ordinal)
+{
+    return decoder->emitted.events[ordinal].event.row;
 }
 
 struct event decoder_failed_key(const struct decoder *decoder)

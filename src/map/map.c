@@ -19,6 +19,10 @@ enum {
     TEMPLATE_COUNT
 };
 
+enum {
+    MOST_CHANGES_OF_A_KEPT_RECORD = 2
+};
+
 static const char *const template_names[] = {"index", "id_prefix", "routing", "pipeline"};
 
 struct map {
@@ -33,6 +37,11 @@ struct map {
     /* The record, and the change of it that is being mapped. */
     const struct record *record;
     int decoded; /* the decoder's verdict */
+    size_t count;
+    uint64_t hash, id_hash; /* each 0 until it is needed */
+    bool names_only;
+    struct record excerpt;
+    struct buf excerpt_headers;
     struct event event;
     struct mapped *mapped;
     bool filtered; /* the filters have kept it, so `metadata` is about it */
@@ -89,6 +98,7 @@ void map_close(struct map **map_inout)
     }
     buf_free(&map->id);
     buf_free(&map->mended);
+    buf_free(&map->excerpt_headers);
     failure_clear(&map->failure);
     filters_close(&map->filters);
     decoder_close(&map->decoder);
@@ -161,13 +171,26 @@ static bool fill(struct map *map, int which, str *text_out)
     return which != INDEX || refuse(map, "template", "`index` comes out empty");
 }
 
-/* The hash keeps a rebuilt topic's events apart from the old ones at the same offsets. */
-static void add_position_id(const struct record *record, const struct event *event, struct buf *id)
+/* It keeps a rebuilt topic's events apart from the old ones at the same offsets. */
+static uint64_t id_hash(struct map *map)
+{
+    const struct record *record = map->record;
+    if (!map->id_hash && record->flags & RECORD_EXCERPT) {
+        map->id_hash = excerpt_of(record).id_hash;
+    } else if (!map->id_hash) {
+        uint64_t seed = record->flags & RECORD_TIMELESS ? 0 : (uint64_t)record->time_ms;
+        seed = hash_of(record->key, hash_of(record->topic, seed).lo).lo;
+        map->id_hash = hash_of(record->value, seed).lo;
+    }
+    return map->id_hash;
+}
+
+static void add_position_id(struct map *map, struct buf *id)
 {
     static const char digits[] = "0123456789abcdef";
-    uint64_t seed = record->flags & RECORD_TIMELESS ? 0 : (uint64_t)record->time_ms;
-    seed = hash_of(record->key, hash_of(record->topic, seed).lo).lo;
-    uint64_t hash = hash_of(record->value, seed).lo;
+    const struct record *record = map->record;
+    const struct event *event = &map->event;
+    uint64_t hash = id_hash(map);
     buf_add_int(id, record->partition);
     buf_add_char(id, '-');
     buf_add_int(id, record->offset);
@@ -188,7 +211,7 @@ static bool add_own_id(struct map *map, struct buf *id)
     if (set_by_filter(map, METADATA_ID)) {
         buf_add(id, map->metadata->values[METADATA_ID]);
     } else if (flow->id_from == CONF_ID_POSITION) {
-        add_position_id(map->record, event, id);
+        add_position_id(map, id);
     } else if (flow->id_from == CONF_ID_FIELD) {
         str field = event->doc ? doc_get(event->doc, str_of(flow->id_field)) : STR_ABSENT;
         if (field.ptr && span_id(field, id))
@@ -314,7 +337,7 @@ static void map_event(struct map *map, uint32_t ordinal)
     if (map->flow->never_deletes && event->is_delete)
         refuse(map, "refused_delete", "the flow has deletes = false; drop this, or remove that");
     bool stopped = map->keyed && (!identify(map) || !find_version(map) || event->is_delete);
-    if (filters_exist(&map->filters) && !stopped)
+    if (filters_exist(&map->filters) && !stopped && !map->names_only)
         apply_filters(map);
     if (map->late_index)
         find_late_index(map);
@@ -332,10 +355,10 @@ static void map_event(struct map *map, uint32_t ordinal)
 
 size_t map_record(struct map *map, const struct record *record)
 {
-    size_t count;
     map->record = record;
-    map->decoded = decoder_read(map->decoder, record, &count, &map->failure);
-    return map->decoded == ESCROW_KEEP ? count : map->decoded != ESCROW_WAIT;
+    map->hash = map->id_hash = 0;
+    map->decoded = decoder_read(map->decoder, record, &map->count, &map->failure);
+    return map->decoded == ESCROW_KEEP ? map->count : map->decoded != ESCROW_WAIT;
 }
 
 void map_change(struct map *map, size_t ordinal, struct mapped *mapped_out)
@@ -343,7 +366,8 @@ void map_change(struct map *map, size_t ordinal, struct mapped *mapped_out)
     map->mapped = mapped_out;
     if (map->decoded == ESCROW_KEEP) {
         decoder_event(map->decoder, ordinal, &map->event);
-        map_event(map, (uint32_t)ordinal);
+        map_event(map, map->record->flags & RECORD_EXCERPT ? excerpt_of(map->record).ordinal
+                                                           : (uint32_t)ordinal);
         return;
     }
     assert(map->decoded != ESCROW_WAIT && ordinal == 0);
@@ -353,6 +377,42 @@ void map_change(struct map *map, size_t ordinal, struct mapped *mapped_out)
     /* With an identity, a later change can supersede it. */
     if (map->decoded == ESCROW_FAIL && !map->late_index)
         identify(map);
+}
+
+void map_name(struct map *map, size_t ordinal, struct mapped *mapped_out)
+{
+    map->names_only = map->deletes_dropped && !map->late_index;
+    map_change(map, ordinal, mapped_out);
+    /* Where columns are missing, it matters that a filter's drop makes it a delete. */
+    bool is_partial = map->names_only && mapped_out->unchanged.ptr;
+    map->names_only = false;
+    if (is_partial && filters_exist(&map->filters))
+        map_change(map, ordinal, mapped_out);
+}
+
+const struct record *map_kept_record(struct map *map)
+{
+    if (map->count <= MOST_CHANGES_OF_A_KEPT_RECORD)
+        return map->record;
+    if (!map->hash)
+        map->hash = record_hash(map->record);
+    map->excerpt_headers.len = 0;
+    buf_add(&map->excerpt_headers, map->record->headers);
+    excerpt_pack(&map->excerpt_headers, &(struct excerpt){
+                                            .ordinal = map->mapped->ordinal,
+                                            .writes_before = map->event.writes_before,
+                                            .is_delete = map->event.is_delete,
+                                            .json_key = map->event.json_key,
+                                            .hash = map->hash,
+                                            .id_hash = id_hash(map),
+                                            .key = map->event.key,
+                                            .unchanged = map->event.unchanged,
+                                        });
+    map->excerpt = *map->record;
+    map->excerpt.flags |= RECORD_EXCERPT;
+    map->excerpt.value = decoder_row(map->decoder, map->mapped->ordinal);
+    map->excerpt.headers = buf_str(&map->excerpt_headers);
+    return &map->excerpt;
 }
 
 size_t map_record_waiting(struct map *map, const struct record *record, int64_t patience_ms,

@@ -39,6 +39,13 @@ size_t map_record_waiting(struct map *map, const struct record *record, int64_t 
                           struct escrow_err *err);
 /* Names and filters one change of that record. */
 void map_change(struct map *map, size_t ordinal, struct mapped *mapped_out);
+/*
+ * The same, but without the filters where they have no say in whether it is a change, or whose. A
+ * write that they would drop or fail then comes as a KEEP, and its body is not to be used.
+ */
+void map_name(struct map *map, size_t ordinal, struct mapped *mapped_out);
+/* The record to keep with that change: the whole, or an excerpt if it has over two changes. */
+const struct record *map_kept_record(struct map *map);
 /* Maps that change again, from a body that a rule has mended. */
 void map_again(struct map *map, str body, struct mapped *mapped_inout);
 /* The index, when it is the same for every change from `topic`; otherwise false. */

@@ -345,9 +345,24 @@ struct fake_disk *fake_disk_new(uint64_t seed)
 {
     struct fake_disk *disk = mem_alloc(sizeof *disk);
     *disk = (struct fake_disk){
-        .fs = {disk, disk_make_dir, disk_list, disk_sync_dir, disk_remove, disk_open, disk_close,
-               disk_lock, disk_is_locked, disk_size, disk_read, disk_write, disk_resize, disk_sync,
-               disk_random},
+        .fs =
+            {
+                .self = disk,
+                .make_dir = disk_make_dir,
+                .list = disk_list,
+                .sync_dir = disk_sync_dir,
+                .remove = disk_remove,
+                .open = disk_open,
+                .close = disk_close,
+                .lock = disk_lock,
+                .is_locked = disk_is_locked,
+                .size = disk_size,
+                .read = disk_read,
+                .write = disk_write,
+                .resize = disk_resize,
+                .sync = disk_sync,
+                .random = disk_random,
+            },
         .random = seed,
         .room = FAKE_DISK_UNLIMITED,
     };
