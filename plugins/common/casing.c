@@ -16,6 +16,19 @@ static bool change_ascii(str string, bool upper, struct escrow_buf *out)
     return true;
 }
 
+void casing_add(str text, bool upper, struct escrow_buf *out)
+{
+    if (change_ascii(text, upper, out))
+        return;
+    size_t len;
+    uint8_t *changed = (upper ? u8_toupper : u8_tolower)((const uint8_t *)text.ptr, text.len, NULL,
+                                                         NULL, NULL, &len);
+    if (!changed)
+        abort();
+    escrow_buf_add(out, (str){(const char *)changed, len});
+    free(changed);
+}
+
 static int change_case(struct edit *edit, str value, bool upper, struct escrow_err *err)
 {
     if (escrow_kind_of(value) == ESCROW_STRING && change_ascii(value, upper, &edit->result))
@@ -23,13 +36,9 @@ static int change_case(struct edit *edit, str value, bool upper, struct escrow_e
     str text = edit_string(edit, value, err);
     if (!text.ptr)
         return -1;
-    size_t len;
-    uint8_t *changed = (upper ? u8_toupper : u8_tolower)((const uint8_t *)text.ptr, text.len, NULL,
-                                                         NULL, NULL, &len);
-    if (!changed)
-        abort();
-    host->quote((str){(const char *)changed, len}, &edit->result);
-    free(changed);
+    edit->scratch.len = 0;
+    casing_add(text, upper, &edit->scratch);
+    host->quote(escrow_buf_str(&edit->scratch), &edit->result);
     return 0;
 }
 

@@ -4,6 +4,7 @@
 
 #include "common/edit.h"
 
+void casing_add(str text, bool upper, struct escrow_buf *out);
 edit_function casing_upper, casing_lower;
 
 #endif

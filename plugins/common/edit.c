@@ -8,12 +8,12 @@ void *edit_open(const struct escrow_host *table, const struct escrow_config *con
 {
     struct edit *edit = filter_new(table, size);
     str field = escrow_value_of(config, "field")->text;
-    str target = escrow_value_of(config, "target_field")->text;
-    for (size_t i = 0; config->options[i].name; i++)
-        if (strcmp(config->options[i].name, "ignore_missing") == 0)
-            edit->ignore_missing = config->values[i].flag;
+    const struct escrow_value *target = option_if_any(config, "target_field");
+    const struct escrow_value *ignore_missing = option_if_any(config, "ignore_missing");
+    edit->ignore_missing = ignore_missing && ignore_missing->flag;
     if (path_from_name(&edit->field, field, false, err) == 0 &&
-        path_from_name(&edit->target, target.ptr ? target : field, true, err) == 0)
+        (!target ||
+         path_from_name(&edit->target, target->text.len ? target->text : field, true, err) == 0))
         return edit;
     edit_close(edit);
     return NULL;
@@ -37,6 +37,7 @@ void edit_close(void *self)
     free(edit->target.ptr);
     free(edit->result.ptr);
     free(edit->text.ptr);
+    free(edit->scratch.ptr);
     free(edit);
 }
 
@@ -61,30 +62,54 @@ static int edit_elements(struct edit *edit, str list, struct escrow_err *err)
     return 0;
 }
 
-int edit_apply(void *self, struct escrow_change *change, struct escrow_err *err)
+int edit_read_value(struct edit *edit, struct escrow_change *change, str *value_out,
+                    struct escrow_err *err)
 {
-    struct edit *edit = self;
-    str value = edit_read(edit, change, err);
-    enum escrow_kind kind = escrow_kind_of(value);
-    if (kind <= ESCROW_NULL && edit->ignore_missing)
+    *value_out = edit_read(edit, change, err);
+    enum escrow_kind kind = escrow_kind_of(*value_out);
+    if (kind > ESCROW_NULL)
+        return 1;
+    if (edit->ignore_missing)
         return ESCROW_KEEP;
     if (kind == ESCROW_ABSENT)
         return ESCROW_FAIL;
-    if (kind == ESCROW_NULL)
-        return escrow_fail(err, "field [%.*s] is null, cannot process it.",
-                           ESCROW_STR_ARG(edit->field));
-    edit->result.len = 0;
-    if ((kind == ESCROW_ARRAY && edit->each_element ? edit_elements(edit, value, err)
-                                                    : edit->function(edit, value, err)) < 0)
-        return ESCROW_FAIL;
+    return escrow_fail(err, "field [%.*s] is null, cannot process it.",
+                       ESCROW_STR_ARG(edit->field));
+}
+
+int edit_read_text(struct edit *edit, struct escrow_change *change, str *text_out,
+                   struct escrow_err *err)
+{
+    int found = edit_read_value(edit, change, text_out, err);
+    if (found <= 0)
+        return found;
+    *text_out = edit_string(edit, *text_out, err);
+    return text_out->ptr ? 1 : ESCROW_FAIL;
+}
+
+int edit_write(struct edit *edit, struct escrow_change *change, struct escrow_err *err)
+{
     return host->set(change, escrow_buf_str(&edit->target), escrow_buf_str(&edit->result), err);
+}
+
+int edit_apply(void *self, struct escrow_change *change, struct escrow_err *err)
+{
+    struct edit *edit = self;
+    str value;
+    int found = edit_read_value(edit, change, &value, err);
+    if (found <= 0)
+        return found;
+    edit->result.len = 0;
+    bool several = edit->each_element && escrow_kind_of(value) == ESCROW_ARRAY;
+    if ((several ? edit_elements(edit, value, err) : edit->function(edit, value, err)) < 0)
+        return ESCROW_FAIL;
+    return edit_write(edit, change, err);
 }
 
 str edit_string(struct edit *edit, str value, struct escrow_err *err)
 {
     if (escrow_kind_of(value) == ESCROW_STRING)
         return java_text_in(&edit->text, value);
-    escrow_say(err, "field [%.*s] holds [%.*s], which is not a string", ESCROW_STR_ARG(edit->field),
-               ESCROW_STR_ARG(value));
+    path_not_string(escrow_buf_str(&edit->field), value, err);
     return ESCROW_NONE;
 }

@@ -21,6 +21,16 @@ static inline str slice(const char *start, const char *end)
     return (str){start, (size_t)(end - start)};
 }
 
+static inline str rest_of(str text, size_t skipped)
+{
+    return (str){text.ptr + skipped, text.len - skipped};
+}
+
+static inline str text_of(const char *text)
+{
+    return (str){text, strlen(text)};
+}
+
 static inline bool same_bytes(str a, str b)
 {
     return a.len == b.len && (a.len == 0 || memcmp(a.ptr, b.ptr, a.len) == 0);
@@ -29,6 +39,23 @@ static inline bool same_bytes(str a, str b)
 static inline bool starts_with(str text, const char *prefix)
 {
     return text.len >= strlen(prefix) && memcmp(text.ptr, prefix, strlen(prefix)) == 0;
+}
+
+static inline bool ends_with(str text, const char *suffix)
+{
+    return text.len >= strlen(suffix) &&
+           memcmp(text.ptr + text.len - strlen(suffix), suffix, strlen(suffix)) == 0;
+}
+
+/* Unlike strchr(), false for a zero byte. */
+static inline bool is_one_of(char c, const char *bytes)
+{
+    return c && strchr(bytes, c);
+}
+
+static inline void add_text(struct escrow_buf *buf, const char *text)
+{
+    escrow_buf_add(buf, text_of(text));
 }
 
 /* The buffer's contents, with a terminator after them. */
@@ -57,5 +84,22 @@ static inline void add_separator(struct escrow_buf *json)
     if (json->ptr[json->len - 1] != '[' && json->ptr[json->len - 1] != '{')
         escrow_buf_add_char(json, ',');
 }
+
+/* Starts a member of the object that `json` ends in. */
+void add_name(struct escrow_buf *json, str name);
+/* Adds a member whose value is a string; nothing when `text` is absent. */
+void add_string_member(struct escrow_buf *json, const char *name, str text);
+/* A string's text: part of the span itself when it has no escapes, or else in `scratch`. */
+str string_text(str span, struct escrow_buf *scratch);
+/* Sets a field to a string. */
+int set_string(struct escrow_change *change, str path, str text, struct escrow_buf *scratch,
+               struct escrow_err *err);
+/* Sets a field that is missing. One that exists becomes a list, and gains the value or values. */
+int set_or_append(struct escrow_change *change, str path, str json, struct escrow_buf *scratch,
+                  struct escrow_err *err);
+/* Whether an option that is a list of strings has this one. */
+bool is_listed(const struct escrow_value *list, str text);
+/* The value of an option that the filter may lack, or NULL. */
+const struct escrow_value *option_if_any(const struct escrow_config *config, const char *name);
 
 #endif

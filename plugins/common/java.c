@@ -113,3 +113,26 @@ str java_trim(str text)
         text = (str){text.ptr + 1, text.len - 1};
     return text;
 }
+
+int64_t java_length(str text)
+{
+    int64_t units = 0;
+    for (size_t i = 0; i < text.len; i++)
+        units += ((text.ptr[i] & 0xc0) != 0x80) + ((unsigned char)text.ptr[i] >= 0xf0);
+    return units;
+}
+
+/* In UTF-16 the characters from U+10000 come before those from U+E000. */
+static int rank_of(char byte)
+{
+    unsigned char c = (unsigned char)byte;
+    return c == 0xee || c == 0xef ? c + 16 : c;
+}
+
+int java_compare(str a, str b)
+{
+    for (size_t i = 0; i < a.len && i < b.len; i++)
+        if (a.ptr[i] != b.ptr[i])
+            return rank_of(a.ptr[i]) < rank_of(b.ptr[i]) ? -1 : 1;
+    return (a.len > b.len) - (a.len < b.len);
+}

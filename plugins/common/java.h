@@ -17,5 +17,9 @@ bool java_parse_long(str text, unsigned base, int64_t *value_out);
 bool java_parse_real(str text, bool single, double *value_out);
 /* String.trim(). */
 str java_trim(str text);
+/* String.length(), which counts UTF-16 units. */
+int64_t java_length(str text);
+/* The sign of String.compareTo(). */
+int java_compare(str a, str b);
 
 #endif

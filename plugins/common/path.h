@@ -4,9 +4,12 @@
 
 #include "common/filter.h"
 
-/* Replaces `path`. Refuses what only a cluster has: metadata, and `_ingest` as a place to write. */
+/* Replaces `path`. Refuses an empty name, and `_type` as a place to write. */
 int path_from_name(struct escrow_buf *path, str name, bool writes, struct escrow_err *err);
+/* Appends the step to a member of just that name, dots and all. */
+void path_add_member(struct escrow_buf *path, str name);
 /* Fails, saying which part of the path the document lacks. */
 int path_missing(struct escrow_change *change, str path, struct escrow_err *err);
+int path_not_string(str path, str value, struct escrow_err *err);
 
 #endif

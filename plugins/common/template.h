@@ -9,7 +9,11 @@ struct template
 {
     struct template_part *parts;
     size_t count;
-    bool never_escapes; /* the owner may set it */
+    enum {
+        TEMPLATE_JSON,
+        TEMPLATE_PLAIN,
+        TEMPLATE_FORM
+    } escaping; /* of {{field}}; the owner may set it */
     struct escrow_buf text, scratch;
 };
 
@@ -18,7 +22,7 @@ static inline bool is_template(str text)
     return text.len && memmem(text.ptr, text.len, "{{", 2);
 }
 
-/* Refuses sections, functions and metadata by name. */
+/* Refuses partials and changes of delimiter by name. */
 int template_parse(struct template *template, str source, struct escrow_err *err);
 /* Terminated, and valid until the next call. A missing or null field gives no text. */
 str template_render(struct template *template, struct escrow_change *change);

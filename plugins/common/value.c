@@ -22,8 +22,10 @@ int value_open(struct value *value, const struct escrow_config *config, struct e
         struct value_part *part = &value->parts[value->count++];
         part->before = slice(value->rest.ptr, string.ptr);
         value->rest = slice(at, end);
-        part->template.never_escapes =
-            escrow_str_is(escrow_value_of(config, "media_type")->text, "text/plain");
+        str media_type = escrow_value_of(config, "media_type")->text;
+        part->template.escaping = escrow_str_is(media_type, "application/json") ? TEMPLATE_JSON
+                                  : escrow_str_is(media_type, "text/plain")     ? TEMPLATE_PLAIN
+                                                                                : TEMPLATE_FORM;
         if (template_parse(&part->template, text, err) < 0)
             return -1;
     }

@@ -6,8 +6,8 @@
 
 #define VALUE_MEDIA_TYPE_OPTION                                                                    \
     {"media_type", ESCROW_OPT_STRING, .initial = "\"application/json\"",                           \
-     .help = "With text/plain, {{field}} escapes nothing.",                                        \
-     .choices = "application/json|text/plain"}
+     .help = "What {{field}} escapes its text for.",                                               \
+     .choices = "application/json|text/plain|application/x-www-form-urlencoded"}
 
 /* Zero it first, and free it after a failure too. */
 struct value {

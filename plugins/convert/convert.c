@@ -1,9 +1,9 @@
-#include <arpa/inet.h>
-#include <math.h>
 #include <strings.h>
 
+#include "common/address.h"
 #include "common/edit.h"
 #include "common/java.h"
+#include "common/number.h"
 
 static const struct escrow_option options[] = {
     EDIT_OPTIONS,
@@ -23,19 +23,15 @@ struct convert {
 
 static bool add_whole(str text, int64_t most, struct escrow_buf *out)
 {
-    int64_t value;
     bool negative = starts_with(text, "-");
-    if (starts_with(text, negative ? "-0x" : "0x")) {
-        str digits = slice(text.ptr + negative + 2, text.ptr + text.len);
-        if (strchr("+-", digits.ptr[0]) || !java_parse_long(digits, 16, &value))
-            return false;
-        value = negative ? -value : value;
-    } else if (!java_parse_long(text, 10, &value)) {
+    if (!starts_with(text, negative ? "-0x" : "0x"))
+        return number_add_whole(text, most, out);
+    str digits = rest_of(text, negative + 2U);
+    int64_t value;
+    if (strchr("+-", digits.ptr[0]) || !java_parse_long(digits, 16, &value) ||
+        value - negative > most)
         return false;
-    }
-    if (value > most || value < -most - 1)
-        return false;
-    host->add_int(value, out);
+    host->add_int(negative ? -value : value, out);
     return true;
 }
 
@@ -49,27 +45,14 @@ static bool to_long(str text, struct escrow_buf *out)
     return add_whole(text, INT64_MAX, out);
 }
 
-/* JSON has no NaN or Infinity, so the cluster writes them as strings. */
-static bool add_real(str text, bool single, struct escrow_buf *out)
-{
-    double value;
-    if (!java_parse_real(text, single, &value))
-        return false;
-    str quote = isfinite(value) ? ESCROW_NONE : ESCROW_STR("\"");
-    escrow_buf_add(out, quote);
-    java_add_real(value, single, out);
-    escrow_buf_add(out, quote);
-    return true;
-}
-
 static bool to_float(str text, struct escrow_buf *out)
 {
-    return add_real(text, true, out);
+    return number_add_real(text, true, out);
 }
 
 static bool to_double(str text, struct escrow_buf *out)
 {
-    return add_real(text, false, out);
+    return number_add_real(text, false, out);
 }
 
 static bool to_boolean(str text, struct escrow_buf *out)
@@ -89,10 +72,8 @@ static bool to_string(str text, struct escrow_buf *out)
 
 static bool to_ip(str text, struct escrow_buf *out)
 {
-    struct in6_addr address;
-    return strlen(text.ptr) == text.len &&
-           inet_pton(strchr(text.ptr, ':') ? AF_INET6 : AF_INET, text.ptr, &address) == 1 &&
-           to_string(text, out);
+    struct address address;
+    return address_parse(text, &address) && to_string(text, out);
 }
 
 static bool to_auto(str text, struct escrow_buf *out)

@@ -1,5 +1,4 @@
 #include <ctype.h>
-#include <time.h>
 
 #include "date/token.h"
 
@@ -18,23 +17,42 @@ str token_word(const struct token *token, int64_t value)
     return (str){word, token->width == 4 ? strlen(word) : 3};
 }
 
-static bool is_supported(const struct token *token, enum pattern_use use)
+/* Gives the token its kind, and the usual one of the letters that mean the same. */
+static bool classify(struct token *token, unsigned use)
 {
     static const struct {
-        const char *letters;
-        const char *widths;
-    } known[] = {{"yu", "124"}, {"ME", "1234"}, {"dHhKkms", "12"}, {"D", "13"},
-                 {"a", "1"},    {"XxZ", "123"}, {"Z", "5"},        {"S", "123456789"}};
-    if (token->width > 9)
-        return false;
-    for (size_t i = 0; i < COUNT_OF(known); i++)
-        if (strchr(known[i].letters, token->letter) && strchr(known[i].widths, '0' + token->width))
+        const char *letters, *widths;
+        enum token_kind kind;
+        char same_as;
+    } known[] = {{"yu", "124", TOKEN_NUMBER, 0},      {"Y", "124", TOKEN_NUMBER, 'y'},
+                 {"ML", "12", TOKEN_NUMBER, 'M'},     {"dHhKkms", "12", TOKEN_NUMBER, 0},
+                 {"D", "13", TOKEN_NUMBER, 0},        {"S", "123456789", TOKEN_NUMBER, 0},
+                 {"n", "123456789", TOKEN_NUMBER, 0}, {"ML", "34", TOKEN_WORD, 'M'},
+                 {"E", "1234", TOKEN_WORD, 0},        {"ec", "34", TOKEN_WORD, 'E'},
+                 {"a", "1", TOKEN_WORD, 0},           {"XxZ", "12345", TOKEN_OFFSET, 0},
+                 {"O", "4", TOKEN_OFFSET, 'Z'},       {"V", "2", TOKEN_ZONE, 0},
+                 {"z", "1234", TOKEN_ZONE, 0},        {"i", "1", TOKEN_ZONE, 0},
+                 {"f", "1", TOKEN_FRACTION, 0}};
+    for (size_t i = 0; token->width <= 9 && i < COUNT_OF(known); i++) {
+        if (!strchr(known[i].letters, token->letter) ||
+            !strchr(known[i].widths, '0' + token->width))
+            continue;
+        token->kind = known[i].kind;
+        token->letter = (char)(known[i].same_as ? known[i].same_as : token->letter);
+        if (use & PATTERN_LENIENT && token->kind == TOKEN_NUMBER && token->width == 2)
+            token->width = 1;
+        return !(token->kind == TOKEN_ZONE && use & PATTERN_WRITE) &&
+               (use & PATTERN_BUILT_IN || !strchr("fi", token->letter));
+    }
+    return false;
+}
+
+bool pattern_has_words(const struct pattern *pattern)
+{
+    for (size_t i = 0; i < pattern->count; i++)
+        if (pattern->tokens[i].kind == TOKEN_WORD)
             return true;
-    if (use == PATTERN_WRITE)
-        return false;
-    return (token->letter == 'V' && token->width == 2) ||
-           (token->letter == 'z' && token->width < 4) ||
-           (use == PATTERN_BUILT_IN && strchr("fi", token->letter));
+    return false;
 }
 
 static bool has_letter(const struct pattern *pattern, const char *letters)
@@ -51,7 +69,7 @@ static void add_token(struct pattern *pattern, struct token token)
     pattern->tokens[pattern->count++] = token;
 }
 
-int pattern_parse(struct pattern *pattern, str source, enum pattern_use use, struct escrow_err *err)
+int pattern_parse(struct pattern *pattern, str source, unsigned use, struct escrow_err *err)
 {
     bool quoted = false;
     int nesting = 0;
@@ -64,16 +82,21 @@ int pattern_parse(struct pattern *pattern, str source, enum pattern_use use, str
         if (*at == '\'') {
             at++;
         } else if (!quoted && (*at == '[' || *at == ']')) {
+            token.kind = TOKEN_BRACKET;
             token.letter = *at;
             if ((nesting += *at == '[' ? 1 : -1) < 0 || nesting > TOKEN_MAX_NESTING)
                 break;
         } else if (!quoted && (isalpha((unsigned char)*at) || (*at && strchr("#{}", *at)))) {
             for (token.letter = *at; at + 1 < end && at[1] == *at; at++)
                 token.width++;
-            if (!is_supported(&token, use))
-                return escrow_fail(err, "`%.*s` in the date format [%.*s] is not supported%s",
-                                   token.width, at + 1 - token.width, ESCROW_STR_ARG(source),
-                                   *at == 'Y' ? "; the calendar's year is yyyy" : "");
+            if (!classify(&token, use)) {
+                bool in_java = strchr("GuyDMLdgQqYwWEecFaBhKkHmsSAnNVvzOXxZp", *at);
+                escrow_say(err, "`%.*s` in the date format [%.*s] is %s", token.width,
+                           at + 1 - token.width, ESCROW_STR_ARG(source),
+                           in_java ? "not supported" : "no pattern letter");
+                pattern->count = 0;
+                return in_java || use != PATTERN_READ ? -1 : 1;
+            }
         }
         add_token(pattern, token);
     }
@@ -81,11 +104,16 @@ int pattern_parse(struct pattern *pattern, str source, enum pattern_use use, str
         return escrow_fail(err,
                            "the date format [%.*s] is empty, or its quotes or brackets do not pair",
                            ESCROW_STR_ARG(source));
-    if (use == PATTERN_READ && has_letter(pattern, "hK") && !has_letter(pattern, "a"))
-        return escrow_fail(err,
-                           "the date format [%.*s] has a 12-hour clock without `a`; HH is 0 to 23",
-                           ESCROW_STR_ARG(source));
-    return 0;
+    const char *flaw = has_letter(pattern, "hK") && !has_letter(pattern, "aHk")
+                           ? "a 12-hour clock without `a`; HH is 0 to 23"
+                       : has_letter(pattern, "d") && !has_letter(pattern, "M")
+                           ? "a day without a month; mm is minutes, and MM the month"
+                           : NULL;
+    if (use != PATTERN_READ || !flaw)
+        return 0;
+    escrow_say(err, "the date format [%.*s] has %s", ESCROW_STR_ARG(source), flaw);
+    pattern->count = 0;
+    return 1;
 }
 
 void pattern_free(struct pattern *pattern)
@@ -93,32 +121,44 @@ void pattern_free(struct pattern *pattern)
     free(pattern->tokens);
 }
 
+/* `value` is not negative. */
 static void add_digits(int64_t value, int width, struct escrow_buf *out)
 {
-    for (int64_t rest = value / 10; width > 1; width--, rest /= 10)
-        if (!rest)
-            escrow_buf_add_char(out, '0');
-    host->add_int(value, out);
+    char digits[20], *end = digits + sizeof digits, *at = end;
+    for (; value || width > 0; value /= 10, width--)
+        *--at = (char)('0' + value % 10);
+    for (char *to = escrow_buf_reserve(out, sizeof digits); at < end; out->len++)
+        *to++ = *at++;
 }
 
 static void add_offset(const struct token *token, int offset_s, struct escrow_buf *out)
 {
     int minutes = abs(offset_s) / 60;
-    bool long_z = token->letter == 'Z' && token->width == 5;
-    if (!minutes && (token->letter == 'X' || long_z)) {
-        escrow_buf_add_char(out, 'Z');
+    bool is_z = token->letter == 'Z',
+         colons = is_z ? token->width > 3 : token->width % 2 && token->width > 1;
+    bool seconds = token->width > 3 && offset_s % 60;
+    add_text(out, token_is_localized(token) ? "GMT" : "");
+    if (!minutes && !seconds && (token->letter == 'X' || (is_z && token->width > 3))) {
+        add_text(out, token_is_localized(token) ? "" : "Z");
         return;
     }
-    escrow_buf_add_char(out, offset_s < 0 && minutes ? '-' : '+');
+    escrow_buf_add_char(out, offset_s < 0 && (minutes || seconds) ? '-' : '+');
     add_digits(minutes / 60, 2, out);
-    if (long_z || (token->letter != 'Z' && token->width == 3))
-        escrow_buf_add_char(out, ':');
-    if (token->letter == 'Z' || token->width > 1 || minutes % 60)
+    add_text(out, colons ? ":" : "");
+    if (is_z || token->width > 1 || minutes % 60)
         add_digits(minutes % 60, 2, out);
-    if (long_z && offset_s % 60) {
-        escrow_buf_add_char(out, ':');
+    add_text(out, colons && seconds ? ":" : "");
+    if (seconds)
         add_digits(abs(offset_s) % 60, 2, out);
-    }
+}
+
+void pattern_add_fraction(int64_t nanos, int least, struct escrow_buf *out)
+{
+    int digits = 9;
+    for (; digits > least && nanos % 10 == 0; digits--)
+        nanos /= 10;
+    add_text(out, digits ? "." : "");
+    add_digits(nanos, digits, out);
 }
 
 static int64_t value_for(const struct token *token, const struct tm *tm, int64_t nanos)
@@ -150,6 +190,8 @@ static int64_t value_for(const struct token *token, const struct tm *tm, int64_t
         for (int digits = 9; digits > token->width; digits--)
             nanos /= 10;
         return nanos;
+    case 'n':
+        return nanos;
     default:
         return (tm->tm_year + 1900) % (token->width == 2 ? 100 : 10000);
     }
@@ -160,19 +202,20 @@ bool pattern_write(const struct pattern *pattern, struct moment moment, struct p
 {
     struct tm tm;
     int offset_s = place_offset(place, moment.time_s);
-    if (!gmtime_r(&(time_t){moment.time_s + offset_s}, &tm) || tm.tm_year < 1 - 1900 ||
-        tm.tm_year > 9999 - 1900)
+    if (!calendar_from_time(moment.time_s + offset_s, &tm))
         return false;
     for (size_t i = 0; i < pattern->count; i++) {
         const struct token *token = &pattern->tokens[i];
-        if (token->letter == TOKEN_LITERAL)
+        if (token->kind == TOKEN_TEXT)
             escrow_buf_add_char(out, token->literal);
-        else if (token_is_number(token))
+        else if (token->kind == TOKEN_NUMBER)
             add_digits(value_for(token, &tm, moment.nanos), token->width, out);
-        else if (strchr("XxZ", token->letter))
+        else if (token->kind == TOKEN_OFFSET)
             add_offset(token, offset_s, out);
-        else if (strchr("MEa", token->letter))
+        else if (token->kind == TOKEN_WORD)
             escrow_buf_add(out, token_word(token, value_for(token, &tm, 0)));
+        else if (token->kind == TOKEN_FRACTION)
+            pattern_add_fraction(moment.nanos, 3, out);
     }
     return true;
 }

@@ -6,6 +6,7 @@
 
 struct moment {
     int64_t time_s, nanos;
+    bool year_assumed; /* the text had none, so it is this one */
 };
 
 /* Zero it first, and free it after a failure too. */
@@ -15,18 +16,25 @@ struct pattern {
 };
 
 enum pattern_use {
-    PATTERN_READ,
-    PATTERN_WRITE,
-    PATTERN_BUILT_IN /* for reading, with two more letters: f, a fraction, and i, an ISO zone */
+    PATTERN_READ = 0,
+    PATTERN_WRITE = 1,
+    PATTERN_BUILT_IN = 2, /* with two more letters: f, a fraction, and i, an ISO zone */
+    PATTERN_LENIENT = 4   /* MM and its like also read one digit */
 };
 
-/* Refuses by name a letter that it does not know. */
-int pattern_parse(struct pattern *pattern, str source, enum pattern_use use,
-                  struct escrow_err *err);
+/*
+ * `use` has pattern_use bits. Refuses by name a letter that it does not know. Gives 1, with `err`
+ * filled, for one that a pipeline may have although no text can be read by it.
+ */
+int pattern_parse(struct pattern *pattern, str source, unsigned use, struct escrow_err *err);
+/* Whether it has names of months, days or halves of the day. */
+bool pattern_has_words(const struct pattern *pattern);
 void pattern_free(struct pattern *pattern);
 /* `text` is terminated. A time that names no zone is one in `place`. */
 bool pattern_read(const struct pattern *pattern, str text, struct zones *zones, struct place place,
                   struct moment *moment_out);
+/* A point and the digits that matter, but at least `least` of them; nothing if that is none. */
+void pattern_add_fraction(int64_t nanos, int least, struct escrow_buf *out);
 /* False outside the years 1 to 9999. */
 bool pattern_write(const struct pattern *pattern, struct moment moment, struct place place,
                    struct escrow_buf *out);

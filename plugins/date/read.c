@@ -1,6 +1,5 @@
 /* Reading a date by a pattern: strictly, and without going back, except out of an optional part. */
 #include <ctype.h>
-#include <time.h>
 
 #include "date/token.h"
 
@@ -43,7 +42,7 @@ static bool note(struct reader *reader, int part, int64_t value)
 static int count_digits(const char *at)
 {
     int count = 0;
-    while (count < 32 && isdigit((unsigned char)at[count]))
+    while (count < 32 && at[count] >= '0' && at[count] <= '9')
         count++;
     return count;
 }
@@ -67,32 +66,30 @@ static bool read_fraction(struct reader *reader, int digits)
 
 static bool read_number(struct reader *reader, const struct token *token, const struct token *end)
 {
-    static const struct {
-        char letter;
+    static const struct field {
         int part, least, most, modulus;
-    } fields[] = {
-        {'y', YEAR, 1, 9999, 10000}, {'u', YEAR, 0, 9999, 10000},   {'M', MONTH, 1, 12, 100},
-        {'d', DAY, 1, 31, 100},      {'D', YEAR_DAY, 1, 366, 1000}, {'H', HOUR, 0, 23, 24},
-        {'k', HOUR, 1, 24, 24},      {'K', HALF_HOUR, 0, 11, 12},   {'h', HALF_HOUR, 1, 12, 12},
-        {'m', MINUTE, 0, 59, 60},    {'s', SECOND, 0, 59, 60}};
+    } fields[128] = {['y'] = {YEAR, 1, 9999, 10000},   ['u'] = {YEAR, 0, 9999, 10000},
+                     ['M'] = {MONTH, 1, 12, 100},      ['d'] = {DAY, 1, 31, 100},
+                     ['D'] = {YEAR_DAY, 1, 366, 1000}, ['H'] = {HOUR, 0, 23, 24},
+                     ['k'] = {HOUR, 1, 24, 24},        ['K'] = {HALF_HOUR, 0, 11, 12},
+                     ['h'] = {HALF_HOUR, 1, 12, 12},   ['m'] = {MINUTE, 0, 59, 60},
+                     ['s'] = {SECOND, 0, 59, 60},      ['n'] = {NANOS, 0, 999999999, 1000000000}};
     int present = count_digits(reader->at), digits = token->width;
-    if (digits == 1 && token->letter != 'S') {
+    if ((digits == 1 && token->letter != 'S') || token->letter == 'n') {
         /* As many as there are, less those of the numbers that follow at once. */
         digits = present;
-        for (const struct token *next = token + 1; next < end && token_is_number(next); next++)
+        for (const struct token *next = token + 1; next < end && next->kind == TOKEN_NUMBER; next++)
             digits -= next->width;
     }
-    if (digits < 1 || digits > present || digits > 9)
+    if (digits < token->width || digits > present || digits > 9)
         return false;
     if (token->letter == 'S')
         return read_fraction(reader, digits);
-    size_t i = 0;
-    while (i + 1 < COUNT_OF(fields) && fields[i].letter != token->letter)
-        i++;
+    const struct field *field = &fields[(int)token->letter];
     int64_t value =
-        take_digits(reader, digits) + (fields[i].part == YEAR && token->width == 2 ? 2000 : 0);
-    return value >= fields[i].least && value <= fields[i].most &&
-           note(reader, fields[i].part, value % fields[i].modulus);
+        take_digits(reader, digits) + (field->part == YEAR && token->width == 2 ? 2000 : 0);
+    return value >= field->least && value <= field->most &&
+           note(reader, field->part, value == field->modulus ? 0 : value);
 }
 
 static bool read_word(struct reader *reader, const struct token *token)
@@ -130,11 +127,15 @@ static size_t offset_len(const char *at, const struct token *token)
     static const struct {
         const char *shape;
         const char *tokens; /* letters and widths */
-    } forms[] = {{"Z", "X1 X2 X3 Z5"},
-                 {"+00:00:00", "Z5 V2 z1 z2 z3 i1"},
-                 {"+00:00", "X3 x3 Z5 V2 z1 z2 z3 i1"},
-                 {"+0000", "X1 X2 x1 x2 Z1 Z2 Z3 i1"},
-                 {"+00", "X1 x1 i1"}};
+    } forms[] = {{"Z", "X1 X2 X3 X4 X5 Z5 i1"},
+                 {"+00:00:00", "X5 x5 Z5 V2 z1 z2 z3 z4 i1"},
+                 {"+00:00", "X3 x3 X5 x5 Z5 V2 z1 z2 z3 z4 i1"},
+                 {"+000000", "X4 x4"},
+                 {"+0000", "X1 X2 X4 x1 x2 x4 Z1 Z2 Z3 i1"},
+                 {"+00", "X1 x1 i1"},
+                 {"GMT+00:00:00", "Z4"},
+                 {"GMT+00:00", "Z4"},
+                 {"GMT", "Z4"}};
     const char name[] = {token->letter, (char)('0' + token->width), '\0'};
     for (size_t i = 0; i < COUNT_OF(forms); i++)
         if (has_shape(at, forms[i].shape) && strstr(forms[i].tokens, name))
@@ -142,34 +143,92 @@ static size_t offset_len(const char *at, const struct token *token)
     return 0;
 }
 
+/*
+ * To Java, a zone's abbreviation or English name stands for a region: EST in July is summer time.
+ * Those that several regions claim, such as IST, are left out.
+ */
+static const char *take_region(struct reader *reader, bool long_form)
+{
+    static const struct {
+        const char *region, *abbreviations, *name;
+    } regions[] = {
+        {"America/New_York", " EST EDT ET ", "Eastern"},
+        {"America/Chicago", " CST CDT CT ", "Central"},
+        {"America/Denver", " MST MDT MT ", "Mountain"},
+        {"America/Los_Angeles", " PST PDT PT ", "Pacific"},
+        {"America/Anchorage", " AKST AKDT ", "Alaska"},
+        {"Pacific/Honolulu", " HST ", "Hawaii"},
+        {"America/Halifax", " AST ADT ", "Atlantic"},
+        {"America/St_Johns", " NST NDT ", "Newfoundland"},
+        {"America/Sao_Paulo", " BRT BRST ", "Brasilia"},
+        {"Europe/London", " BST ", "British"},
+        {"Europe/Lisbon", " WET WEST ", "Western European"},
+        {"Europe/Paris", " CET CEST ", "Central European"},
+        {"Europe/Bucharest", " EET EEST ", "Eastern European"},
+        {"Europe/Moscow", " MSK ", "Moscow"},
+        {"Africa/Johannesburg", " SAST ", "South Africa"},
+        {"Asia/Karachi", " PKT ", "Pakistan"},
+        {"Asia/Jakarta", " WIB ", "Western Indonesia"},
+        {"Asia/Singapore", " SGT ", "Singapore"},
+        {"Asia/Hong_Kong", " HKT ", "Hong Kong"},
+        {"Asia/Seoul", " KST ", "Korean"},
+        {"Asia/Tokyo", " JST ", "Japan"},
+        {"Australia/Perth", " AWST ", "Australian Western"},
+        {"Australia/Adelaide", " ACST ACDT ", "Australian Central"},
+        {"Australia/Sydney", " AEST AEDT ", "Australian Eastern"},
+        {"Pacific/Auckland", " NZST NZDT ", "New Zealand"},
+        {"UTC", "", "Coordinated Universal"},
+        {"GMT", "", "Greenwich Mean"},
+    };
+    static const char *const endings[] = {" Time", " Standard Time", " Daylight Time",
+                                          " Summer Time"};
+    size_t len = strspn(reader->at, "ABCDEFGHIJKLMNOPQRSTUVWXYZ");
+    char word[8] = " ";
+    if (len <= 4)
+        memcpy(mempcpy(word + 1, reader->at, len), " ", 2);
+    for (size_t i = 0; i < COUNT_OF(regions); i++) {
+        size_t name_len = strlen(regions[i].name);
+        if (!long_form && len && len <= 4 && strstr(regions[i].abbreviations, word)) {
+            reader->at += len;
+            return regions[i].region;
+        }
+        for (size_t j = 0; long_form && j < COUNT_OF(endings); j++)
+            if (strncmp(reader->at, regions[i].name, name_len) == 0 &&
+                strncmp(reader->at + name_len, endings[j], strlen(endings[j])) == 0) {
+                reader->at += name_len + strlen(endings[j]);
+                return regions[i].region;
+            }
+    }
+    return NULL;
+}
+
 static bool read_zone(struct reader *reader, const struct token *token, struct zones *zones)
 {
     size_t len = offset_len(reader->at, token);
-    if (len || strchr("XxZ", token->letter))
+    if (len || token->kind == TOKEN_OFFSET)
         return take_zone(reader, len, zones);
     const char *at = reader->at;
     while (isalpha((unsigned char)*at) ||
-           (at > reader->at && (isdigit((unsigned char)*at) || (*at && strchr("/_+-:", *at)))))
+           (at > reader->at && (isdigit((unsigned char)*at) || is_one_of(*at, "/_+-:"))))
         at++;
-    /* To Java, `z` is also an abbreviation, whose meaning the database's EST or CET do not share.
-     */
     str name = slice(reader->at, at);
-    if (token->letter == 'z' && !memchr(name.ptr, '/', name.len) && !escrow_str_is(name, "Z") &&
-        !starts_with(name, "UTC") && !starts_with(name, "GMT"))
-        return false;
-    return take_zone(reader, name.len, zones);
+    if (token->letter != 'z' || memchr(name.ptr, '/', name.len) || escrow_str_is(name, "Z") ||
+        starts_with(name, "UT") || starts_with(name, "GMT"))
+        return name.len && take_zone(reader, name.len, zones);
+    const char *region = take_region(reader, token->width == 4);
+    return region && zones_find(zones, text_of(region), &reader->place);
 }
 
 static bool read_token(struct reader *reader, const struct token *token, const struct token *end,
                        struct zones *zones)
 {
-    if (token->letter == TOKEN_LITERAL)
+    if (token->kind == TOKEN_TEXT)
         return *reader->at && *reader->at++ == token->literal;
-    if (token_is_number(token))
+    if (token->kind == TOKEN_NUMBER)
         return read_number(reader, token, end);
-    if (strchr("MEa", token->letter))
+    if (token->kind == TOKEN_WORD)
         return read_word(reader, token);
-    if (token->letter != 'f')
+    if (token->kind != TOKEN_FRACTION)
         return read_zone(reader, token, zones);
     if (*reader->at != '.' && *reader->at != ',')
         return false;
@@ -200,8 +259,8 @@ static bool resolve_day(struct reader *reader, int64_t *days_out)
     int64_t *parts = reader->parts;
     bool whole = has(reader, YEAR) && has(reader, MONTH) && has(reader, DAY);
     if (!has(reader, YEAR)) {
-        struct tm now;
-        gmtime_r(&(time_t){time(NULL)}, &now);
+        struct tm now = {0};
+        calendar_from_time(time(NULL), &now);
         parts[YEAR] = now.tm_year + 1900;
     }
     int64_t year = parts[YEAR], month = parts[MONTH];
@@ -225,7 +284,7 @@ bool pattern_read(const struct pattern *pattern, str text, struct zones *zones, 
     const int64_t *parts = reader.parts;
     const struct token *token = pattern->tokens;
     int64_t days;
-    if (!read_section(&reader, &token, token + pattern->count, zones) ||
+    if (!pattern->count || !read_section(&reader, &token, token + pattern->count, zones) ||
         reader.at != text.ptr + text.len || !resolve_day(&reader, &days))
         return false;
     if (has(&reader, HALF_HOUR) && !note(&reader, HOUR, parts[HALF] * 12 + parts[HALF_HOUR]))
@@ -233,6 +292,7 @@ bool pattern_read(const struct pattern *pattern, str text, struct zones *zones, 
     if (has(&reader, HOUR) && !note(&reader, HALF, parts[HOUR] / 12))
         return false;
     int64_t local_s = ((days * 24 + parts[HOUR]) * 60 + parts[MINUTE]) * 60 + parts[SECOND];
-    *moment_out = (struct moment){place_time(reader.place, local_s), parts[NANOS]};
+    *moment_out =
+        (struct moment){place_time(reader.place, local_s), parts[NANOS], !has(&reader, YEAR)};
     return true;
 }

@@ -5,21 +5,30 @@
 #include "date/pattern.h"
 
 enum {
-    TOKEN_LITERAL = 0,
     TOKEN_MAX_NESTING = 16
 };
 
+enum token_kind {
+    TOKEN_TEXT,
+    TOKEN_BRACKET,
+    TOKEN_NUMBER,
+    TOKEN_WORD,
+    TOKEN_FRACTION,
+    TOKEN_OFFSET,
+    TOKEN_ZONE /* an offset or a name */
+};
+
 struct token {
-    char letter; /* or a bracket of an optional section, or TOKEN_LITERAL */
+    enum token_kind kind;
+    char letter; /* or a bracket of an optional section, or 0 */
     char literal;
     int width; /* how often the letter is repeated */
 };
 
-/* Whether it is written in digits. */
-static inline bool token_is_number(const struct token *token)
+/* ZZZZ, which reads as GMT or GMT+01:00. */
+static inline bool token_is_localized(const struct token *token)
 {
-    return token->letter && strchr("yuMdDHhKkmsS", token->letter) &&
-           !(token->letter == 'M' && token->width > 2);
+    return token->letter == 'Z' && token->width == 4;
 }
 
 /* The word for a month (from 1), weekday (0 is Sunday) or half of the day; absent past the last. */

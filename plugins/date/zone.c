@@ -23,6 +23,28 @@ int64_t days_from_date(int64_t year, int64_t month, int64_t day)
            865566;
 }
 
+bool calendar_from_time(int64_t time_s, struct tm *tm_out)
+{
+    int64_t first = days_from_date(1, 1, 1);
+    if (time_s < first * DAY_S || time_s >= days_from_date(10000, 1, 1) * DAY_S)
+        return false;
+    int64_t since = time_s - first * DAY_S, days = first + since / DAY_S;
+    int64_t year = (days - first + 2) * 400 / 146097 + 1; /* right, or one too high */
+    year -= days_from_date(year, 1, 1) > days;
+    int64_t year_day = days - days_from_date(year, 1, 1), month = year_day / 31 + 1;
+    month += month < 12 && days_from_date(year, month + 1, 1) <= days;
+    int seconds = (int)(since % DAY_S);
+    *tm_out = (struct tm){.tm_year = (int)year - 1900,
+                          .tm_mon = (int)month - 1,
+                          .tm_mday = (int)(days - days_from_date(year, month, 0)),
+                          .tm_yday = (int)year_day,
+                          .tm_wday = (int)((days - first + 1) % 7),
+                          .tm_hour = seconds / 3600,
+                          .tm_min = seconds / 60 % 60,
+                          .tm_sec = seconds % 60};
+    return true;
+}
+
 static bool read_zone(struct zone *zone)
 {
     char path[128];
@@ -75,7 +97,8 @@ static void free_zone(struct zone *zone)
 bool zones_find(struct zones *zones, str name, struct place *place_out)
 {
     *place_out = (struct place){0};
-    if (escrow_str_is(name, "Z") || escrow_str_is(name, "UTC") || escrow_str_is(name, "GMT"))
+    if (escrow_str_is(name, "Z") || escrow_str_is(name, "UTC") || escrow_str_is(name, "GMT") ||
+        escrow_str_is(name, "UT"))
         return true;
     str offset = starts_with(name, "UTC") || starts_with(name, "GMT")
                      ? slice(name.ptr + 3, name.ptr + name.len)

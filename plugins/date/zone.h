@@ -5,6 +5,8 @@
 #ifndef DATE_ZONE_H
 #define DATE_ZONE_H
 
+#include <time.h>
+
 #include "common/filter.h"
 
 struct zone;
@@ -30,5 +32,7 @@ int place_offset(struct place place, int64_t time_s);
 int64_t place_time(struct place place, int64_t local_s);
 /* Days since 1970; the month and day may overflow. */
 int64_t days_from_date(int64_t year, int64_t month, int64_t day);
+/* As gmtime_r(), which takes a lock. False outside the years 1 to 9999. */
+bool calendar_from_time(int64_t time_s, struct tm *tm_out);
 
 #endif

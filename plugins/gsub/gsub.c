@@ -50,24 +50,21 @@ static int replace_all(struct edit *edit, str value, struct escrow_err *err)
 }
 
 /* Reads what follows a $, and gives the place after it; NULL when it is no group of the pattern. */
-static const char *read_group(const pcre2_code *code, const char *at, size_t *group_out)
+static const char *read_group(const struct regex *regex, const char *at, size_t *group_out)
 {
     if (*at == '{') {
-        char name[64] = "";
-        size_t len = strcspn(at + 1, "}");
-        if (len >= sizeof name || !at[1 + len])
-            return NULL;
-        memcpy(name, at + 1, len);
-        int number = pcre2_substring_number_from_name(code, (PCRE2_SPTR)name);
-        *group_out = (size_t)number;
-        return number < 0 ? NULL : at + len + 2;
+        str name = {at + 1, strcspn(at + 1, "}")};
+        for (size_t i = 0; name.ptr[name.len] && i < regex->name_count; i++)
+            if (same_bytes(regex->names[i].name, name)) {
+                *group_out = regex->names[i].number;
+                return at + name.len + 2;
+            }
+        return NULL;
     }
-    uint32_t groups;
-    pcre2_pattern_info(code, PCRE2_INFO_CAPTURECOUNT, &groups);
     /* Digits belong to the number for as long as there is such a group. */
     const char *start = at;
-    for (size_t next;
-         isdigit((unsigned char)*at) && (next = *group_out * 10 + (size_t)(*at - '0')) <= groups;
+    for (size_t next; isdigit((unsigned char)*at) &&
+                      (next = *group_out * 10 + (size_t)(*at - '0')) <= regex->group_count;
          at++)
         *group_out = next;
     return at > start ? at : NULL;
@@ -80,7 +77,7 @@ static int parse_replacement(struct gsub *gsub, str replacement, struct escrow_e
         gsub->pieces = filter_grow(gsub->pieces, gsub->count, sizeof *gsub->pieces);
         struct piece *piece = &gsub->pieces[gsub->count++];
         if (*at == '$') {
-            if (!(at = read_group(gsub->pattern.code, at + 1, &piece->group)))
+            if (!(at = read_group(&gsub->pattern, at + 1, &piece->group)))
                 return escrow_fail(err, "replacement: a $ names no group of the pattern; for a "
                                         "dollar sign, write \\$");
             continue;
@@ -110,7 +107,8 @@ static int open_gsub(const struct escrow_host *table, const struct escrow_config
         return -1;
     gsub->edit.function = replace_all;
     gsub->edit.each_element = true;
-    if (regex_open(&gsub->pattern, escrow_value_of(config, "pattern")->text, err) == 0 &&
+    if (regex_open(&gsub->pattern, escrow_value_of(config, "pattern")->text, DIALECT_JAVA, err) ==
+            0 &&
         parse_replacement(gsub, escrow_value_of(config, "replacement")->text, err) == 0)
         return 0;
     close_gsub(gsub);

@@ -1,6 +1,6 @@
 #include "common/edit.h"
 #include "common/java.h"
-#include "json/members.h"
+#include "common/members.h"
 
 static const struct escrow_option options[] = {
     EDIT_FIELD_OPTION,
@@ -29,6 +29,10 @@ static int parse(struct json *json, str text, struct escrow_err *err)
     if ((json->strict || !value.ptr) && host->scan_end(&scan, err) < 0)
         return -1;
     json->edit.result.len = 0;
+    if (!members_may_repeat(value, &json->edit.scratch)) {
+        escrow_buf_add(&json->edit.result, value);
+        return 0;
+    }
     str repeated = members_unique(value, &json->edit.result);
     if (repeated.ptr && !json->allow_duplicates)
         return escrow_fail(err, "duplicate field %.*s", ESCROW_STR_ARG(repeated));

@@ -17,11 +17,35 @@ struct rename {
     struct escrow_buf saved;
 };
 
-/* The target may lie within the field, so the field goes first; a failure puts its parent back. */
+static str in_source(str path)
+{
+    return starts_with(path, "_source.") ? rest_of(path, strlen("_source.")) : path;
+}
+
+/* Whether it makes no difference that the target is set before the field is removed. */
+static bool are_apart(str path, str target)
+{
+    const char *dot = memrchr(path.ptr, '.', path.len);
+    if (dot && is_one_of(dot[1], "+-0123456789")) /* later elements of a list would move up */
+        return false;
+    str shorter = path.len < target.len ? path : target,
+        longer = path.len < target.len ? target : path;
+    return memcmp(shorter.ptr, longer.ptr, shorter.len) != 0 ||
+           (longer.len > shorter.len && longer.ptr[shorter.len] != '.');
+}
+
 static int move(struct rename *rename, struct escrow_change *change, str path, str target,
                 str value, struct escrow_err *err)
 {
-    size_t skipped = starts_with(path, "_source.") ? strlen("_source.") : 0;
+    if (are_apart(in_source(path), in_source(target))) {
+        if (host->set(change, target, value, err) < 0)
+            return ESCROW_FAIL;
+        host->remove(change, path);
+        return ESCROW_KEEP;
+    }
+    /* The field goes first; a failure puts its parent back. */
+    bool prefixed = starts_with(path, "_source.") || starts_with(path, "_ingest.");
+    size_t skipped = prefixed ? strlen("_source.") : 0;
     const char *dot = memrchr(path.ptr + skipped, '.', path.len - skipped);
     str parent = dot ? slice(path.ptr, dot) : path;
     rename->saved.len = 0;

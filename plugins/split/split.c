@@ -13,6 +13,7 @@ struct split {
     struct edit edit;
     struct regex separator;
     bool preserve_trailing;
+    struct parts parts;
 };
 
 static int split_string(struct edit *edit, str value, struct escrow_err *err)
@@ -20,32 +21,23 @@ static int split_string(struct edit *edit, str value, struct escrow_err *err)
     struct split *split = (struct split *)edit;
     struct escrow_buf *list = &edit->result;
     str text = edit_string(edit, value, err);
-    if (!text.ptr)
+    if (!text.ptr || regex_split(&split->separator, text, split->preserve_trailing ? -1 : 0,
+                                 &split->parts, err) < 0)
         return -1;
-    regex_start(&split->separator, text);
     escrow_buf_add_char(list, '[');
-    size_t kept = list->len;
-    const char *start = text.ptr;
-    for (int found = 1; found;) {
-        if ((found = regex_find(&split->separator, err)) < 0)
-            return -1;
-        str match = found ? regex_group(&split->separator, 0) : (str){text.ptr + text.len, 0};
-        if (found && match.ptr + match.len == text.ptr)
-            continue; /* an empty match at the start splits nothing off */
+    for (size_t i = 0; i < split->parts.count; i++) {
         add_separator(list);
-        host->quote(slice(start, match.ptr), list);
-        if (match.ptr > start || split->preserve_trailing || !text.len)
-            kept = list->len;
-        start = match.ptr + match.len;
+        host->quote(split->parts.items[i], list);
     }
-    list->len = kept;
     escrow_buf_add_char(list, ']');
     return 0;
 }
 
 static void close_split(void *self)
 {
-    regex_free(&((struct split *)self)->separator);
+    struct split *split = self;
+    regex_free(&split->separator);
+    free(split->parts.items);
     edit_close(self);
 }
 
@@ -57,7 +49,8 @@ static int open_split(const struct escrow_host *table, const struct escrow_confi
         return -1;
     split->edit.function = split_string;
     split->preserve_trailing = escrow_value_of(config, "preserve_trailing")->flag;
-    if (regex_open(&split->separator, escrow_value_of(config, "separator")->text, err) == 0)
+    if (regex_open(&split->separator, escrow_value_of(config, "separator")->text, DIALECT_JAVA,
+                   err) == 0)
         return 0;
     close_split(split);
     return -1;

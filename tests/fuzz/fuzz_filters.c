@@ -3,12 +3,12 @@
 
 #include "base/mem.h"
 #include "common/java.h"
+#include "common/members.h"
 #include "common/regex.h"
 #include "common/template.h"
 #include "date/pattern.h"
 #include "plugin/cond.h"
 #include "plugin/host.h"
-#include "json/members.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
@@ -52,7 +52,7 @@ static void try_date(str source, str subject)
 static void try_regex(str source, str subject)
 {
     struct regex regex = {0};
-    if (regex_open(&regex, source, &err) == 0) {
+    if (regex_open(&regex, source, DIALECT_JAVA, &err) == 0) {
         regex_start(&regex, subject);
         for (const char *end = subject.ptr; regex_find(&regex, &err) > 0;) {
             str match = regex_group(&regex, 0);

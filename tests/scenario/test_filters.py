@@ -157,13 +157,7 @@ def test_a_filter_that_needs_an_unchanged_column_holds_the_change(kafka, escrow,
 
 
 @pytest.mark.parametrize("processor, named", [
-    ({"grok": {"field": "a", "patterns": ["%{IP:ip}"]}}, '"grok"'),
     ({"script": {"source": "ctx.a++"}}, '"script"'),
-    ({"set": {"field": "_id", "value": "{{a}}"}}, "[_id]"),
-    ({"lowercase": {"field": "a", "target_field": "_index"}}, "[_index]"),
-    ({"set": {"field": "a", "value": "{{_routing}}"}}, "[_routing]"),
-    ({"set": {"field": "_ingest.note", "value": 1}}, "[_ingest.note]"),
-    ({"set": {"field": "a", "value": "{{#toJson}}b{{/toJson}}"}}, "{{#toJson}}"),
     ({"remove": {"exclude_field": "a"}}, '"exclude_field"'),
     ({"drop": {"if": "ctx.a.toLowerCase() == 'x'"}}, "`toLowerCase`"),
     ({"drop": {"if": "ctx.a =~ /x/"}}, "`=~`"),
@@ -173,11 +167,9 @@ def test_a_filter_that_needs_an_unchanged_column_holds_the_change(kafka, escrow,
     ({"drop": {"if": "ctx['_index'] == 'x'"}}, "`_index`"),
     ({"drop": {"if": "!(" * 200 + "true" + ")" * 200}}, "nested more than 100"),
     ({"drop": {"if": {"id": "stored"}}}, '"id"'),
-    ({"gsub": {"field": "a", "pattern": "[a-z&&[^b]]", "replacement": ""}}, "`&&`"),
     ({"gsub": {"field": "a", "pattern": "(a)", "replacement": "$2"}}, "names no group"),
-    ({"date": {"field": "a", "formats": ["YYYY-ww"]}}, "`YYYY`"),
-    ({"date": {"field": "a", "formats": ["yyyy hh"]}}, "12-hour clock"),
-    ({"date": {"field": "a", "formats": ["UNIX"], "locale": "fr"}}, '"fr"'),
+    ({"date": {"field": "a", "formats": ["YYYY-ww"]}}, "`ww`"),
+    ({"date": {"field": "a", "formats": ["MMM"], "locale": "fr"}}, '"fr"'),
     ({"date": {"field": "a", "formats": ["UNIX"], "timezone": "Mars/Base"}}, "[Mars/Base]"),
 ])
 def test_what_cannot_run_here_is_refused_by_name(escrow, processor, named):
