@@ -18,7 +18,7 @@ PKG_CHECK_MODULES([SYSTEMD], [libsystemd])
 PKG_CHECK_MODULES([CURL], [libcurl])
 PKG_CHECK_MODULES([JANSSON], [jansson])
 PKG_CHECK_MODULES([PCRE2], [libpcre2-8])
-PKG_CHECK_MODULES([FILTER], [libcrypto >= 3.0 libmaxminddb libpsl libxxhash])
+PKG_CHECK_MODULES([FILTER], [libcrypto >= 3.0 libmaxminddb libpsl libxxhash yaml-0.1])
 PKG_CHECK_MODULES([CMOCKA], [cmocka])
 # Debian's avro-c.pc names libraries that its package does not depend on.
 AC_CHECK_LIB([avro], [avro_schema_from_json_length], [AC_SUBST([AVRO_LIBS], [-lavro])],

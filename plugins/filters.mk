@@ -18,7 +18,8 @@ plugins_libcommon_a_SOURCES = \
 	plugins/common/recent.c plugins/common/recent.h \
 	plugins/common/regex.c plugins/common/regex.h \
 	plugins/common/template.c plugins/common/template.h \
-	plugins/common/value.c plugins/common/value.h
+	plugins/common/value.c plugins/common/value.h \
+	plugins/common/yaml_file.c plugins/common/yaml_file.h
 
 plugin_PROGRAMS += plugins/append.so
 plugins_append_so_SOURCES = plugins/append/append.c
@@ -89,6 +90,11 @@ plugins_json_so_SOURCES = plugins/json/json.c
 plugin_PROGRAMS += plugins/kv.so
 plugins_kv_so_SOURCES = plugins/kv/kv.c
 
+plugin_PROGRAMS += plugins/lookup.so
+plugins_lookup_so_SOURCES = \
+	plugins/lookup/dictionary.c plugins/lookup/dictionary.h \
+	plugins/lookup/lookup.c
+
 plugin_PROGRAMS += plugins/lowercase.so
 plugins_lowercase_so_SOURCES = plugins/lowercase/lowercase.c
 
@@ -130,8 +136,20 @@ plugins_uri_parts_so_SOURCES = \
 plugin_PROGRAMS += plugins/urldecode.so
 plugins_urldecode_so_SOURCES = plugins/urldecode/urldecode.c
 
+plugin_PROGRAMS += plugins/user_agent.so
+plugins_user_agent_so_SOURCES = \
+	plugins/user_agent/rules.c plugins/user_agent/rules.h \
+	plugins/user_agent/sieve.c plugins/user_agent/sieve.h \
+	plugins/user_agent/user_agent.c
+
 # The libraries that only filters use.
 PLUGIN_LIBS += $(FILTER_LIBS)
+
+# escrow's own reader of YAML, with what it calls, compiled again for the filters' data files.
+PLUGIN_ARCHIVES += plugins/libyamljson.a
+plugins_libyamljson_a_SOURCES = src/plugin/yaml_json.c src/base/buf.c src/base/err.c src/base/mem.c \
+	src/json/scan.c src/json/span.c src/json/text.c
+plugins_libyamljson_a_CFLAGS = $(AM_CFLAGS) -fPIC -fvisibility=hidden
 
 FUZZERS += tests/fuzz/fuzz_filters
 tests_fuzz_fuzz_filters_SOURCES = tests/fuzz/fuzz_filters.c \
@@ -139,3 +157,13 @@ tests_fuzz_fuzz_filters_SOURCES = tests/fuzz/fuzz_filters.c \
 tests_fuzz_fuzz_filters_CPPFLAGS = $(AM_CPPFLAGS) $(PLUGIN_CPPFLAGS)
 tests_fuzz_fuzz_filters_LDFLAGS = $(AM_LDFLAGS) -fsanitize=fuzzer
 tests_fuzz_fuzz_filters_LDADD = plugins/libcommon.a plugins/libborrowed.a $(LDADD) $(PLUGIN_LIBS)
+
+FUZZERS += tests/fuzz/fuzz_processors
+tests_fuzz_fuzz_processors_SOURCES = tests/fuzz/fuzz_processors.c \
+	plugins/dissect/keys.c plugins/grok/expand.c plugins/grok/standard.c \
+	plugins/html_strip/entities.c plugins/html_strip/html.c plugins/lookup/dictionary.c \
+	plugins/uri_parts/uri.c plugins/user_agent/sieve.c
+tests_fuzz_fuzz_processors_CPPFLAGS = $(tests_fuzz_fuzz_filters_CPPFLAGS)
+tests_fuzz_fuzz_processors_LDFLAGS = $(tests_fuzz_fuzz_filters_LDFLAGS)
+tests_fuzz_fuzz_processors_LDADD = $(tests_fuzz_fuzz_filters_LDADD)
+EXTRA_DIST += tests/fuzz/corpus/processors

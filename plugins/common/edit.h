@@ -50,4 +50,9 @@ int edit_write(struct edit *edit, struct escrow_change *change, struct escrow_er
 /* A string's text, in `edit->text`; absent, with `err` filled, for any other value. */
 str edit_string(struct edit *edit, str value, struct escrow_err *err);
 
+static inline bool edit_is_in_place(const struct edit *edit)
+{
+    return same_bytes(escrow_buf_str(&edit->field), escrow_buf_str(&edit->target));
+}
+
 #endif

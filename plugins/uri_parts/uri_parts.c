@@ -81,8 +81,7 @@ static int open_uri_parts(const struct escrow_host *table, const struct escrow_c
         return -1;
     self->keep_original = escrow_value_of(config, "keep_original")->flag;
     self->removes =
-        escrow_value_of(config, "remove_if_successful")->flag &&
-        !same_bytes(escrow_buf_str(&self->edit.field), escrow_buf_str(&self->edit.target));
+        escrow_value_of(config, "remove_if_successful")->flag && !edit_is_in_place(&self->edit);
     return 0;
 }
 
