@@ -390,6 +390,26 @@ struct escrow_host {
     /* Within apply(): as run_filter(), for the loaded one of that name. */
     int (*run_pipeline)(const struct escrow_config *config, struct escrow_str name,
                         bool may_be_missing, struct escrow_err *err);
+
+    /*
+     * More on the document, with paths as for get(), but never absent. The first three take no
+     * longer for a large object or array than for a small one, which get() and set() do.
+     */
+    enum escrow_kind (*kind)(struct escrow_change *change, struct escrow_str path);
+    /* Removes `from` and sets `to` to its value. 0; or -1, and then nothing has changed. */
+    int (*move)(struct escrow_change *change, struct escrow_str from, struct escrow_str to,
+                struct escrow_err *err);
+    /* Adds an element to the array at `path`; fails if there is none. */
+    int (*append)(struct escrow_change *change, struct escrow_str path, struct escrow_str json,
+                  struct escrow_err *err);
+    /* Sets a string from valid UTF-8, which need not be quoted. */
+    int (*set_text)(struct escrow_change *change, struct escrow_str path, struct escrow_str text,
+                    struct escrow_err *err);
+    /* Scripts compute with Java's types, and JSON cannot say that 5 is a long or 0.1 a float. */
+    int (*set_long)(struct escrow_change *change, struct escrow_str path, int64_t value,
+                    struct escrow_err *err);
+    int (*set_float)(struct escrow_change *change, struct escrow_str path, float value,
+                     struct escrow_err *err);
 };
 
 /* ---- What a plugin offers ---- */

@@ -113,16 +113,82 @@ str change_get(struct escrow_change *change, str path)
     return doc_get(change->doc, in_source(change, path, false));
 }
 
-int change_set(struct escrow_change *change, str path, str json, struct escrow_err *err)
+/* The document that an edit goes to, and the path in it. */
+static inline struct doc *edited(struct escrow_change *change, str *path, bool replaces)
 {
-    if (!is_ingest(path))
-        return doc_set(change->doc, in_source(change, path, true), json, err);
+    if (!is_ingest(*path)) {
+        *path = in_source(change, *path, replaces);
+        return change->doc;
+    }
     if (!change->ingest)
         change->ingest = doc_new();
     if (!change->has_ingest)
         doc_adopt(change->ingest, STR("{}"));
     change->has_ingest = true;
-    return doc_set(change->ingest, ingest_name(path), json, err);
+    *path = ingest_name(*path);
+    return change->ingest;
+}
+
+int change_set(struct escrow_change *change, str path, str json, struct escrow_err *err)
+{
+    struct doc *doc = edited(change, &path, true);
+    return doc_set(doc, path, json, err);
+}
+
+static int set_value(struct escrow_change *change, str path, struct value value,
+                     struct escrow_err *err)
+{
+    struct doc *doc = edited(change, &path, true);
+    return doc_set_value(doc, path, value, err);
+}
+
+int change_set_text(struct escrow_change *change, str path, str text, struct escrow_err *err)
+{
+    return text.len > INT32_MAX ? err_set(err, "a string must be under 2 GiB")
+                                : set_value(change, path, value_string(text), err);
+}
+
+int change_set_long(struct escrow_change *change, str path, int64_t value, struct escrow_err *err)
+{
+    return set_value(change, path, value_integer(VALUE_LONG, value), err);
+}
+
+int change_set_float(struct escrow_change *change, str path, float value, struct escrow_err *err)
+{
+    return set_value(change, path, value_real(VALUE_FLOAT, value), err);
+}
+
+int change_append(struct escrow_change *change, str path, str json, struct escrow_err *err)
+{
+    struct doc *doc = edited(change, &path, false);
+    return doc_append(doc, path, json, err);
+}
+
+enum escrow_kind change_kind(struct escrow_change *change, str path)
+{
+    return is_ingest(path) ? span_kind(change_get(change, path))
+                           : doc_kind(change->doc, in_source(change, path, false));
+}
+
+int change_move(struct escrow_change *change, str from, str to, struct escrow_err *err)
+{
+    if (is_ingest(from) == is_ingest(to)) {
+        struct doc *doc = edited(change, &from, false);
+        edited(change, &to, true);
+        if (doc == change->doc || doc_kind(doc, from) != ESCROW_ABSENT)
+            return doc_move(doc, from, to, err);
+        /* It may be one of the fields that escrow sets, which can only be copied. */
+        str json = ingest_field(change, from);
+        return json.ptr ? doc_set(doc, to, json, err)
+                        : err_set(err, "field [_ingest.%.*s] doesn't exist", STR_ARG(from));
+    }
+    str json = change_get(change, from);
+    if (!json.ptr)
+        return err_set(err, "field [%.*s] doesn't exist", STR_ARG(from));
+    if (change_set(change, to, json, err) < 0)
+        return -1;
+    change_remove(change, from);
+    return 0;
 }
 
 bool change_remove(struct escrow_change *change, str path)

@@ -25,10 +25,16 @@ void change_begin(struct escrow_change *change, struct doc *doc, const struct es
                   str unchanged);
 void change_free(struct escrow_change *change);
 
-/* The host table's get(), set() and remove(). */
+/* The host table's functions of these names. */
 str change_get(struct escrow_change *change, str path);
 int change_set(struct escrow_change *change, str path, str json, struct escrow_err *err);
 bool change_remove(struct escrow_change *change, str path);
+enum escrow_kind change_kind(struct escrow_change *change, str path);
+int change_move(struct escrow_change *change, str from, str to, struct escrow_err *err);
+int change_append(struct escrow_change *change, str path, str json, struct escrow_err *err);
+int change_set_text(struct escrow_change *change, str path, str text, struct escrow_err *err);
+int change_set_long(struct escrow_change *change, str path, int64_t value, struct escrow_err *err);
+int change_set_float(struct escrow_change *change, str path, float value, struct escrow_err *err);
 /* The top-level field of exactly that name. */
 str change_member(struct escrow_change *change, str name);
 

@@ -48,4 +48,10 @@ const struct escrow_host host_table = {
     .run_filter = steps_run_filter,
     .load_pipelines = pipelines_load_for,
     .run_pipeline = pipelines_run_for,
+    .kind = change_kind,
+    .move = change_move,
+    .append = change_append,
+    .set_text = change_set_text,
+    .set_long = change_set_long,
+    .set_float = change_set_float,
 };
