@@ -150,3 +150,33 @@ function drop(why) end
 ---@param why? string
 ---@return escrow.Decision
 function fail(why) end
+
+---The groups by number and by name, and the whole match at [0].
+---@alias escrow.Match table<integer|string, string>
+
+---@class escrow.Regex
+---@field match fun(self: escrow.Regex, text: string): escrow.Match?
+---@field match_all fun(self: escrow.Regex, text: string): escrow.Match[]
+---@field replace fun(self: escrow.Regex, text: string, with: string|function): string
+---@field split fun(self: escrow.Regex, text: string): string[]
+
+---@param pattern string in Java's syntax
+---@return escrow.Regex
+function regex(pattern) end
+
+---@param text string
+---@param pattern? string Java's; by default ISO 8601
+---@param zone? string of a date that names none; by default UTC
+---@return integer? # milliseconds since 1970
+function parse_date(text, pattern, zone) end
+
+---@param ms integer since 1970
+---@param pattern? string Java's; by default ISO 8601
+---@param zone? string by default UTC
+---@return string
+function format_date(ms, pattern, zone) end
+
+---@param method "md5"|"sha1"|"sha256"|"sha512"
+---@param text string
+---@return string # hex digits
+function hash(method, text) end

@@ -22,7 +22,7 @@ plugins_libborrowed_a_SOURCES = src/base/base64.c src/base/real.c src/base/tzif.
 plugins_libborrowed_a_CFLAGS = $(AM_CFLAGS) -fPIC -fvisibility=hidden
 
 include plugins/filters.mk
-include plugins/steering.mk
+include plugins/pipelines.mk
 include plugins/decoders.mk
 
 # The installed program must find the installed plugins.

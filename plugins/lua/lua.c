@@ -2,12 +2,12 @@
 #include <errno.h>
 #include <escrow.h>
 
-#include "rules/binding.h"
+#include "lua/library.h"
 
 #define VERDICT "verdict"
 
 struct filter {
-    struct binding binding;
+    struct library library;
     lua_State *lua;
     const char *path;
     struct escrow_buf source;
@@ -41,15 +41,14 @@ static int fail(lua_State *lua)
 static const struct escrow_record *current_record(lua_State *lua)
 {
     struct filter *filter = sandbox_owner(lua);
-    return filter->binding.host->record(filter->change);
+    return host->record(filter->change);
 }
 
 static int record_header(lua_State *lua)
 {
-    struct filter *filter = sandbox_owner(lua);
     struct escrow_str name;
     name.ptr = luaL_checklstring(lua, 2, &name.len);
-    binding_push_text(lua, filter->binding.host->header(current_record(lua), name));
+    binding_push_text(lua, host->header(current_record(lua), name));
     return 1;
 }
 
@@ -81,6 +80,7 @@ static int load(lua_State *lua)
     luaL_newmetatable(lua, VERDICT);
     lua_register(lua, "drop", drop);
     lua_register(lua, "fail", fail);
+    library_open(lua);
     binding_push_document(lua);
     filter->document = luaL_ref(lua, LUA_REGISTRYINDEX);
 
@@ -144,26 +144,25 @@ static void close_filter(void *self)
 {
     struct filter *filter = self;
     sandbox_close(&filter->lua);
-    binding_free(&filter->binding);
+    library_free(&filter->library);
     free(filter->source.ptr);
     free(filter);
 }
 
-static int open_filter(const struct escrow_host *host, const struct escrow_config *config,
+static int open_filter(const struct escrow_host *table, const struct escrow_config *config,
                        void **self_out, struct escrow_err *err)
 {
     const struct escrow_value *file = escrow_value_of(config, "file");
     const struct escrow_value *source = escrow_value_of(config, "source");
     if (file->given == source->given)
         return escrow_fail(err, "give exactly one of `file` and `source`");
-    struct filter *filter = calloc(1, sizeof *filter);
-    if (!filter)
-        abort();
-    filter->binding.host = host;
+    struct filter *filter = filter_new(table, sizeof *filter);
+    filter->library.binding.host = table;
     filter->path = file->given ? file->text.ptr : "source";
     filter->lua = sandbox_open(filter);
     escrow_buf_add(&filter->source, source->text);
     if ((file->given && read_source(filter->path, &filter->source, err) < 0) ||
+        host->names(config, escrow_buf_str(&filter->source), false, err) < 0 ||
         sandbox_run(filter->lua, load, err) < 0) {
         sandbox_name_file(filter->path, err);
         close_filter(filter);

@@ -7,6 +7,7 @@ escrow_SOURCES += \
 	src/cli/reference.c src/cli/reference.h \
 	src/cli/run.c \
 	src/cli/check.c \
+	src/cli/simulate.c src/cli/simulate.h \
 	src/cli/test.c \
 	src/cli/status.c \
 	src/cli/show.c \
@@ -18,3 +19,5 @@ escrow_SOURCES += \
 	src/cli/ledger.c \
 	src/cli/plugins.c \
 	src/cli/options.c
+
+tests_fuzz_fuzz_cases_SOURCES += src/cli/simulate.c

@@ -2,7 +2,9 @@
 #include <ctype.h>
 #include <unistd.h>
 
+#include "base/base64.h"
 #include "base/err.h"
+#include "base/mem.h"
 #include "cli/cli.h"
 #include "cli/trial.h"
 #include "json/scan.h"
@@ -12,12 +14,22 @@ enum {
     MAX_INPUT_BYTES = 1 << 30
 };
 
+/* A case that has been run, and is not reported yet. */
+struct result {
+    str name; /* in the input */
+    struct buf changes;
+    struct buf faults, differences; /* JSON objects, with commas between them */
+};
+
 struct run {
     struct trial *trial;
+    struct simulation *simulation; /* or NULL */
     bool json, events;
-    int64_t cases, failed;
+    int64_t cases, reported, failed;
+    struct result *results; /* of the cases after the `reported` */
+    size_t room;
     const char *at; /* the case being run, or the fault in the input */
-    struct buf wrapped, changes, faults, report;
+    struct buf wrapped, report;
 };
 
 /* ---- Comparing. Numbers are compared as written, since keeping their digits is the point. ---- */
@@ -71,15 +83,15 @@ static bool same(str a, str b)
     return !next_item(&y, named, &other_name);
 }
 
-static void add_fault(struct run *run, str name, str expected, str got)
+static void add_fault(struct result *result, str name, str expected, str got)
 {
-    buf_printf(&run->faults, "%s{\"what\":\"%.*s\",\"expected\":%.*s,\"got\":%.*s}",
-               run->faults.len ? "," : "", STR_ARG(name), STR_ARG(expected),
+    buf_printf(&result->faults, "%s{\"what\":\"%.*s\",\"expected\":%.*s,\"got\":%.*s}",
+               result->faults.len ? "," : "", STR_ARG(name), STR_ARG(expected),
                STR_ARG(got.ptr ? got : STR("null")));
 }
 
 /* Only the members that are named count, of the change and of its error; null is "absent". */
-static void compare(struct run *run, str expected, str got)
+static void compare(struct result *result, str expected, str got)
 {
     struct scan scan;
     scan_init(&scan, expected);
@@ -87,9 +99,9 @@ static void compare(struct run *run, str expected, str got)
     for (str name; scan_member(&scan, &name);) {
         str wanted = scan_value(&scan), found = member_like(got, name);
         if (str_is(name, "error") && span_kind(wanted) == ESCROW_OBJECT && found.ptr)
-            compare(run, wanted, found);
+            compare(result, wanted, found);
         else if (!same(wanted, found.ptr ? found : STR("null")))
-            add_fault(run, name, wanted, found);
+            add_fault(result, name, wanted, found);
     }
 }
 
@@ -105,11 +117,10 @@ static str nth(str list, size_t n)
     return STR_ABSENT;
 }
 
-static int judge(struct run *run, str expect, struct escrow_err *err)
+static int judge(struct result *result, str expect, struct escrow_err *err)
 {
-    run->faults.len = 0;
     for (size_t i = 0;; i++) {
-        str got = nth(buf_str(&run->changes), i);
+        str got = nth(buf_str(&result->changes), i);
         str expected = span_kind(expect) == ESCROW_ARRAY ? nth(expect, i) : i ? STR_ABSENT : expect;
         if (!got.ptr && !expected.ptr)
             return 0;
@@ -117,12 +128,25 @@ static int judge(struct run *run, str expect, struct escrow_err *err)
             return err_set(err, "`expect` must be an object, such as {\"outcome\": \"index\"}, or "
                                 "a list with one for each change");
         if (expected.ptr && got.ptr)
-            compare(run, expected, got);
+            compare(result, expected, got);
         else if (expect.ptr)
-            add_fault(run, STR("change"), expected.ptr ? expected : STR("null"), got);
+            add_fault(result, STR("change"), expected.ptr ? expected : STR("null"), got);
         if (span_member(got, STR("broken")).ptr && !span_member(expected, STR("broken")).ptr)
-            add_fault(run, STR("broken"), STR("null"), STR("true"));
+            add_fault(result, STR("broken"), STR("null"), STR("true"));
     }
+}
+
+static void add_difference(void *arg, int64_t case_number, str what, str ours, str theirs)
+{
+    struct run *run = arg;
+    struct buf *out = &run->results[case_number - run->reported - 1].differences;
+    buf_add(out, out->len ? STR(",{\"what\":") : STR("{\"what\":"));
+    span_quote(what, out);
+    if (ours.ptr)
+        buf_printf(out, ",\"escrow\":%.*s", STR_ARG(ours));
+    if (theirs.ptr)
+        buf_printf(out, ",\"cluster\":%.*s", STR_ARG(theirs));
+    buf_add_char(out, '}');
 }
 
 /* ---- Reporting ---- */
@@ -155,7 +179,22 @@ static void show_json(struct buf *out, const char *lead, str span)
     }
 }
 
-static void show_case(struct run *run, str name)
+/* Takes the first of some values with commas between them; absent after the last. */
+static str take_value(str *list)
+{
+    struct scan scan;
+    scan_init(&scan, *list);
+    str value = list->len ? scan_value(&scan) : STR_ABSENT;
+    *list = str_after(*list, value.len + (value.len < list->len));
+    return value;
+}
+
+static void show_side(struct buf *out, const char *lead, str json)
+{
+    show_json(out, lead, json.ptr ? json : STR("absent"));
+}
+
+static void show_case(struct run *run, const struct result *result)
 {
     static const char *const parts[][2] = {
         {"outcome", ": "},
@@ -173,9 +212,9 @@ static void show_case(struct run *run, str name)
     };
     struct buf *out = &run->report;
     str item;
-    for (size_t n = 0; (item = nth(buf_str(&run->changes), n)).ptr; n++) {
-        buf_printf(out, "case %lld", (long long)run->cases);
-        show_text(out, ", ", name);
+    for (size_t n = 0; (item = nth(buf_str(&result->changes), n)).ptr; n++) {
+        buf_printf(out, "case %lld", (long long)run->reported);
+        show_text(out, ", ", result->name);
         for (size_t i = 0; i < COUNT_OF(parts); i++) {
             str span = span_path(item, str_of(parts[i][0]));
             show_text(out, parts[i][1], str_is(span, "\"\"") ? STR_ABSENT : span);
@@ -183,53 +222,127 @@ static void show_case(struct run *run, str name)
         show_json(out, "\n  doc: ", span_member(item, STR("doc")));
         buf_add_char(out, '\n');
     }
-    struct scan scan;
-    scan_init(&scan, buf_str(&run->faults));
-    for (; scan.at < scan.end && (item = scan_value(&scan)).ptr; scan.at += scan.at < scan.end) {
+    for (str rest = buf_str(&result->faults); (item = take_value(&rest)).ptr;) {
         show_text(out, "  FAILED: ", span_member(item, STR("what")));
         show_json(out, " is ", span_member(item, STR("got")));
         show_json(out, ", expected ", span_member(item, STR("expected")));
         buf_add_char(out, '\n');
     }
+    for (str rest = buf_str(&result->differences); (item = take_value(&rest)).ptr;) {
+        show_text(out, "  DIFFERS: ", span_member(item, STR("what")));
+        show_side(out, " is ", span_member(item, STR("escrow")));
+        show_side(out, ", but in the cluster ", span_member(item, STR("cluster")));
+        buf_add_char(out, '\n');
+    }
 }
 
-static void report_case(struct run *run, str name)
+static bool has_failed(const struct result *result)
+{
+    return result->faults.len || result->differences.len;
+}
+
+static void report_case(struct run *run, const struct result *result)
 {
     struct buf *out = &run->report;
-    buf_printf(out, "%s{\"case\":%lld", out->len ? "," : "", (long long)run->cases);
-    show_json(out, ",\"name\":", name);
-    buf_printf(out, ",\"passed\":%s", run->faults.len ? "false" : "true");
-    show_json(out, ",\"changes\":", buf_str(&run->changes));
-    show_json(out, ",\"faults\":[", buf_str(&run->faults));
+    buf_printf(out, "%s{\"case\":%lld", out->len ? "," : "", (long long)run->reported);
+    show_json(out, ",\"name\":", result->name);
+    buf_printf(out, ",\"passed\":%s", has_failed(result) ? "false" : "true");
+    show_json(out, ",\"changes\":", buf_str(&result->changes));
+    show_json(out, ",\"faults\":[", buf_str(&result->faults));
+    if (run->simulation)
+        show_json(out, "],\"differences\":[", buf_str(&result->differences));
     buf_add(out, STR("]}"));
 }
 
+/* Among thousands of samples, a person wants to see only those that differ. */
+static int report_results(struct run *run, struct escrow_err *err)
+{
+    if (run->simulation && simulation_run(run->simulation, add_difference, run, err) < 0) {
+        run->at = NULL;
+        return -1;
+    }
+    for (const struct result *result = run->results; run->reported < run->cases; result++) {
+        run->reported++;
+        run->failed += has_failed(result);
+        if (run->json)
+            report_case(run, result);
+        else if (!run->simulation || has_failed(result))
+            show_case(run, result);
+    }
+    return 0;
+}
+
 /* ---- Reading ---- */
+
+static struct result *add_result(struct run *run)
+{
+    size_t index = (size_t)(run->cases++ - run->reported);
+    if (index == run->room) {
+        run->results = mem_resize(run->results, ++run->room, sizeof *run->results);
+        run->results[index] = (struct result){0};
+    }
+    struct result *result = &run->results[index];
+    result->changes.len = result->faults.len = result->differences.len = 0;
+    return result;
+}
+
+static int try_case(struct run *run, str test_case, struct escrow_err *err)
+{
+    struct result *result = add_result(run);
+    result->name = span_member(test_case, STR("name"));
+    if (trial_run(run->trial, test_case, run->cases, &result->changes, err) < 0 ||
+        judge(result, span_member(test_case, STR("expect")), err) < 0)
+        return -1;
+    return run->simulation && !simulation_is_full(run->simulation) ? 0 : report_results(run, err);
+}
 
 static int run_case(struct run *run, str span, struct escrow_err *err)
 {
     run->at = span.ptr;
     if (span_kind(span) != ESCROW_OBJECT)
         return err_set(err, "a case is an object, not %s", span_kind_name(span));
-    if (run->events || !trial_is_case(span)) {
+    if (!run->events && trial_is_case(span))
+        return try_case(run, span, err);
+    run->wrapped.len = 0;
+    buf_printf(&run->wrapped, "{\"value\":%.*s}", STR_ARG(span));
+    return try_case(run, buf_str(&run->wrapped), err);
+}
+
+static int run_lines(struct run *run, str input, struct escrow_err *err)
+{
+    while (input.len) {
+        str line = str_cut(&input, '\n');
+        if (str_is_blank(str_without_bom(line)))
+            continue;
+        run->at = line.ptr;
         run->wrapped.len = 0;
-        buf_printf(&run->wrapped, "{\"value\":%.*s}", STR_ARG(span));
-        span = buf_str(&run->wrapped);
+        buf_add(&run->wrapped, STR("{\"value_base64\":\""));
+        base64_encode(line, &run->wrapped);
+        buf_add(&run->wrapped, STR("\"}"));
+        if (try_case(run, buf_str(&run->wrapped), err) < 0)
+            return -1;
     }
-    run->changes.len = 0;
-    if (trial_run(run->trial, span, ++run->cases, &run->changes, err) < 0 ||
-        judge(run, span_member(span, STR("expect")), err) < 0)
-        return -1;
-    run->failed += run->faults.len > 0;
-    (run->json ? report_case : show_case)(run, span_member(span, STR("name")));
     return 0;
+}
+
+static bool is_held_report(str span)
+{
+    return span_member(span, STR("held")).ptr && span_member(span, STR("changes")).ptr;
+}
+
+static bool starts_with_case(str input)
+{
+    struct scan scan;
+    scan_init(&scan, str_without_bom(input));
+    str first = scan_value(&scan);
+    return trial_is_case(span_kind(first) == ESCROW_ARRAY ? nth(first, 0) : first) ||
+           is_held_report(first);
 }
 
 /* One case, a list of them, or what `escrow held --json` prints. */
 static int run_value(struct run *run, str span, struct escrow_err *err)
 {
-    bool is_held =
-        !run->events && span_member(span, STR("held")).ptr && span_member(span, STR("changes")).ptr;
+    bool is_held = !run->events && is_held_report(span);
     struct scan scan;
     scan_init(&scan, is_held ? span_member(span, STR("changes")) : span);
     if (!scan_enter(&scan, '['))
@@ -242,6 +355,8 @@ static int run_value(struct run *run, str span, struct escrow_err *err)
 
 static int run_all(struct run *run, str input, struct escrow_err *err)
 {
+    if (trial_reads_text(run->trial) && (run->events || !starts_with_case(input)))
+        return run_lines(run, input, err);
     for (str rest = input;;) {
         while (rest.len && isspace((unsigned char)*rest.ptr))
             rest = str_after(rest, 1);
@@ -269,7 +384,9 @@ static int run_file(struct run *run, const char *path, struct escrow_err *err)
     struct buf input = {0};
     bool piped = !path || strcmp(path, "-") == 0;
     int result = buf_add_file(&input, piped ? "/dev/stdin" : path, MAX_INPUT_BYTES, err);
-    if (result == 0 && run_all(run, buf_str(&input), err) < 0) {
+    if (result == 0 && (result = run_all(run, buf_str(&input), err)) == 0) {
+        result = report_results(run, err);
+    } else if (run->at) {
         long line = 1;
         for (const char *c = input.ptr; c < run->at; c++)
             line += *c == '\n';
@@ -279,12 +396,23 @@ static int run_file(struct run *run, const char *path, struct escrow_err *err)
     return result;
 }
 
+static int open_run(struct run *run, const struct conf *conf, const struct cli_args *args,
+                    struct escrow_err *err)
+{
+    const char *stored = cli_flag(args, "pipeline");
+    if (stored && !cli_flag(args, "simulate"))
+        return err_set(err, "--pipeline goes with --simulate");
+    if (cli_flag(args, "simulate") && !(run->simulation = simulation_open(conf, stored, err)))
+        return -1;
+    return (run->trial = trial_open(conf, cli_flag(args, "flow"), run->simulation, err)) ? 0 : -1;
+}
+
 static int run_test(const struct cli_args *args, struct escrow_err *err)
 {
     struct run run = {.json = cli_flag(args, "json"), .events = cli_flag(args, "events")};
     struct conf *conf = cli_conf(args, err);
     int status = -1;
-    if (conf && (run.trial = trial_open(conf, cli_flag(args, "flow"), err)) &&
+    if (conf && open_run(&run, conf, args, err) == 0 &&
         run_file(&run, args->word_count ? args->words[0] : NULL, err) == 0) {
         long long cases = run.cases, failed = run.failed;
         if (run.json)
@@ -297,10 +425,15 @@ static int run_test(const struct cli_args *args, struct escrow_err *err)
         status = failed ? EXIT_FOUND : EXIT_FINE;
     }
     trial_close(&run.trial);
+    simulation_close(&run.simulation);
     conf_free(&conf);
     buf_free(&run.wrapped);
-    buf_free(&run.changes);
-    buf_free(&run.faults);
+    for (size_t i = 0; i < run.room; i++) {
+        buf_free(&run.results[i].changes);
+        buf_free(&run.results[i].faults);
+        buf_free(&run.results[i].differences);
+    }
+    free(run.results);
     buf_free(&run.report);
     return status;
 }
@@ -309,6 +442,8 @@ static const struct cli_flag flags[] = {
     CLI_FLAG_CONFIG,
     {"flow", "NAME", "The flow of cases that name none."},
     {"events", NULL, "Take every object as a record's value, even one that looks like a case."},
+    {"simulate", NULL, "Also run the filters in the cluster, and show each difference."},
+    {"pipeline", "NAME", "With --simulate: run this pipeline of the cluster's instead."},
     CLI_FLAG_JSON,
     {0},
 };

@@ -35,15 +35,19 @@ struct trial {
     struct rules *rules;
     struct map **maps;                  /* one for each flow */
     struct body_filters *proxy_filters; /* or NULL */
+    struct simulation *simulation;      /* or NULL */
+    int64_t number;                     /* of the case */
     struct doc *doc;
     struct buf texts[TEXT_COUNT];
     struct failure failure;
 };
 
-struct trial *trial_open(const struct conf *conf, const char *flow, struct escrow_err *err)
+struct trial *trial_open(const struct conf *conf, const char *flow, struct simulation *simulation,
+                         struct escrow_err *err)
 {
     struct trial *trial = mem_zalloc(1, sizeof *trial);
     trial->conf = conf;
+    trial->simulation = simulation;
     trial->default_flow = flow                               ? flow
                           : conf->flow_count == 1            ? conf->flows[0].name
                           : !conf->flow_count && conf->proxy ? PROXY_FLOW
@@ -75,6 +79,13 @@ void trial_close(struct trial **trial)
     free((*trial)->maps);
     free(*trial);
     *trial = NULL;
+}
+
+bool trial_reads_text(const struct trial *trial)
+{
+    struct escrow_err ignored;
+    const struct conf_flow *flow = conf_flow_named(trial->conf, trial->default_flow, &ignored);
+    return flow && str_is(str_of(flow->format), "text");
 }
 
 /* ---- Reading a case ---- */
@@ -344,6 +355,8 @@ static int try_record(struct trial *trial, const struct conf_flow *flow, struct 
     for (size_t i = 0; i < count; i++) {
         struct mapped change;
         map_change(map, i, &change);
+        if (trial->simulation)
+            simulation_add(trial->simulation, map, &change, trial->number);
         buf_add(out, i ? STR(",") : STR(""));
         settle(trial, map, subject, &change, out);
     }
@@ -398,6 +411,11 @@ int trial_run(struct trial *trial, str test_case, int64_t number, struct buf *ch
     bool is_proxy = subject.flow && strcmp(subject.flow, PROXY_FLOW) == 0;
     if (!flow && !is_proxy && !error.ptr)
         return -1;
+    if (trial->simulation &&
+        (!flow || !filters_exist(map_filters(trial->maps[flow - trial->conf->flows]))))
+        return err_set(err, "--simulate compares a flow's `filters`, and %s has none",
+                       subject.flow ? subject.flow : "this case");
+    trial->number = number;
     /* A replay decodes and filters such a record anew, and the config may be mended by now. */
     bool anew = error.ptr && (is_proxy || (flow && !flow->avro)) && record.value.ptr &&
                 (trial->failure.class == FAILURE_DECODE || trial->failure.class == FAILURE_FILTER);

@@ -2,14 +2,18 @@
 #ifndef CLI_TRIAL_H
 #define CLI_TRIAL_H
 
-#include "map/map.h"
+#include "cli/simulate.h"
 #include "rules/rules.h"
 
 struct trial;
 
-/* Opens the rules and every flow's map. `flow` is for cases that name none, and may be NULL. */
-struct trial *trial_open(const struct conf *conf, const char *flow, struct escrow_err *err);
+/* Opens the rules and every flow's map. `flow` is for cases that name none, and may be NULL. So may
+ * `simulation`, which is given each filtered change. */
+struct trial *trial_open(const struct conf *conf, const char *flow, struct simulation *simulation,
+                         struct escrow_err *err);
 void trial_close(struct trial **trial);
+/* Whether the flow of cases that name none has format = "text". */
+bool trial_reads_text(const struct trial *trial);
 /* Whether a span is written as a case, and not as a bare event. */
 bool trial_is_case(str span);
 /*

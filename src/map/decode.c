@@ -4,6 +4,7 @@
 
 #include "base/err.h"
 #include "base/mem.h"
+#include "map/explode.h"
 #include "plugin/emitted.h"
 #include "plugin/host.h"
 #include "json/span.h"
@@ -12,6 +13,7 @@ struct decoder {
     struct instance unpacker, plugin; /* closed when there is none; `json` needs no plugin */
     char *unpacker_options, *plugin_options;
     struct emitted emitted;
+    struct explode explode;
     struct doc *doc;
     bool first_is_loaded; /* `doc` has the first event's row, unedited */
     /* Of a record that gave no events. */
@@ -42,7 +44,8 @@ struct decoder *decoder_open(const struct conf *conf, const struct conf_flow *fl
 {
     struct decoder *decoder = mem_zalloc(1, sizeof *decoder);
     decoder->doc = doc_new();
-    if (open_plugins(decoder, conf, flow, err) < 0)
+    if (open_plugins(decoder, conf, flow, err) < 0 ||
+        explode_open(&decoder->explode, flow, err) < 0)
         decoder_close(&decoder);
     return decoder;
 }
@@ -57,6 +60,7 @@ void decoder_close(struct decoder **decoder_inout)
     free(decoder->plugin_options);
     free(decoder->unpacker_options);
     emitted_free(&decoder->emitted);
+    explode_close(&decoder->explode);
     doc_free(&decoder->doc);
     free(decoder);
     *decoder_inout = NULL;
@@ -156,6 +160,11 @@ int decoder_read(struct decoder *decoder, const struct record *record, size_t *c
         decoder->unpacker.plugin || decoder->plugin.plugin
             ? read_by_plugins(decoder, host_record(record))
             : read_json(decoder, record->key, record->flags & RECORD_JSON_KEY, record->value);
+    if (verdict == ESCROW_KEEP && decoder->explode.wanted)
+        verdict = refuse(
+            decoder,
+            explode_events(&decoder->explode, &decoder->emitted, DECODER_MAX_EVENTS, &decoder->err),
+            "explode", STR_ABSENT, false);
     if (verdict == ESCROW_KEEP)
         verdict = check_rows(decoder);
     *count_out = verdict == ESCROW_KEEP ? decoder->emitted.count : 0;

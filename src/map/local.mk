@@ -1,5 +1,6 @@
 libescrow_a_SOURCES += \
 	src/map/decode.c src/map/decode.h \
+	src/map/explode.c src/map/explode.h \
 	src/map/map.c src/map/map.h \
 	src/map/template.c src/map/template.h
 

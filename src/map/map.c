@@ -28,7 +28,9 @@ static const char *const template_names[] = {"index", "id_prefix", "routing", "p
 struct map {
     const struct conf_flow *flow;
     bool keyed, deletes_dropped;
-    bool late_index; /* keyed, yet its index depends on the filtered document */
+    bool late_index;           /* keyed, yet its index depends on the filtered document */
+    bool stamps;               /* the decoder adds the record's time */
+    struct conf_flow decoding; /* the flow as its decoder sees it */
     struct decoder *decoder;
     struct filters filters;
     const struct metadata *metadata; /* the filters' */
@@ -44,8 +46,9 @@ struct map {
     struct buf excerpt_headers;
     struct event event;
     struct mapped *mapped;
+    struct map_input input;
     bool filtered; /* the filters have kept it, so `metadata` is about it */
-    struct buf filled[TEMPLATE_COUNT], id, mended;
+    struct buf filled[TEMPLATE_COUNT], offered[TEMPLATE_COUNT], id, mended;
     struct failure failure;
 };
 
@@ -70,19 +73,34 @@ static int open_templates(struct map *map, struct escrow_err *err)
     return 0;
 }
 
+/* Pipelines for logs count on the `@timestamp` that every shipper adds to a line. */
+static int open_decoder(struct map *map, const struct conf *conf, struct escrow_err *err)
+{
+    struct conf_flow *flow = &map->decoding;
+    *flow = *map->flow;
+    bool is_text = str_is(str_of(flow->format), "text");
+    flow->decoder = is_text && !flow->decoder ? json_object() : json_copy(flow->decoder);
+    if (is_text && !flow->id)
+        return err_set(err, "id: is required; write id = \"position\" if each line is an event");
+    if (is_text && map->metadata->names_timestamp && !json_object_get(flow->decoder, "timestamp"))
+        json_object_set_new(flow->decoder, "timestamp", json_true());
+    map->stamps = is_text && json_is_true(json_object_get(flow->decoder, "timestamp"));
+    return (map->decoder = decoder_open(conf, flow, err)) ? 0 : -1;
+}
+
 struct map *map_open(const struct conf *conf, const struct conf_flow *flow, struct escrow_err *err)
 {
     struct map *map = mem_zalloc(1, sizeof *map);
     map->flow = flow;
     map->keyed = conf_flow_keyed(flow);
     map->deletes_dropped = map->keyed && strcmp(flow->on_drop, "delete") == 0;
-    if (open_templates(map, err) < 0 || !(map->decoder = decoder_open(conf, flow, err)) ||
-        filters_open(&map->filters, conf, flow, err) < 0) {
+    map->metadata = filters_metadata(&map->filters);
+    if (open_templates(map, err) < 0 || filters_open(&map->filters, conf, flow, err) < 0 ||
+        open_decoder(map, conf, err) < 0) {
         err_prepend(err, "%s: flow %s", conf->path, flow->name);
         map_close(&map);
         return NULL;
     }
-    map->metadata = filters_metadata(&map->filters);
     map->late_index |= map->keyed && map_filters_may_set(map, METADATA_INDEX);
     return map;
 }
@@ -94,6 +112,7 @@ void map_close(struct map **map_inout)
         return;
     for (int i = 0; i < TEMPLATE_COUNT; i++) {
         buf_free(&map->filled[i]);
+        buf_free(&map->offered[i]);
         template_free(&map->templates[i]);
     }
     buf_free(&map->id);
@@ -102,8 +121,14 @@ void map_close(struct map **map_inout)
     failure_clear(&map->failure);
     filters_close(&map->filters);
     decoder_close(&map->decoder);
+    json_decref(map->decoding.decoder);
     free(map);
     *map_inout = NULL;
+}
+
+const struct map_input *map_input(const struct map *map)
+{
+    return &map->input;
 }
 
 const struct filters *map_filters(const struct map *map)
@@ -141,14 +166,15 @@ static void lower(struct buf *text)
         text->ptr[i] = (char)tolower((unsigned char)text->ptr[i]);
 }
 
-static int fill_template(struct map *map, int which, str *text_out, struct escrow_err *err)
+static int fill_template(struct map *map, int which, struct buf *scratch, str *text_out,
+                         struct escrow_err *err)
 {
     const struct template *template = map->templates[which];
-    if (template_fill(template, map->record, &map->event, &map->filled[which], text_out, err) < 0)
+    if (template_fill(template, map->record, &map->event, scratch, text_out, err) < 0)
         return -1;
     if (which == INDEX && template_uses(template) & TEMPLATE_TOPIC &&
         !(template_uses(template) & TEMPLATE_KEY))
-        lower(&map->filled[which]);
+        lower(scratch);
     return 0;
 }
 
@@ -161,7 +187,7 @@ static bool fill(struct map *map, int which, str *text_out)
     }
     if (!map->templates[which])
         return true;
-    if (fill_template(map, which, text_out, &err) < 0) {
+    if (fill_template(map, which, &map->filled[which], text_out, &err) < 0) {
         err_prepend(&err, "cannot fill in `%s`", template_names[which]);
         return refuse(map, "template", err.text);
     }
@@ -301,11 +327,12 @@ static bool find_version(struct map *map)
 static void apply_filters(struct map *map)
 {
     struct mapped *mapped = map->mapped;
-    str place[METADATA_COUNT] = {[METADATA_ID] = mapped->id};
+    str *place = map->input.place;
+    map->input = (struct map_input){mapped->body, {[METADATA_ID] = mapped->id}};
     struct escrow_err ignored;
     for (int i = 0; i < TEMPLATE_COUNT && map->metadata->named; i++)
         if (i != ID_PREFIX && map->metadata->named & 1U << i && map->templates[i] &&
-            (fill_template(map, i, &place[i], &ignored) < 0 || !place[i].len))
+            (fill_template(map, i, &map->offered[i], &place[i], &ignored) < 0 || !place[i].len))
             place[i] = STR_ABSENT;
     mapped->verdict =
         filters_apply_to(&map->filters, map->record, &map->event, place, &map->failure);
@@ -323,9 +350,11 @@ static void map_event(struct map *map, uint32_t ordinal)
         .is_delete = event->is_delete,
         .version = -1,
         .unchanged = event->unchanged,
+        .depends = map->stamps && map->record->flags & RECORD_TIMELESS ? ESCROW_ON_CLOCK : 0,
         .failure = &map->failure,
     };
     map->filtered = false;
+    map->input.body = STR_ABSENT;
     if (!event->is_delete)
         mapped->body = doc_text(event->doc);
     if (!map->keyed && event->is_delete) {
@@ -373,6 +402,7 @@ void map_change(struct map *map, size_t ordinal, struct mapped *mapped_out)
     assert(map->decoded != ESCROW_WAIT && ordinal == 0);
     *mapped_out = (struct mapped){.verdict = map->decoded, .version = -1, .failure = &map->failure};
     map->filtered = false;
+    map->input.body = STR_ABSENT;
     map->event = decoder_failed_key(map->decoder);
     /* With an identity, a later change can supersede it. */
     if (map->decoded == ESCROW_FAIL && !map->late_index)

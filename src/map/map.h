@@ -26,6 +26,12 @@ struct mapped {
     const struct failure *failure; /* unless the verdict is KEEP */
 };
 
+/* What the filters were given. */
+struct map_input {
+    str body;                  /* absent when they did not run */
+    str place[METADATA_COUNT]; /* absent unless they name it */
+};
+
 /* Checks the templates and opens the plugins. `conf` and `flow` outlive the map. */
 struct map *map_open(const struct conf *conf, const struct conf_flow *flow, struct escrow_err *err);
 void map_close(struct map **map);
@@ -55,6 +61,8 @@ bool map_index_of(const struct map *map, str topic, struct buf *index_out);
  * and several records may then have one ID.
  */
 bool map_filters_may_set(const struct map *map, enum metadata_name name);
+/* Of the last change. */
+const struct map_input *map_input(const struct map *map);
 const struct filters *map_filters(const struct map *map);
 json_t *map_filter_counters(const struct map *map);
 

@@ -24,3 +24,7 @@ CLEANFILES += escrow.pc
 escrow.pc: escrow.pc.in Makefile
 	$(AM_V_GEN)sed -e 's|[@]includedir@|$(includedir)|' -e 's|[@]plugindir@|$(plugindir)|' \
 		-e 's|[@]VERSION@|$(VERSION)|' $(srcdir)/escrow.pc.in >$@
+
+FUZZERS += tests/fuzz/fuzz_pipeline_file
+tests_fuzz_fuzz_pipeline_file_SOURCES = tests/fuzz/fuzz_pipeline_file.c
+tests_fuzz_fuzz_pipeline_file_LDFLAGS = $(AM_LDFLAGS) -fsanitize=fuzzer

@@ -22,7 +22,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (!trial) {
         str source = STR("return { elastic = { urls = 'http://a' }, flows = { { name = 'a', id = "
                          "'key', kafka = { brokers = 'b', topics = 't' } } } }");
-        trial = trial_open(conf_from_text("/escrow.lua", source, &err), NULL, &err);
+        trial = trial_open(conf_from_text("/escrow.lua", source, &err), NULL, NULL, &err);
     }
     str span = valid((str){(const char *)data, size});
     struct buf changes = {0};

@@ -51,7 +51,8 @@ def test_the_editor_annotations_name_every_global(escrow):
     given = set(change_of(escrow, {"error": {"class": "other"}})["why"].split())
     annotations = (ROOT / "lua" / "annotations.lua").read_text()
     annotated = set(re.findall(r"^(?:function )?(\w+)(?:\(| =)", annotations, re.M))
-    assert annotated == given - set(standard.split()) | {"env", "file", "fail"}
+    assert annotated == given - set(standard.split()) | {
+        "env", "file", "fail", "regex", "parse_date", "format_date", "hash"}
 
 
 def test_a_value_comes_from_the_environment_or_a_file(escrow):
