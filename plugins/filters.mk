@@ -166,4 +166,4 @@ tests_fuzz_fuzz_processors_SOURCES = tests/fuzz/fuzz_processors.c \
 tests_fuzz_fuzz_processors_CPPFLAGS = $(tests_fuzz_fuzz_filters_CPPFLAGS)
 tests_fuzz_fuzz_processors_LDFLAGS = $(tests_fuzz_fuzz_filters_LDFLAGS)
 tests_fuzz_fuzz_processors_LDADD = $(tests_fuzz_fuzz_filters_LDADD)
-EXTRA_DIST += tests/fuzz/corpus/processors
+EXTRA_DIST += tests/fuzz/corpus/filters tests/fuzz/corpus/processors

@@ -17,7 +17,7 @@ struct append {
     struct field field;
     struct value value;
     bool allow_duplicates;
-    struct escrow_buf list; /* without its closing bracket until it is complete */
+    struct escrow_buf list, scratch;
 };
 
 static bool equal(str a, str b)
@@ -45,20 +45,24 @@ static bool holds(str list, str value)
     return false;
 }
 
-/* Adds a value, or the elements of a list. True if that was anything. */
-static bool add(struct escrow_buf *list, str values, bool allow_duplicates)
+/* Those of the values that are not in `old`, each once; or absent. */
+static str new_values(struct append *append, str old, str values)
 {
-    size_t before = list->len;
+    struct escrow_buf *list = &append->list;
     bool several = escrow_kind_of(values) == ESCROW_ARRAY;
     struct escrow_scan scan = elements_of(values);
+    list->len = 0;
+    escrow_buf_add_char(list, '[');
     for (str value = several ? next_element(&scan) : values; value.ptr;
          value = several ? next_element(&scan) : ESCROW_NONE) {
-        if (allow_duplicates || !holds(escrow_buf_str(list), value)) {
-            add_separator(list);
-            escrow_buf_add(list, value);
-        }
+        if ((escrow_kind_of(old) == ESCROW_ARRAY ? holds(old, value) : equal(old, value)) ||
+            (list->len > 1 && holds(escrow_buf_str(list), value)))
+            continue;
+        add_separator(list);
+        escrow_buf_add(list, value);
     }
-    return list->len > before;
+    escrow_buf_add_char(list, ']');
+    return list->len > 2 ? escrow_buf_str(list) : ESCROW_NONE;
 }
 
 static int apply(void *self, struct escrow_change *change, struct escrow_err *err)
@@ -67,16 +71,11 @@ static int apply(void *self, struct escrow_change *change, struct escrow_err *er
     str path = field_path(&append->field, change, err);
     if (!path.ptr)
         return ESCROW_FAIL;
-    str old = host->get(change, path);
-    append->list.len = 0;
-    escrow_buf_add_char(&append->list, '[');
-    add(&append->list, old, true);
-    bool allow_duplicates = append->allow_duplicates || !old.ptr;
-    if (!add(&append->list, value_render(&append->value, change), allow_duplicates) &&
-        !allow_duplicates)
+    str values = value_render(&append->value, change);
+    str old = append->allow_duplicates ? ESCROW_NONE : host->get(change, path);
+    if (old.ptr && !(values = new_values(append, old, values)).ptr)
         return ESCROW_KEEP;
-    escrow_buf_add_char(&append->list, ']');
-    return host->set(change, path, escrow_buf_str(&append->list), err);
+    return append_values(change, path, values, &append->scratch, err);
 }
 
 static void close_append(void *self)
@@ -85,6 +84,7 @@ static void close_append(void *self)
     field_free(&append->field);
     value_free(&append->value);
     free(append->list.ptr);
+    free(append->scratch.ptr);
     free(append);
 }
 

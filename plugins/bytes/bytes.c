@@ -51,6 +51,21 @@ static int to_bytes(struct edit *edit, str value, struct escrow_err *err)
     return 0;
 }
 
+/* A single size is set as a long, which is what scripts get in the cluster. */
+static int apply(void *self, struct escrow_change *change, struct escrow_err *err)
+{
+    struct edit *edit = self;
+    int64_t bytes;
+    str value;
+    int found = edit_read_value(edit, change, &value, err);
+    if (found <= 0)
+        return found;
+    if (escrow_kind_of(value) == ESCROW_STRING &&
+        read_size(string_text(value, &edit->text), &edit->scratch, &bytes))
+        return host->set_long(change, escrow_buf_str(&edit->target), bytes, err);
+    return edit_apply_to(edit, value, change, err);
+}
+
 static int open_bytes(const struct escrow_host *table, const struct escrow_config *config,
                       void **self_out, struct escrow_err *err)
 {
@@ -63,6 +78,6 @@ const struct escrow_plugin escrow_plugin = {
     .summary = "Turns a size such as 1kb into its number of bytes.",
     .options = options,
     .open = open_bytes,
-    .apply = edit_apply,
+    .apply = apply,
     .close = edit_close,
 };

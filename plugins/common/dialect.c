@@ -432,11 +432,25 @@ static int read_flags(struct parser *parser)
     return 0;
 }
 
+static int read_atom(struct parser *parser);
+
+/* After "(?~". Oniguruma's (?~x) is any text without an x. */
+static int read_absence(struct parser *parser)
+{
+    add_text(parser->out, "(?:(?:(?!");
+    if (parser->at < parser->end && *parser->at != '(' && read_atom(parser) < 0)
+        return -1;
+    add_text(parser->out, ")(?s:.))*)");
+    return take(parser, ")") ? 0 : refuse(parser, "(?~ takes one character, class or reference");
+}
+
 /* After the opening parenthesis. */
 static int read_group(struct parser *parser)
 {
     const char *start = parser->at - 1;
     bool extended = parser->extended;
+    if (!parser->java && take(parser, "?~"))
+        return read_absence(parser);
     if (!take(parser, "?")) {
         parser->groups += parser->plain_groups_capture;
         add_text(parser->out, parser->plain_groups_capture ? "(" : "(?:");

@@ -94,11 +94,14 @@ int edit_write(struct edit *edit, struct escrow_change *change, struct escrow_er
 
 int edit_apply(void *self, struct escrow_change *change, struct escrow_err *err)
 {
-    struct edit *edit = self;
     str value;
-    int found = edit_read_value(edit, change, &value, err);
-    if (found <= 0)
-        return found;
+    int found = edit_read_value(self, change, &value, err);
+    return found <= 0 ? found : edit_apply_to(self, value, change, err);
+}
+
+int edit_apply_to(struct edit *edit, str value, struct escrow_change *change,
+                  struct escrow_err *err)
+{
     edit->result.len = 0;
     bool several = edit->each_element && escrow_kind_of(value) == ESCROW_ARRAY;
     if ((several ? edit_elements(edit, value, err) : edit->function(edit, value, err)) < 0)

@@ -45,6 +45,9 @@ int edit_read_value(struct edit *edit, struct escrow_change *change, str *value_
 /* The same for a string's text, which is terminated and in `edit->text`. */
 int edit_read_text(struct edit *edit, struct escrow_change *change, str *text_out,
                    struct escrow_err *err);
+/* The rest of edit_apply(), for a value that has been read. */
+int edit_apply_to(struct edit *edit, str value, struct escrow_change *change,
+                  struct escrow_err *err);
 /* Sets the target to `edit->result`. */
 int edit_write(struct edit *edit, struct escrow_change *change, struct escrow_err *err);
 /* A string's text, in `edit->text`; absent, with `err` filled, for any other value. */

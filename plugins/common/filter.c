@@ -44,39 +44,30 @@ str string_text(str span, struct escrow_buf *scratch)
     return escrow_buf_str(scratch);
 }
 
-int set_string(struct escrow_change *change, str path, str text, struct escrow_buf *scratch,
-               struct escrow_err *err)
-{
-    scratch->len = 0;
-    host->quote(text, scratch);
-    return host->set(change, path, escrow_buf_str(scratch), err);
-}
-
-/* Adds a value, or the elements of a list. */
-static void add_values(struct escrow_buf *list, str values)
-{
-    if (escrow_kind_of(values) == ESCROW_ARRAY) {
-        struct escrow_scan scan = elements_of(values);
-        if (!host->scan_element(&scan))
-            return;
-        values = (str){values.ptr + 1, values.len - 2};
-    }
-    add_separator(list);
-    escrow_buf_add(list, values);
-}
-
-int set_or_append(struct escrow_change *change, str path, str json, struct escrow_buf *scratch,
+int append_values(struct escrow_change *change, str path, str values, struct escrow_buf *scratch,
                   struct escrow_err *err)
 {
-    str old = host->get(change, path);
-    if (!old.ptr)
-        return host->set(change, path, json, err);
+    enum escrow_kind kind = host->kind(change, path);
+    if (kind == ESCROW_ABSENT && escrow_kind_of(values) == ESCROW_ARRAY)
+        return host->set(change, path, values, err);
     scratch->len = 0;
-    escrow_buf_add_char(scratch, '[');
-    add_values(scratch, old);
-    add_values(scratch, json);
-    escrow_buf_add_char(scratch, ']');
-    return host->set(change, path, escrow_buf_str(scratch), err);
+    escrow_buf_add(scratch, values); /* which may point into the document */
+    size_t list = scratch->len;
+    if (kind != ESCROW_ARRAY) {
+        escrow_buf_add_char(scratch, '[');
+        escrow_buf_add(scratch, host->get(change, path));
+        escrow_buf_add_char(scratch, ']');
+        if (host->set(change, path, rest_of(escrow_buf_str(scratch), list), err) < 0)
+            return -1;
+    }
+    values = (str){scratch->ptr, list};
+    if (escrow_kind_of(values) != ESCROW_ARRAY)
+        return host->append(change, path, values, err);
+    struct escrow_scan scan = elements_of(values);
+    for (str value; (value = next_element(&scan)).ptr;)
+        if (host->append(change, path, value, err) < 0)
+            return -1;
+    return 0;
 }
 
 const struct escrow_value *option_if_any(const struct escrow_config *config, const char *name)

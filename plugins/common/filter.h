@@ -91,11 +91,9 @@ void add_name(struct escrow_buf *json, str name);
 void add_string_member(struct escrow_buf *json, const char *name, str text);
 /* A string's text: part of the span itself when it has no escapes, or else in `scratch`. */
 str string_text(str span, struct escrow_buf *scratch);
-/* Sets a field to a string. */
-int set_string(struct escrow_change *change, str path, str text, struct escrow_buf *scratch,
-               struct escrow_err *err);
-/* Sets a field that is missing. One that exists becomes a list, and gains the value or values. */
-int set_or_append(struct escrow_change *change, str path, str json, struct escrow_buf *scratch,
+/* Adds a value, or the elements of a list, to a field. A single value there becomes a list first.
+ */
+int append_values(struct escrow_change *change, str path, str values, struct escrow_buf *scratch,
                   struct escrow_err *err);
 /* Whether an option that is a list of strings has this one. */
 bool is_listed(const struct escrow_value *list, str text);

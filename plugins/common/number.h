@@ -1,12 +1,25 @@
-/* From text to a JSON number, by Java's rules. */
+/* Numbers with Java's types, which JSON does not have but scripts tell apart. */
 #ifndef COMMON_NUMBER_H
 #define COMMON_NUMBER_H
 
 #include "common/filter.h"
 
-/* False unless it is a decimal integer of the signed type whose largest is `most`. */
-bool number_add_whole(str text, int64_t most, struct escrow_buf *out);
-/* `text` is terminated. JSON has no NaN or Infinity, so like the cluster it writes strings. */
-bool number_add_real(str text, bool single, struct escrow_buf *out);
+struct number {
+    enum number_type {
+        NUMBER_INT,
+        NUMBER_LONG,
+        NUMBER_FLOAT,
+        NUMBER_DOUBLE
+    } type;
+    int64_t whole;
+    double real;
+};
+
+/* Integer.parseInt() and its like, of a terminated text. */
+bool number_parse(str text, enum number_type type, struct number *number_out);
+/* JSON has no NaN or Infinity, so like the cluster it writes strings. */
+void number_add(struct number number, struct escrow_buf *out);
+int number_set(struct escrow_change *change, str path, struct number number,
+               struct escrow_buf *scratch, struct escrow_err *err);
 
 #endif

@@ -12,47 +12,52 @@ static const struct escrow_option options[] = {
     {0},
 };
 
-/* Appends the JSON that a terminated text stands for, if it is of the type. */
-typedef bool converter(str text, struct escrow_buf *out);
+/* The first four are those of numbers. */
+enum type {
+    TYPE_INTEGER = NUMBER_INT,
+    TYPE_LONG = NUMBER_LONG,
+    TYPE_FLOAT = NUMBER_FLOAT,
+    TYPE_DOUBLE = NUMBER_DOUBLE,
+    TYPE_BOOLEAN,
+    TYPE_STRING,
+    TYPE_IP,
+    TYPE_AUTO,
+    TYPES
+};
+
+static const char *const type_names[TYPES] = {"integer", "long",   "float", "double",
+                                              "boolean", "string", "ip",    "auto"};
 
 struct convert {
     struct edit edit;
-    const char *type;
-    converter *converter;
+    enum type type;
 };
 
-static bool add_whole(str text, int64_t most, struct escrow_buf *out)
+/* A whole number may also be hexadecimal. */
+static bool read_number(str text, enum number_type type, struct number *number_out)
 {
     bool negative = starts_with(text, "-");
-    if (!starts_with(text, negative ? "-0x" : "0x"))
-        return number_add_whole(text, most, out);
+    if (type >= NUMBER_FLOAT || !starts_with(rest_of(text, negative), "0x"))
+        return number_parse(text, type, number_out);
     str digits = rest_of(text, negative + 2U);
     int64_t value;
-    if (strchr("+-", digits.ptr[0]) || !java_parse_long(digits, 16, &value) ||
-        value - negative > most)
+    if (strchr("+-", digits.ptr[0]) || !java_parse_long(digits, 16, &value))
         return false;
-    host->add_int(negative ? -value : value, out);
-    return true;
+    *number_out = (struct number){type, .whole = negative ? -value : value};
+    return type == NUMBER_LONG || number_out->whole == (int32_t)number_out->whole;
 }
 
-static bool to_integer(str text, struct escrow_buf *out)
+static bool to_number(struct convert *convert, str value, struct number *number_out)
 {
-    return add_whole(text, INT32_MAX, out);
-}
-
-static bool to_long(str text, struct escrow_buf *out)
-{
-    return add_whole(text, INT64_MAX, out);
-}
-
-static bool to_float(str text, struct escrow_buf *out)
-{
-    return number_add_real(text, true, out);
-}
-
-static bool to_double(str text, struct escrow_buf *out)
-{
-    return number_add_real(text, false, out);
+    if (convert->type <= TYPE_DOUBLE)
+        return read_number(java_text_in(&convert->edit.text, value),
+                           (enum number_type)convert->type, number_out);
+    if (convert->type != TYPE_AUTO || escrow_kind_of(value) != ESCROW_STRING)
+        return false;
+    str text = java_text_in(&convert->edit.text, value);
+    return read_number(text, NUMBER_INT, number_out) ||
+           read_number(text, NUMBER_LONG, number_out) ||
+           read_number(text, NUMBER_FLOAT, number_out);
 }
 
 static bool to_boolean(str text, struct escrow_buf *out)
@@ -64,52 +69,49 @@ static bool to_boolean(str text, struct escrow_buf *out)
     return true;
 }
 
-static bool to_string(str text, struct escrow_buf *out)
-{
-    host->quote(text, out);
-    return true;
-}
-
-static bool to_ip(str text, struct escrow_buf *out)
-{
-    struct address address;
-    return address_parse(text, &address) && to_string(text, out);
-}
-
-static bool to_auto(str text, struct escrow_buf *out)
-{
-    return to_boolean(text, out) || to_long(text, out) || to_float(text, out);
-}
-
 static int convert_one(struct edit *edit, str value, struct escrow_err *err)
 {
-    const struct convert *convert = (struct convert *)edit;
-    bool automatic = convert->converter == to_auto;
-    str text = java_text_in(&edit->text, value);
-    bool eligible =
-        automatic ? escrow_kind_of(value) == ESCROW_STRING : escrow_kind_of(value) != ESCROW_NULL;
-    if (eligible && convert->converter(text, &edit->result))
+    struct convert *convert = (struct convert *)edit;
+    enum type type = convert->type;
+    struct number number;
+    struct address address;
+    if (to_number(convert, value, &number)) {
+        number_add(number, &edit->result);
         return 0;
-    if (!automatic)
-        return escrow_fail(err, "unable to convert [%s] to %s", text.ptr, convert->type);
-    escrow_buf_add(&edit->result, value);
+    }
+    str text = java_text_in(&edit->text, value);
+    if ((type == TYPE_BOOLEAN || type == TYPE_AUTO) && to_boolean(text, &edit->result))
+        return 0;
+    if (type == TYPE_AUTO || (type == TYPE_IP && address_parse(text, &address)))
+        escrow_buf_add(&edit->result, value);
+    else if (type == TYPE_STRING && escrow_kind_of(value) != ESCROW_NULL)
+        host->quote(text, &edit->result);
+    else
+        return escrow_fail(err, "unable to convert [%s] to %s", text.ptr, type_names[type]);
     return 0;
+}
+
+static int apply(void *self, struct escrow_change *change, struct escrow_err *err)
+{
+    struct edit *edit = self;
+    struct number number;
+    str value;
+    int found = edit_read_value(edit, change, &value, err);
+    if (found <= 0)
+        return found;
+    if (to_number(self, value, &number))
+        return number_set(change, escrow_buf_str(&edit->target), number, &edit->result, err);
+    return edit_apply_to(edit, value, change, err);
 }
 
 static int open_convert(const struct escrow_host *table, const struct escrow_config *config,
                         void **self_out, struct escrow_err *err)
 {
-    static const struct {
-        const char *name;
-        converter *converter;
-    } types[] = {{"integer", to_integer}, {"long", to_long},       {"float", to_float},
-                 {"double", to_double},   {"boolean", to_boolean}, {"string", to_string},
-                 {"ip", to_ip},           {"auto", to_auto}};
     const char *type = escrow_value_of(config, "type")->text.ptr;
     size_t i = 0;
-    while (i < COUNT_OF(types) && strcasecmp(type, types[i].name) != 0)
+    while (i < TYPES && strcasecmp(type, type_names[i]) != 0)
         i++;
-    if (i == COUNT_OF(types))
+    if (i == TYPES)
         return escrow_fail(
             err, "type: \"%s\" is not integer, long, float, double, boolean, string, ip or auto",
             type);
@@ -118,8 +120,7 @@ static int open_convert(const struct escrow_host *table, const struct escrow_con
         return -1;
     convert->edit.function = convert_one;
     convert->edit.each_element = true;
-    convert->type = types[i].name;
-    convert->converter = types[i].converter;
+    convert->type = (enum type)i;
     return 0;
 }
 
@@ -129,6 +130,6 @@ const struct escrow_plugin escrow_plugin = {
     .summary = "Converts a value, or each in a list, to another type.",
     .options = options,
     .open = open_convert,
-    .apply = edit_apply,
+    .apply = apply,
     .close = edit_close,
 };

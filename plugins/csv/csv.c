@@ -37,7 +37,7 @@ static int apply(void *self, struct escrow_change *change, struct escrow_err *er
         if (cells_next(&csv->cells, &cell, err) < 0)
             return ESCROW_FAIL;
         if (cell.len)
-            result = set_string(change, path, cell, &csv->edit.result, err);
+            result = host->set_text(change, path, cell, err);
         else if (csv->empty_value.ptr)
             result = host->set(change, path, csv->empty_value, err);
     }

@@ -212,8 +212,8 @@ static int apply(void *self, struct escrow_change *change, struct escrow_err *er
             host->depends(change, ESCROW_ON_CLOCK);
         if (!write_date(date, moment, date->place))
             return escrow_fail(err, "the date [%s] is outside the years 1 to 9999", text.ptr);
-        return set_string(change, escrow_buf_str(&edit->target), escrow_buf_str(&edit->scratch),
-                          &edit->result, err);
+        return host->set_text(change, escrow_buf_str(&edit->target), escrow_buf_str(&edit->scratch),
+                              err);
     }
     return escrow_fail(err, "unable to parse date [%s]", text.ptr);
 }

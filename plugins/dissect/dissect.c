@@ -36,7 +36,7 @@ static int write_key(struct dissect *dissect, const struct key *key, struct escr
         }
         value = escrow_buf_str(&dissect->joined);
     }
-    return set_string(change, path, value, &dissect->edit.result, err);
+    return host->set_text(change, path, value, err);
 }
 
 static int apply(void *self, struct escrow_change *change, struct escrow_err *err)

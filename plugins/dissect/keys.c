@@ -18,7 +18,7 @@ static int parse_key(struct key *key, str text, struct escrow_err *err)
     static const char modifiers[] = "+?*&";
     key->skips_padding = ends_with(text, "->");
     key->name = (str){text.ptr, text.len - (key->skips_padding ? 2 : 0)};
-    if (!key->name.len) {
+    if (!key->name.len || text.ptr[0] == '?') {
         key->kind = KEY_SKIP;
         return 0;
     }

@@ -26,8 +26,8 @@ static int expand(struct expander *self, str name, struct escrow_change *change,
     escrow_buf_add_char(&self->from, '.');
     size_t parent_len = self->parent.len ? self->from.len : 0;
     path_add_member(&self->from, name);
-    str value = host->get(change, escrow_buf_str(&self->from));
-    if (!value.ptr)
+    str from = escrow_buf_str(&self->from);
+    if (host->kind(change, from) == ESCROW_ABSENT)
         return ESCROW_KEEP;
     if (path_from_name(&self->name, name, true, err) < 0)
         return ESCROW_FAIL;
@@ -35,10 +35,11 @@ static int expand(struct expander *self, str name, struct escrow_change *change,
     escrow_buf_add(&self->to, (str){self->from.ptr, parent_len});
     escrow_buf_add(&self->to, escrow_buf_str(&self->name));
     str to = escrow_buf_str(&self->to);
-    if ((self->override ? host->set(change, to, value, err)
-                        : set_or_append(change, to, value, &self->scratch, err)) < 0)
+    if (self->override || host->kind(change, to) == ESCROW_ABSENT)
+        return host->move(change, from, to, err);
+    if (append_values(change, to, host->get(change, from), &self->scratch, err) < 0)
         return ESCROW_FAIL;
-    host->remove(change, escrow_buf_str(&self->from));
+    host->remove(change, from);
     return ESCROW_KEEP;
 }
 
@@ -46,7 +47,7 @@ static int apply(void *instance, struct escrow_change *change, struct escrow_err
 {
     struct expander *self = instance;
     str parent = self->parent.len ? escrow_buf_str(&self->parent) : ESCROW_NONE;
-    enum escrow_kind kind = escrow_kind_of(host->get(change, parent));
+    enum escrow_kind kind = parent.ptr ? host->kind(change, parent) : ESCROW_OBJECT;
     if (kind == ESCROW_ABSENT)
         return path_missing(change, parent, err);
     if (kind != ESCROW_OBJECT)

@@ -24,13 +24,14 @@ static const struct escrow_option options[] = {
     {0},
 };
 
+/* The first four are those of numbers. */
 enum capture_type {
-    CAPTURE_STRING,
-    CAPTURE_INT,
-    CAPTURE_LONG,
-    CAPTURE_FLOAT,
-    CAPTURE_DOUBLE,
-    CAPTURE_BOOLEAN
+    CAPTURE_INT = NUMBER_INT,
+    CAPTURE_LONG = NUMBER_LONG,
+    CAPTURE_FLOAT = NUMBER_FLOAT,
+    CAPTURE_DOUBLE = NUMBER_DOUBLE,
+    CAPTURE_BOOLEAN,
+    CAPTURE_STRING
 };
 
 struct capture {
@@ -68,7 +69,7 @@ struct grok {
 /* A group's name is the field; or NAME:field; or NAME:field:type, where an unknown type is text. */
 static str split_name(str name, enum capture_type *type_out)
 {
-    static const char *const types[] = {"string", "int", "long", "float", "double", "boolean"};
+    static const char *const types[] = {"int", "long", "float", "double", "boolean"};
     const char *end = name.ptr + name.len, *first = memchr(name.ptr, ':', name.len);
     const char *second = first ? memchr(first + 1, ':', (size_t)(end - first - 1)) : NULL;
     *type_out = CAPTURE_STRING;
@@ -212,52 +213,67 @@ static int find_winner(struct grok *grok, str text, size_t *index_out, struct es
     return found;
 }
 
-static int add_value(struct grok *grok, str text, enum capture_type type, struct escrow_err *err)
+static int read_number(struct grok *grok, str text, enum capture_type type,
+                       struct number *number_out, struct escrow_err *err)
 {
-    struct escrow_buf *out = &grok->edit.result;
-    if (type == CAPTURE_STRING) {
-        host->quote(text, out);
-        return 0;
-    }
-    if (type == CAPTURE_BOOLEAN) {
-        add_text(out, text.len == 4 && strncasecmp(text.ptr, "true", 4) == 0 ? "true" : "false");
-        return 0;
-    }
     grok->scratch.len = 0;
     escrow_buf_add(&grok->scratch, text);
-    text = terminated(&grok->scratch);
-    if (type >= CAPTURE_FLOAT
-            ? number_add_real(text, type == CAPTURE_FLOAT, out)
-            : number_add_whole(text, type == CAPTURE_INT ? INT32_MAX : INT64_MAX, out))
+    if (number_parse(terminated(&grok->scratch), (enum number_type)type, number_out))
         return 0;
-    return escrow_fail(err, "For input string: \"%s\"", text.ptr);
+    return escrow_fail(err, "For input string: \"%s\"", grok->scratch.ptr);
 }
 
+static str boolean_of(str text)
+{
+    return text_of(text.len == 4 && strncasecmp(text.ptr, "true", 4) == 0 ? "true" : "false");
+}
+
+static int set_single(struct grok *grok, str path, str text, enum capture_type type,
+                      struct escrow_change *change, struct escrow_err *err)
+{
+    struct number number;
+    if (type == CAPTURE_STRING)
+        return host->set_text(change, path, text, err);
+    if (type == CAPTURE_BOOLEAN)
+        return host->set(change, path, boolean_of(text), err);
+    return read_number(grok, text, type, &number, err) < 0
+               ? -1
+               : number_set(change, path, number, &grok->scratch, err);
+}
+
+static int add_element(struct grok *grok, str path, str text, enum capture_type type,
+                       struct escrow_change *change, struct escrow_err *err)
+{
+    struct escrow_buf *json = &grok->edit.result;
+    struct number number;
+    json->len = 0;
+    if (type == CAPTURE_STRING)
+        host->quote(text, json);
+    else if (type == CAPTURE_BOOLEAN)
+        escrow_buf_add(json, boolean_of(text));
+    else if (read_number(grok, text, type, &number, err) == 0)
+        number_add(number, json);
+    else
+        return -1;
+    return append_values(change, path, escrow_buf_str(json), &grok->scratch, err);
+}
+
+/* A second value makes a list. */
 static int fill(struct grok *grok, const struct regex *regex, const struct target *target,
                 struct escrow_change *change, struct escrow_err *err)
 {
-    struct escrow_buf *list = &grok->edit.result;
     const struct capture *taken = NULL;
-    bool several = false;
-    list->len = 0;
-    escrow_buf_add_char(list, '[');
     for (size_t i = 0; i < target->count; i++) {
         const struct capture *capture = &target->captures[i];
         str text = regex_group(regex, capture->group);
         if (!text.ptr || (taken && !grok->capture_all && same_bytes(taken->name, capture->name)))
             continue;
-        several = taken;
-        taken = capture;
-        add_separator(list);
-        if (add_value(grok, text, capture->type, err) < 0)
+        if ((taken ? add_element : set_single)(grok, escrow_buf_str(&target->path), text,
+                                               capture->type, change, err) < 0)
             return -1;
+        taken = capture;
     }
-    if (!taken)
-        return 0;
-    if (several)
-        escrow_buf_add_char(list, ']');
-    return host->set(change, escrow_buf_str(&target->path), rest_of(escrow_buf_str(list), !several),
-                     err);
+    return 0;
 }
 
 static int apply(void *self, struct escrow_change *change, struct escrow_err *err)

@@ -120,10 +120,13 @@ static int add_pair(struct kv *kv, str key, str value, struct escrow_change *cha
     kv->name.len -= key.len;
     if (result < 0)
         return -1;
+    str path = escrow_buf_str(&kv->path);
+    value = trim(&kv->values, trim(&kv->brackets, value));
+    if (host->kind(change, path) == ESCROW_ABSENT)
+        return host->set_text(change, path, value, err);
     kv->json.len = 0;
-    host->quote(trim(&kv->values, trim(&kv->brackets, value)), &kv->json);
-    return set_or_append(change, escrow_buf_str(&kv->path), escrow_buf_str(&kv->json), &kv->scratch,
-                         err);
+    host->quote(value, &kv->json);
+    return append_values(change, path, escrow_buf_str(&kv->json), &kv->scratch, err);
 }
 
 static int add_pairs(struct kv *kv, str path, struct escrow_change *change, struct escrow_err *err)

@@ -74,7 +74,7 @@ static int set_part(struct domains *self, struct escrow_change *change, const ch
         escrow_buf_add_char(&edit->scratch, '.');
     }
     add_text(&edit->scratch, name);
-    return set_string(change, escrow_buf_str(&edit->scratch), text, &edit->result, err);
+    return host->set_text(change, escrow_buf_str(&edit->scratch), text, err);
 }
 
 static int apply(void *instance, struct escrow_change *change, struct escrow_err *err)

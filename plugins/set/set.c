@@ -26,7 +26,7 @@ static int apply(void *self, struct escrow_change *change, struct escrow_err *er
     str path = field_path(&set->field, change, err), source = escrow_buf_str(&set->copy_from);
     if (!path.ptr)
         return ESCROW_FAIL;
-    if (!set->override && escrow_kind_of(host->get(change, path)) > ESCROW_NULL)
+    if (!set->override && host->kind(change, path) > ESCROW_NULL)
         return ESCROW_KEEP;
     str value = source.len ? host->get(change, source) : value_render(&set->value, change);
     if (set->ignore_empty && (escrow_kind_of(value) <= ESCROW_NULL || escrow_str_is(value, "\"\"")))

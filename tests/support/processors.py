@@ -73,7 +73,7 @@ ATOMS = ["a", "b", "c", "é", "1", " ", "-", ".", "\\.", "\\d", "\\w", "\\s", "\
          "\\h", "[ab]", "[^a]", "[a-c1]", "[^\\w ]", "[\\W1]", "[a[bé]]", "[^a[^b1]]", "[à-ÿ]",
          "[a-z&&[^b]]", "[\\w&&\\D]", "\\p{L}", "\\p{Alpha}", "\\P{Lower}", "\\x41", "\\n", "[]a]"]
 ONIGURUMA_ATOMS = ["[[:alpha:]]", "[^[:digit:][:space:]]", "[[:^upper:]]", "\\p{^Alpha}", "\\i", "{",
-                   "a{,2}", "b{1,2}+", "a{2}?", "(?m:.)", "(?i:a)", "(?x: a b )", "%{INT}", "\\Q"]
+                   "a{,2}", "b{1,2}+", "a{2}?", "(?m:.)", "(?i:a)", "(?x: a b )", "%{INT}", "(?~[ab])", "\\Q"]
 JAVA_ATOMS = ["\\Qa.\\E", "\\u00e9", "(?s:.)", "(?i)a", "a{1,2}+", "(?x: a b )", "\\0101", "\\v"]
 DATES = {
     "date_optional_time": ["%F", "%Y-%-m-%-dT%-H:%M", "%FT%T.%fZ"], "basic_date": ["%Y%m%d"],
@@ -164,7 +164,7 @@ class ProcessorDice(Dice):
                 self.texts(count, self.subject))
 
     def dissect(self, count):
-        keys = self.choices(["x", "y", "z.k", "+x", "+x/2", "+y/1", "?s", "", "y->", "->", "+x->"],
+        keys = self.choices(["x", "y", "z.k", "+x", "+x/2", "+y/1", "?s", "?", "", "y->", "->", "+x->"],
                             k=self.randint(0, 4)) + self.choice([["w"], ["w"], ["*r", "&r"]])
         self.shuffle(keys)
         marks = [self.choice([" ", " ", ",", ", ", "→", "] ["]) for _ in keys]
