@@ -199,7 +199,7 @@ static int read_escape(struct parser *parser, struct item *item)
         return read_utf16(parser, item);
     else if (letter == 'c' && parser->at < parser->end)
         item->code = parser->java ? take_character(parser) ^ 0x40 : take_character(parser) & 0x1f;
-    else if (parser->java ? isalpha((unsigned char)letter) : is_one_of(letter, "CM"))
+    else if (parser->java ? isalpha((unsigned char)letter) : is_one_of(letter, "CKM"))
         return escrow_fail(parser->err, "invalid regular expression: \\%c is not supported",
                            letter);
     return 0;

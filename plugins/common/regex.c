@@ -111,6 +111,8 @@ static int attempt(struct regex *regex, size_t first, size_t last, int64_t steps
     int code =
         pcre2_match(regex->codes[regex->form], (PCRE2_SPTR)regex->subject.ptr, regex->subject.len,
                     first, PCRE2_NO_UTF_CHECK, regex->match, regex->context);
+    if (code >= 0 && regex->bounds[0] > last) /* the JIT passes a limit inside a character */
+        return PCRE2_ERROR_NOMATCH;
     if (code != PCRE2_ERROR_JIT_STACKLIMIT || regex->stack)
         return code;
     if (!(regex->stack = pcre2_jit_stack_create(32768, STACK_BYTES, NULL)))

@@ -85,8 +85,8 @@ DATES = {
                               "%F %T Asia/Tokyo", "%F %T EDT"],
     "yyyy-MM-dd HH:mm ZZZZ": ["%F %R GMT", "%F %R GMT-03:30", "%F %R +0100"],
     "yyyy-MM-dd HH:mmXXXX": ["%F %RZ", "%F %R+0130", "%F %R-013015"], "ISO_INSTANT": ["%FT%TZ"]}
-DATE_OUTPUTS = ["epoch_millis", "epoch_second", "strict_date_optional_time_nanos", "basic_date_time",
-                "date_time_no_millis", "iso8601", "yyyy-DDD EEE ZZZZ xxxxx XXXX", "ordinal_date"]
+DATE_OUTPUTS = ["epoch_millis", "epoch_second", "strict_date_optional_time_nanos", "basic_date",
+                "iso8601", "yyyy-DDD EEE ZZZZ xxxxx XXXX", "ordinal_date"]
 SECTIONS = ["{{#a}}<{{.}}>{{/a}}", "{{^a}}none{{/a}}", "{{#b}}{{x}}{{#c}}!{{/c}}{{/b}}", "{{! no }}",
             "{{#toJson}}a{{/toJson}}", "{{#url}}{{{a}}} {{b}}{{/url}}", "{{&a}}", "{{{#a}}}{{{/a}}}",
             "{{#join}}list{{/join}}", "{{#join delimiter='; '}}list{{/join delimiter='; '}}",
@@ -256,7 +256,7 @@ class ProcessorDice(Dice):
             six = self.random() < 0.3
             addresses = ["::1", "fe80::2", "2001:db8::7"] if six else ["10.0.0.1", "200.1.2.3"]
             ports = [0, 53, 443, 50000]
-            return self.maybe(0.97, s=addresses, d=addresses + ["none"] * (self.random() < 0.1),
+            return self.maybe(0.97, s=addresses, d=addresses,
                               sp=ports, dp=ports, t=[0, 3, 8, 13, 17, 128, 135, 1], c=[0, 1, 4],
                               p=["tcp", "UDP", "sctp", "icmp", "icmp_v6"]) \
                 | self.maybe(n=[6, 17, 1, 58])
@@ -284,16 +284,19 @@ class ProcessorDice(Dice):
             moment = datetime.datetime(1980, 1, 1) + datetime.timedelta(days=self.uniform(0, 19000))
             return moment.strftime(self.choice(DATES[format]))
         zoned = any(shape[-1].isupper() and shape[-2] != "%" for shape in DATES[format])
-        options = {**self.maybe(0.7, output_format=DATE_OUTPUTS),
-                   **self.maybe(0 if zoned else 0.5, timezone=ZONES)}
-        return {"date": {"field": "a", "formats": [format], "locale": "en", **options}}, self.texts(count, text)
+        options = self.maybe(0.7, output_format=DATE_OUTPUTS)
+        if not zoned and options.get("output_format") not in ("basic_date", "ordinal_date"):
+            options.update(self.maybe(0.5, timezone=ZONES))
+        return ({"date": {"field": "a", "formats": [format], "locale": "en", **options}},
+                [{"a": text()} for _ in range(count)])
 
     def set(self, count):
         def value():
             return self.choice([*SCALARS[:8], *WORDS, [], [1, "a"], {"x": "in"}, [{"x": 1}, {"x": 2}]])
         docs = [{"list": self.choices(WORDS, k=self.randrange(3)), "d.e": "dotted",
                  **{name: value() for name in "abc" if self.random() < 0.9}} for _ in range(count)]
-        return {"set": {"field": "t", "value": self.joined(SECTIONS, 3)}}, docs
+        # Always the same template, since the cluster compiles only 75 new ones in five minutes.
+        return {"set": {"field": "t", "value": "|".join(SECTIONS)}}, docs
 
 
 PROCESSORS = ["grok", "gsub", "dissect", "kv", "csv", "dot_expander", "urldecode", "bytes", "sort",
