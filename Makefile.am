@@ -37,6 +37,7 @@ fuzzers: $(BUILT_SOURCES)
 
 include src/base/local.mk
 include src/json/local.mk
+include src/column/local.mk
 include src/conf/local.mk
 include src/ledger/local.mk
 include src/source/local.mk

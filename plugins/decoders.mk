@@ -7,7 +7,16 @@ plugins_libcdc_a_SOURCES = \
 	plugins/cdc/row.c plugins/cdc/row.h \
 	plugins/cdc/tables.c plugins/cdc/tables.h \
 	plugins/cdc/text.h \
-	plugins/cdc/verdicts.h
+	plugins/cdc/types.c plugins/cdc/types.h \
+	plugins/cdc/verdicts.h \
+	plugins/cdc/wrapper.c plugins/cdc/wrapper.h
+plugins_libborrowed_a_SOURCES += $(COLUMN_SOURCES) src/map/wrapping.c src/source/sql/zone.c
+
+plugin_PROGRAMS += plugins/canal.so
+plugins_canal_so_SOURCES = plugins/canal/canal.c plugins/canal/columns.c plugins/canal/columns.h
+
+plugin_PROGRAMS += plugins/connect.so
+plugins_connect_so_SOURCES = plugins/connect/connect.c
 
 plugin_PROGRAMS += plugins/debezium.so
 plugins_debezium_so_SOURCES = \
@@ -15,8 +24,7 @@ plugins_debezium_so_SOURCES = \
 	plugins/debezium/envelope.c plugins/debezium/envelope.h \
 	plugins/debezium/key.c plugins/debezium/key.h \
 	plugins/debezium/mongo.c plugins/debezium/mongo.h \
-	plugins/debezium/placeholder.c plugins/debezium/placeholder.h \
-	plugins/debezium/types.c plugins/debezium/types.h
+	plugins/debezium/placeholder.c plugins/debezium/placeholder.h
 
 plugin_PROGRAMS += plugins/maxwell.so
 plugins_maxwell_so_SOURCES = plugins/maxwell/maxwell.c
@@ -43,7 +51,7 @@ tests_fuzz_fuzz_decoders_SOURCES = tests/fuzz/fuzz_decoders.c
 tests_fuzz_fuzz_decoders_LDFLAGS = $(AM_LDFLAGS) -fsanitize=fuzzer
 tests_fuzz_fuzz_decoders_LDADD = $(LDADD)
 EXTRA_tests_fuzz_fuzz_decoders_DEPENDENCIES = \
-	plugins/debezium.so plugins/maxwell.so plugins/wal2json.so
+	plugins/canal.so plugins/connect.so plugins/debezium.so plugins/maxwell.so plugins/wal2json.so
 tests_fuzz_fuzz_avro_SOURCES = tests/fuzz/fuzz_avro.c $(AVRO_READER)
 tests_fuzz_fuzz_avro_CPPFLAGS = $(AM_CPPFLAGS) $(PLUGIN_CPPFLAGS)
 tests_fuzz_fuzz_avro_LDFLAGS = $(AM_LDFLAGS) -fsanitize=fuzzer

@@ -15,7 +15,7 @@ struct reader {
     bool logical;
     str bytes, rest;
     size_t values;
-    struct escrow_buf *out;
+    struct escrow_buf *out, *plain, *scratch;
     struct escrow_err *err;
 };
 
@@ -203,6 +203,23 @@ static bool put_blocks(struct reader *reader, const struct node *node, int depth
     return false;
 }
 
+/* Converts the JSON that Kafka Connect would have written for the value. */
+static bool put_by_json(struct reader *reader, const struct node *node, int depth)
+{
+    size_t start = reader->out->len;
+    reader->logical = false;
+    bool fits = put_value(reader, node, depth);
+    reader->logical = true;
+    if (!fits)
+        return false;
+    reader->plain->len = 0;
+    escrow_buf_add(reader->plain, after(escrow_buf_str(reader->out), start));
+    reader->out->len = start;
+    logical_put_json(reader->host, node->logical, escrow_buf_str(reader->plain), reader->scratch,
+                     reader->out);
+    return true;
+}
+
 static bool put_value(struct reader *reader, const struct node *node, int depth)
 {
     int64_t branch;
@@ -213,7 +230,8 @@ static bool put_value(struct reader *reader, const struct node *node, int depth)
     if (reader->out->len > MAX_ROW_BYTES)
         return refuse(reader, "as JSON it would take more than 64 MiB");
     if (node->logical && reader->logical)
-        return put_logical(reader, node);
+        return logical_is_json(node->logical) ? put_by_json(reader, node, depth)
+                                              : put_logical(reader, node);
     switch (node->type) {
     case AVRO_UNION:
         return take_number(reader, 0, (int64_t)node->count - 1, &branch) &&
@@ -230,7 +248,8 @@ static bool put_value(struct reader *reader, const struct node *node, int depth)
 
 int datum_read(struct datum *datum, const struct schema *schema, str bytes, struct escrow_err *err)
 {
-    struct reader reader = {datum->host, datum->logical, bytes, bytes, 0, &datum->json, err};
+    struct reader reader = {datum->host,  datum->logical, bytes,           bytes, 0,
+                            &datum->json, &datum->plain,  &datum->scratch, err};
     datum->json.len = 0;
     bool is_whole = put_value(&reader, schema->root, 0) &&
                     (!reader.rest.len || refuse(&reader, "bytes are left over"));
@@ -240,4 +259,6 @@ int datum_read(struct datum *datum, const struct schema *schema, str bytes, stru
 void datum_free(struct datum *datum)
 {
     free(datum->json.ptr);
+    free(datum->plain.ptr);
+    free(datum->scratch.ptr);
 }

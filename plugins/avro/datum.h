@@ -13,7 +13,7 @@ enum {
 struct datum {
     const struct escrow_host *host;
     bool logical; /* convert logical types */
-    struct escrow_buf json;
+    struct escrow_buf json, plain, scratch;
 };
 
 /* Replaces what `json` holds. Fails unless `bytes` are exactly one value, within the limits. */

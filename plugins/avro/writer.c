@@ -53,7 +53,9 @@ static void set_logical(struct node *node, const json_t *json)
     if (!type && !(type = logical_in(json, "logicalType")))
         return;
     bool fits = node->type == AVRO_INT32 || node->type == AVRO_INT64;
-    if (type->kind == LOGICAL_VARIABLE_DECIMAL) {
+    if (logical_is_json(type)) {
+        fits = true;
+    } else if (type->kind == LOGICAL_VARIABLE_DECIMAL) {
         fits = node->type == AVRO_RECORD && node->count == 2 &&
                node->children[0]->type == AVRO_INT32 && node->children[1]->type == AVRO_BYTES;
     } else if (type->kind == LOGICAL_DECIMAL) {

@@ -1,23 +1,41 @@
 #include "cdc/logical.h"
 
+#include "cdc/bytes.h"
+#include "column/number.h"
+#include "column/times.h"
+
 #define CONNECT "org.apache.kafka.connect.data."
 #define DEBEZIUM "io.debezium."
 
 const struct logical logical_types[] = {
-    {LOGICAL_DECIMAL, 0, "decimal", CONNECT "Decimal", "decimal"},
-    {LOGICAL_VARIABLE_DECIMAL, 0, "variable_decimal", DEBEZIUM "data.VariableScaleDecimal", NULL},
-    {LOGICAL_DATE, 0, "date", DEBEZIUM "time.Date", "date"},
-    {LOGICAL_DATE, 0, "date", CONNECT "Date", NULL},
-    {LOGICAL_TIME, 3, "time_ms", DEBEZIUM "time.Time", "time-millis"},
-    {LOGICAL_TIME, 3, "time_ms", CONNECT "Time", NULL},
-    {LOGICAL_TIME, 6, "time_us", DEBEZIUM "time.MicroTime", "time-micros"},
-    {LOGICAL_TIME, 9, "time_ns", DEBEZIUM "time.NanoTime", NULL},
-    {LOGICAL_DATETIME, 3, "timestamp_ms", DEBEZIUM "time.Timestamp", "local-timestamp-millis"},
-    {LOGICAL_DATETIME, 6, "timestamp_us", DEBEZIUM "time.MicroTimestamp", "local-timestamp-micros"},
-    {LOGICAL_DATETIME, 9, "timestamp_ns", DEBEZIUM "time.NanoTimestamp", "local-timestamp-nanos"},
-    {LOGICAL_INSTANT, 3, "instant_ms", CONNECT "Timestamp", "timestamp-millis"},
-    {LOGICAL_INSTANT, 6, "instant_us", NULL, "timestamp-micros"},
-    {LOGICAL_INSTANT, 9, "instant_ns", NULL, "timestamp-nanos"},
+    {LOGICAL_DECIMAL, 0, "decimal", CONNECT "Decimal", "decimal", 0},
+    {LOGICAL_VARIABLE_DECIMAL, 0, "variable_decimal", DEBEZIUM "data.VariableScaleDecimal", NULL,
+     0},
+    {LOGICAL_DATE, 0, "date", DEBEZIUM "time.Date", "date", 0},
+    {LOGICAL_DATE, 0, "date", CONNECT "Date", NULL, 0},
+    {LOGICAL_TIME, 3, "time_ms", DEBEZIUM "time.Time", "time-millis", 0},
+    {LOGICAL_TIME, 3, "time_ms", CONNECT "Time", NULL, 0},
+    {LOGICAL_TIME, 6, "time_us", DEBEZIUM "time.MicroTime", "time-micros", 0},
+    {LOGICAL_TIME, 9, "time_ns", DEBEZIUM "time.NanoTime", NULL, 0},
+    {LOGICAL_DATETIME, 3, "timestamp_ms", DEBEZIUM "time.Timestamp", "local-timestamp-millis", 0},
+    {LOGICAL_DATETIME, 6, "timestamp_us", DEBEZIUM "time.MicroTimestamp", "local-timestamp-micros",
+     0},
+    {LOGICAL_DATETIME, 9, "timestamp_ns", DEBEZIUM "time.NanoTimestamp", "local-timestamp-nanos",
+     0},
+    {LOGICAL_INSTANT, 3, "instant_ms", CONNECT "Timestamp", "timestamp-millis", 0},
+    {LOGICAL_INSTANT, 6, "instant_us", NULL, "timestamp-micros", 0},
+    {LOGICAL_INSTANT, 9, "instant_ns", NULL, "timestamp-nanos", 0},
+    {LOGICAL_TEXT, 0, "text", NULL, NULL, COLUMN_TEXT},
+    {LOGICAL_TEXT, 0, "zoned_timestamp", DEBEZIUM "time.ZonedTimestamp", NULL, COLUMN_INSTANT},
+    {LOGICAL_TEXT, 0, "zoned_time", DEBEZIUM "time.ZonedTime", NULL, COLUMN_TIME},
+    {LOGICAL_TEXT, 0, "interval", DEBEZIUM "time.Interval", NULL, COLUMN_INTERVAL},
+    {LOGICAL_TEXT, 0, "json", DEBEZIUM "data.Json", NULL, COLUMN_JSON},
+    {LOGICAL_TEXT, 0, "set", DEBEZIUM "data.EnumSet", NULL, COLUMN_SET},
+    {LOGICAL_BITS, 0, "bits", DEBEZIUM "data.Bits", NULL, COLUMN_BIT_BYTES},
+    {LOGICAL_GEOMETRY, 0, "geometry", DEBEZIUM "data.geometry.Geometry", NULL, COLUMN_WKB},
+    {LOGICAL_GEOMETRY, 0, "geometry", DEBEZIUM "data.geometry.Geography", NULL, COLUMN_WKB},
+    {LOGICAL_GEOMETRY, 0, "geometry", DEBEZIUM "data.geometry.Point", NULL, COLUMN_WKB},
+    {LOGICAL_UNSIGNED, 0, "unsigned", NULL, NULL, 0},
     {0},
 };
 
@@ -31,62 +49,21 @@ const struct logical *logical_named(str name)
     return NULL;
 }
 
-/* At least `width` digits. */
-static void put_digits(struct escrow_buf *out, uint64_t value, int width)
-{
-    char text[20], *at = text + sizeof text;
-    for (; value || width > 0; value /= 10, width--)
-        *--at = (char)('0' + value % 10);
-    escrow_buf_add(out, (str){at, (size_t)(text + sizeof text - at)});
-}
-
-/* Rounds down, so that the rest is never negative. */
-static int64_t divide(int64_t value, int64_t by, int64_t *rest_out)
-{
-    int64_t rest = value % by;
-    *rest_out = rest < 0 ? rest + by : rest;
-    return value / by - (rest < 0);
-}
-
-static void put_date(struct escrow_buf *out, int64_t days)
-{
-    /* Years that begin on 1 March end with their leap day, and repeat every 400. */
-    enum {
-        DAYS_IN_400_YEARS = 146097,
-        DAYS_FROM_MARCH_0000_TO_1970 = 719468
-    };
-    int64_t day, cycles = divide(days, DAYS_IN_400_YEARS, &day);
-    cycles += divide(day + DAYS_FROM_MARCH_0000_TO_1970, DAYS_IN_400_YEARS, &day);
-    int64_t year = (day - day / 1460 + day / 36524 - day / 146096) / 365;
-    day -= year * 365 + year / 4 - year / 100;
-    int64_t month = (day * 5 + 2) / 153;
-    day -= (month * 153 + 2) / 5;
-    year += cycles * 400 + (month >= 10);
-
-    if (year < 0 || year > 9999)
-        escrow_buf_add_char(out, year < 0 ? '-' : '+');
-    put_digits(out, (uint64_t)(year < 0 ? -year : year), 4);
-    escrow_buf_add_char(out, '-');
-    put_digits(out, (uint64_t)(month + 2) % 12 + 1, 2);
-    escrow_buf_add_char(out, '-');
-    put_digits(out, (uint64_t)day + 1, 2);
-}
-
 static int64_t ticks_per_second(const struct logical *type)
 {
     return type->digits == 3 ? 1000 : type->digits == 6 ? 1000000 : 1000000000;
 }
 
-static void put_clock(struct escrow_buf *out, const struct logical *type, uint64_t ticks)
+static void put_clock(struct escrow_buf *out, const struct logical *type, uint64_t ticks,
+                      bool is_whole)
 {
-    uint64_t per_second = (uint64_t)ticks_per_second(type), seconds = ticks / per_second;
-    put_digits(out, seconds / 3600, 2);
-    escrow_buf_add_char(out, ':');
-    put_digits(out, seconds / 60 % 60, 2);
-    escrow_buf_add_char(out, ':');
-    put_digits(out, seconds % 60, 2);
-    escrow_buf_add_char(out, '.');
-    put_digits(out, ticks % per_second, type->digits);
+    uint64_t per_second = (uint64_t)ticks_per_second(type), fraction = ticks % per_second;
+    int digits = type->digits;
+    for (; !is_whole && digits && fraction % 10 == 0; digits--)
+        fraction /= 10;
+    times_put_clock(ticks / per_second, ESCROW_NONE, out);
+    put(out, digits ? "." : "");
+    number_put_digits(fraction, digits, out);
 }
 
 /* Debezium's stand-ins for PostgreSQL's infinite dates and times; otherwise NULL. */
@@ -100,92 +77,87 @@ static const char *infinity(const struct logical *type, int64_t value)
     return value == first || (type->digits == 3 && value == first / 1000) ? "-infinity" : NULL;
 }
 
-void logical_put_time(const struct logical *type, int64_t value, struct escrow_buf *out)
+static void put_time(const struct logical *type, int64_t value, bool is_whole,
+                     struct escrow_buf *out)
 {
     const char *word = infinity(type, value);
     escrow_buf_add_char(out, '"');
     if (word) {
         put(out, word);
     } else if (type->kind == LOGICAL_DATE) {
-        put_date(out, value);
+        times_put_date(value, out);
     } else if (type->kind == LOGICAL_TIME) {
         /* MySQL's TIME may be negative, or longer than a day. */
         put(out, value < 0 ? "-" : "");
-        put_clock(out, type, value < 0 ? -(uint64_t)value : (uint64_t)value);
+        put_clock(out, type, value < 0 ? -(uint64_t)value : (uint64_t)value, is_whole);
     } else {
         int64_t ticks;
-        put_date(out, divide(value, ticks_per_second(type) * 86400, &ticks));
+        times_put_date(times_divide(value, ticks_per_second(type) * TIMES_DAY_S, &ticks), out);
         escrow_buf_add_char(out, 'T');
-        put_clock(out, type, (uint64_t)ticks);
+        put_clock(out, type, (uint64_t)ticks, is_whole);
         put(out, type->kind == LOGICAL_INSTANT ? "Z" : "");
     }
     escrow_buf_add_char(out, '"');
 }
 
-enum {
-    LIMB_DIGITS = 9,
-    LIMB = 1000000000,
-    MAX_LIMBS = DECIMAL_MAX_BYTES / 3 + 1,
-};
-
-/* Writes the magnitude's digits so that they stop at `end`; zero has none. */
-static str magnitude(str unscaled, bool negative, char *end)
+void logical_put_time(const struct logical *type, int64_t value, struct escrow_buf *out)
 {
-    uint32_t limbs[MAX_LIMBS];
-    size_t count = 0;
-    for (size_t at = 0; at < unscaled.len; at++) {
-        /* The magnitude of a negative number is its complement plus one. */
-        uint64_t carry = (unsigned char)unscaled.ptr[at] ^ (negative ? 255U : 0U);
-        carry += negative && at + 1 == unscaled.len;
-        for (size_t i = 0; i < count; i++) {
-            carry += (uint64_t)limbs[i] << 8;
-            limbs[i] = (uint32_t)(carry % LIMB);
-            carry /= LIMB;
-        }
-        if (carry)
-            limbs[count++] = (uint32_t)carry;
-    }
-    char *start = end;
-    for (size_t i = 0; i < count; i++)
-        for (int digit = 0; i + 1 < count ? digit < LIMB_DIGITS : limbs[i] > 0; digit++) {
-            *--start = (char)('0' + limbs[i] % 10);
-            limbs[i] /= 10;
-        }
-    return (str){start, (size_t)(end - start)};
+    put_time(type, value, type->kind == LOGICAL_INSTANT, out);
 }
 
-static void put_zeros(struct escrow_buf *out, int64_t count)
+void logical_put_whole_time(const struct logical *type, int64_t value, struct escrow_buf *out)
 {
-    for (; count > 0; count--)
-        escrow_buf_add_char(out, '0');
+    put_time(type, value, true, out);
+}
+
+/* The bytes of a string of base64, in `scratch`; or absent. */
+static str bytes_in(const struct escrow_host *host, str span, struct escrow_buf *scratch)
+{
+    struct escrow_buf unescaped = {0};
+    str text = unquoted(host, span, &unescaped);
+    scratch->len = 0;
+    bool fits = text.ptr && bytes_read(text, scratch);
+    free(unescaped.ptr);
+    return fits ? escrow_buf_str(scratch) : ESCROW_NONE;
+}
+
+static void reverse(struct escrow_buf *bytes)
+{
+    for (size_t i = 0; i < bytes->len / 2; i++) {
+        char byte = bytes->ptr[i];
+        bytes->ptr[i] = bytes->ptr[bytes->len - 1 - i];
+        bytes->ptr[bytes->len - 1 - i] = byte;
+    }
+}
+
+void logical_put_json(const struct escrow_host *host, const struct logical *type, str span,
+                      struct escrow_buf *scratch, struct escrow_buf *out)
+{
+    str value = ESCROW_NONE;
+    int64_t number;
+    if (type->kind == LOGICAL_UNSIGNED && host->to_int(span, &number)) {
+        number_put_digits((uint64_t)number, 1, out);
+        return;
+    }
+    if (type->kind == LOGICAL_TEXT && type->column != COLUMN_TEXT)
+        value = unquoted(host, span, scratch);
+    else if (type->kind == LOGICAL_GEOMETRY)
+        value = bytes_in(host, host->member(span, ESCROW_STR("wkb")), scratch);
+    else if (type->kind == LOGICAL_BITS && (value = bytes_in(host, span, scratch)).ptr)
+        reverse(scratch);
+    if (!value.ptr || !column_put(host, (struct column_type){.kind = type->column}, value, out))
+        escrow_buf_add(out, span);
 }
 
 int logical_put_decimal(str unscaled, int64_t scale, struct escrow_buf *out, struct escrow_err *err)
 {
-    if (unscaled.len == 0 || unscaled.len > DECIMAL_MAX_BYTES || scale > DECIMAL_MAX_SCALE ||
+    if (unscaled.len == 0 || unscaled.len > NUMBER_MAX_BYTES || scale > DECIMAL_MAX_SCALE ||
         scale < -DECIMAL_MAX_SCALE)
         return escrow_fail(
             err,
             "a decimal of %zu bytes with scale %lld is outside the limits of 1 to %d "
             "bytes and a scale of %d; have the producer send it as a string",
-            unscaled.len, (long long)scale, DECIMAL_MAX_BYTES, DECIMAL_MAX_SCALE);
-    char text[MAX_LIMBS * LIMB_DIGITS];
-    bool negative = (unsigned char)unscaled.ptr[0] >= 128;
-    str digits = magnitude(unscaled, negative, text + sizeof text);
-    int64_t fraction = scale > 0 ? scale : 0, whole = (int64_t)digits.len - fraction;
-
-    put(out, negative ? "-" : "");
-    if (whole > 0) {
-        escrow_buf_add(out, (str){digits.ptr, (size_t)whole});
-        put_zeros(out, -scale);
-        digits = after(digits, (size_t)whole);
-    } else {
-        escrow_buf_add_char(out, '0');
-    }
-    if (fraction) {
-        escrow_buf_add_char(out, '.');
-        put_zeros(out, -whole);
-        escrow_buf_add(out, digits);
-    }
+            unscaled.len, (long long)scale, NUMBER_MAX_BYTES, DECIMAL_MAX_SCALE);
+    number_put_scaled(unscaled, true, scale, out);
     return 0;
 }

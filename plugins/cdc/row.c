@@ -1,5 +1,7 @@
 #include "cdc/row.h"
 
+#include <strings.h>
+
 str row_scan(const struct escrow_host *host, struct escrow_scan *scan, struct row *row)
 {
     row->count = 0;
@@ -39,6 +41,24 @@ str row_get_next(const struct row *row, str name, size_t *next)
         }
     }
     return ESCROW_NONE;
+}
+
+str row_get_any_case(const struct row *row, str name)
+{
+    for (size_t i = 0; name.ptr && i < row->count; i++)
+        if (row->columns[i].name.len == name.len &&
+            strncasecmp(row->columns[i].name.ptr, name.ptr, name.len) == 0)
+            return row->columns[i].value;
+    return ESCROW_NONE;
+}
+
+void row_point_into(struct row *row, const struct escrow_buf *object)
+{
+    const char *at = object->ptr;
+    for (size_t i = 0; i < row->count; i++) {
+        row->columns[i].value.ptr = at + row->columns[i].name.len + strlen(",\"\":");
+        at = row->columns[i].value.ptr + row->columns[i].value.len;
+    }
 }
 
 str row_write(const struct row *row, struct escrow_buf *out)

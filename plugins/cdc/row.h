@@ -50,6 +50,11 @@ str row_get(const struct row *row, str name);
 /* The same, from *next on and then round: no search at all for names that come in the row's order.
  */
 str row_get_next(const struct row *row, str name, size_t *next);
+/* MySQL's column names have no case. */
+str row_get_any_case(const struct row *row, str name);
+/* Makes the values point into the compact object that has them, given that their lengths are right.
+ */
+void row_point_into(struct row *row, const struct escrow_buf *object);
 /* Replaces what `out` holds by the row as a JSON object, and gives that. */
 str row_write(const struct row *row, struct escrow_buf *out);
 

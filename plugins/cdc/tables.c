@@ -13,17 +13,49 @@ void tables_option_columns(const struct escrow_host *host, const struct escrow_v
     row_read(host, put_last(text, '}'), row_out, &ignored);
 }
 
+static int read_types(struct tables *tables, str option, struct escrow_err *err)
+{
+    if (!option.ptr || escrow_str_is(option, "[]"))
+        return 0;
+    if (escrow_kind_of(row_read(tables->host, option, &tables->types, err)) != ESCROW_OBJECT)
+        return escrow_fail(err, "types: write a table such as { extra = \"json\" }");
+    for (size_t i = 0; i < tables->types.count; i++) {
+        struct column column = tables->types.columns[i];
+        struct column_type type;
+        if (!tables->read_type(raw_text(column.value), &type))
+            return escrow_fail(
+                err, "types.%.*s: use the database's name of a built-in type, or \"text\"",
+                ESCROW_STR_ARG(column.name));
+    }
+    return 0;
+}
+
+bool tables_type_of(const struct tables *tables, str name, struct column_type *type_out)
+{
+    str type = row_get(&tables->types, name);
+    return type.ptr && tables->read_type(raw_text(type), type_out);
+}
+
+bool tables_named_key(const struct tables *tables, struct row *key_out)
+{
+    key_out->count = 0;
+    for (size_t i = 0; i < tables->key_columns.count; i++)
+        row_add(key_out, tables->key_columns.columns[i].name, ESCROW_NONE);
+    return tables->key_option->given;
+}
+
 int tables_open(struct tables *tables, const struct escrow_host *host,
-                const struct escrow_config *config, struct escrow_err *err)
+                const struct escrow_config *config, type_reader *read_type, struct escrow_err *err)
 {
     *tables = (struct tables){.host = host,
+                              .read_type = read_type,
                               .only = escrow_value_of(config, "table")->text,
                               .key_option = escrow_value_of(config, "key")};
     if (tables->only.ptr && !memchr(tables->only.ptr, '.', tables->only.len))
         return escrow_fail(err, "table: put the schema or database first, as in \"public.%s\"",
                            tables->only.ptr);
     tables_option_columns(host, tables->key_option, &tables->key_names, &tables->key_columns);
-    return 0;
+    return read_types(tables, escrow_value_of(config, "types")->json, err);
 }
 
 void tables_close(struct tables *tables)
@@ -33,6 +65,7 @@ void tables_close(struct tables *tables)
     free(tables->keys[0].ptr);
     free(tables->keys[1].ptr);
     free(tables->key_columns.columns);
+    free(tables->types.columns);
 }
 
 int tables_enter(struct tables *tables, str space, str table, struct escrow_decoded *out,

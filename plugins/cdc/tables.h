@@ -6,6 +6,7 @@
 #define CDC_TABLES_H
 
 #include "cdc/row.h"
+#include "column/column.h"
 
 #define TABLES_OPTIONS                                                                             \
     {.name = "table",                                                                              \
@@ -14,7 +15,13 @@
              "name out of IDs."},                                                                  \
         {.name = "key",                                                                            \
          .type = ESCROW_OPT_STRINGS,                                                               \
-         .help = "The key's columns, in place of those that the events name."}
+         .help = "The key's columns, in place of those that the events name."},                    \
+        {.name = "types",                                                                          \
+         .type = ESCROW_OPT_JSON,                                                                  \
+         .help = "The database's types of columns for which the events give none or a wrong one: " \
+                 "`{ seen = \"timestamp\", extra = \"json\" }`."}
+
+typedef bool type_reader(str name, struct column_type *type_out);
 
 struct tables {
     const struct escrow_host *host;
@@ -22,11 +29,13 @@ struct tables {
     const struct escrow_value *key_option;
     struct escrow_buf key_names, text, keys[2];
     struct row key_columns; /* those of the `key` option, without values */
-    str space, table;       /* of the current event, as JSON strings */
+    struct row types;       /* the `types` option */
+    type_reader *read_type;
+    str space, table; /* of the current event, as JSON strings */
 };
 
 int tables_open(struct tables *tables, const struct escrow_host *host,
-                const struct escrow_config *config, struct escrow_err *err);
+                const struct escrow_config *config, type_reader *read_type, struct escrow_err *err);
 void tables_close(struct tables *tables);
 /* Begins an event, given its schema or database and its table. DROP if the flow takes another. */
 int tables_enter(struct tables *tables, str space, str table, struct escrow_decoded *out,
@@ -37,6 +46,10 @@ int tables_enter(struct tables *tables, str space, str table, struct escrow_deco
  */
 int tables_set_key(struct tables *tables, const struct row *key, struct escrow_decoded *out,
                    size_t which, struct escrow_err *err);
+/* Empties `key_out`. True, after adding their names, if the `key` option gives the columns. */
+bool tables_named_key(const struct tables *tables, struct row *key_out);
+/* Whether the `types` option has the column with this raw name. */
+bool tables_type_of(const struct tables *tables, str name, struct column_type *type_out);
 /* Fills `row_out` with an option's names, escaped into `text` as an event would have them. */
 void tables_option_columns(const struct escrow_host *host, const struct escrow_value *option,
                            struct escrow_buf *text, struct row *row_out);

@@ -53,6 +53,23 @@ static inline str raw_text(str span)
     return escrow_kind_of(span) == ESCROW_STRING ? (str){span.ptr + 1, span.len - 2} : ESCROW_NONE;
 }
 
+/* The JSON string that a raw name is the inside of. */
+static inline str with_quotes(str raw)
+{
+    return (str){raw.ptr - 1, raw.len + 2};
+}
+
+/* A JSON string's text, which is in `scratch` if it has escapes; absent for any other value. */
+static inline str unquoted(const struct escrow_host *host, str span, struct escrow_buf *scratch)
+{
+    str raw = raw_text(span);
+    if (!raw.ptr || !memchr(raw.ptr, '\\', raw.len))
+        return raw;
+    scratch->len = 0;
+    host->text(span, scratch);
+    return escrow_buf_str(scratch);
+}
+
 static inline void put(struct escrow_buf *out, const char *text)
 {
     escrow_buf_add(out, (str){text, strlen(text)});

@@ -2,7 +2,8 @@
 #ifndef CDC_VERDICTS_H
 #define CDC_VERDICTS_H
 
-#include <escrow.h>
+#include "cdc/text.h"
+#include "map/wrapping.h"
 
 static inline int fail_truncate(struct escrow_decoded *out, struct escrow_err *err)
 {
@@ -11,6 +12,16 @@ static inline int fail_truncate(struct escrow_decoded *out, struct escrow_err *e
     return escrow_fail(err, "the table was truncated, and the event names no rows; delete the "
                             "documents whose rows are gone, which `escrow verify --against sql` "
                             "finds, then drop this change");
+}
+
+/* For valid JSON that is not of the decoder's format. It has no ID, which would be a wrong one. */
+static inline int fail_other_format(const struct escrow_host *host, str value, const char *lack,
+                                    struct escrow_decoded *out, struct escrow_err *err)
+{
+    out->count = 0;
+    if (wrapping_refuse(host, without_bom(value), "in place of the flow's `format`", err) < 0)
+        return ESCROW_FAIL;
+    return escrow_fail(err, "%s; check the flow's `format`", lack);
 }
 
 /* Drops an event that is not about a row. */

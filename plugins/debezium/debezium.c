@@ -37,9 +37,8 @@ static void debezium_close(void *instance)
     envelope_close(&self->envelope);
     key_reader_close(&self->key);
     placeholders_close(&self->placeholders);
-    free(self->converter.text.ptr);
-    free(self->converter.bytes.ptr);
-    free(self->mongo.text.ptr);
+    converter_free(&self->converter);
+    mongo_free(&self->mongo);
     free(self->before.columns);
     free(self->row.ptr);
     free(self->unchanged.ptr);
@@ -106,12 +105,9 @@ static int set_row(struct debezium *self, struct source_row source, struct escro
             put_raw_text(&self->unchanged, name);
             continue;
         }
-        const struct type *type = type_field(&self->converter, source.type, name);
-        put_name(&self->row, name);
-        if (type_convert(&self->converter,
-                         type ? type : type_field(&self->converter, self->types, name), value,
-                         &self->row, err) < 0)
-            return fail_in(err, "column \"%.*s\"", ESCROW_STR_ARG(name));
+        if (type_put_column(&self->converter, source.type, self->types,
+                            (struct column){name, value}, &self->row, err) < 0)
+            return -1;
     }
     event->row = put_last(&self->row, '}');
     if (self->unchanged.len > 1 && !event->is_delete)
@@ -244,6 +240,12 @@ static int decode_flattened(struct debezium *self, const struct escrow_record *r
 
     str deleted = take_column(row, ESCROW_STR("__deleted")), mongo_id = take_mongo_id(row, key);
     /* Some other format's envelope must not be indexed as if it were a row. */
+    if (!self->flattened && !envelope->op.ptr &&
+        wrapping_refuse(self->host, envelope->payload,
+                        "or the decoder's `flattened` if it is a row", err) < 0) {
+        out->count = 0;
+        return ESCROW_FAIL;
+    }
     bool is_row =
         key->count ? mongo_id.ptr || row_get(row, key->columns[0].name).ptr : envelope->foreign;
     if (!is_row && !deleted.ptr && !self->flattened)

@@ -1,24 +1,16 @@
 #include "debezium/envelope.h"
 
-/* A cached schema. Its type is NULL when nothing in it is converted. */
-struct schema {
-    struct type *type;
-};
-
-static void free_schema(void *schema)
-{
-    type_free(((struct schema *)schema)->type);
-    free(schema);
-}
+#include "map/wrapping.h"
 
 void envelope_open(struct envelope *envelope, const struct escrow_host *host)
 {
-    *envelope = (struct envelope){.host = host, .schemas.free_value = free_schema};
+    *envelope = (struct envelope){.host = host};
+    wrapper_open(&envelope->wrapper, host);
 }
 
 void envelope_close(struct envelope *envelope)
 {
-    cache_free(&envelope->schemas);
+    wrapper_close(&envelope->wrapper);
     free(envelope->members.columns);
     free(envelope->after_columns.columns);
 }
@@ -62,22 +54,14 @@ static int read_payload(struct envelope *envelope, str text, struct escrow_err *
     return host->scan_end(&scan, err);
 }
 
-/*
- * The schema is most of a wrapped value, and is the same in record after record. When the value is
- * laid out as Kafka Connect writes it, comparing bytes takes the place of scanning them.
- */
-static bool read_with_cached_schema(struct envelope *envelope, str value)
+static bool read_with_known_schema(struct envelope *envelope, str value)
 {
-    const str head = ESCROW_STR("{\"schema\":"), middle = ESCROW_STR(",\"payload\":");
-    if (!starts(value, head) || value.ptr[value.len - 1] != '}')
-        return false;
-    str rest = {value.ptr + head.len, value.len - head.len - 1};
-    size_t schema_len;
-    const struct schema *schema = cache_get_before(&envelope->schemas, rest, middle, &schema_len);
+    const struct type *type = NULL;
     struct escrow_err ignored;
-    if (!schema || read_payload(envelope, after(rest, schema_len + middle.len), &ignored) < 0)
+    str payload = wrapper_skip_known(&envelope->wrapper, value, &type);
+    if (!payload.ptr || read_payload(envelope, payload, &ignored) < 0)
         return false;
-    envelope->type = schema->type;
+    envelope->type = type;
     return true;
 }
 
@@ -93,23 +77,16 @@ str envelope_unwrap(const struct row *members)
 
 static int read_any(struct envelope *envelope, str value, struct escrow_err *err)
 {
-    if (read_payload(envelope, value, err) < 0)
-        return fail_in(err, "the value is not JSON%s",
-                       value.len && !value.ptr[0] ? " but may be Avro; set the flow's `avro`" : "");
+    if (read_payload(envelope, value, err) < 0) {
+        wrapping_explain(envelope->host, value, err);
+        return fail_in(err, "the value is not JSON");
+    }
     str payload = envelope_unwrap(&envelope->members);
     if (!payload.ptr)
         return 0;
-    str text = row_get(&envelope->members, ESCROW_STR("schema"));
-    struct schema *schema = cache_get(&envelope->schemas, text);
-    if (!schema) {
-        struct type *type;
-        if (type_from_schema(envelope->host, text, &type, err) < 0)
-            return -1;
-        schema = must(malloc(sizeof *schema));
-        schema->type = type;
-        cache_put(&envelope->schemas, text, schema, 2 * text.len);
-    }
-    envelope->type = schema->type;
+    str schema = row_get(&envelope->members, ESCROW_STR("schema"));
+    if (wrapper_learn(&envelope->wrapper, schema, &envelope->type, err) < 0)
+        return -1;
     return read_payload(envelope, payload, err);
 }
 
@@ -145,7 +122,7 @@ int envelope_read(struct envelope *envelope, str value, struct escrow_err *err)
     if (!value.ptr)
         return 0;
     value = without_bom(value);
-    if (!read_with_cached_schema(envelope, value) && read_any(envelope, value, err) < 0) {
+    if (!read_with_known_schema(envelope, value) && read_any(envelope, value, err) < 0) {
         envelope->source = ESCROW_NONE;
         return -1;
     }

@@ -2,9 +2,7 @@
 #ifndef DEBEZIUM_ENVELOPE_H
 #define DEBEZIUM_ENVELOPE_H
 
-#include "cdc/cache.h"
-#include "cdc/row.h"
-#include "debezium/types.h"
+#include "cdc/wrapper.h"
 
 enum shape {
     SHAPE_TOMBSTONE,
@@ -18,7 +16,7 @@ enum shape {
 /* Its spans point into the value that was read last. */
 struct envelope {
     const struct escrow_host *host;
-    struct cache schemas;
+    struct wrapper wrapper;
     enum shape shape;
     str payload;
     const struct type *type; /* the payload's, when it came with a schema */

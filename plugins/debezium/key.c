@@ -51,7 +51,9 @@ int key_read(struct key_reader *reader, const struct escrow_record *record, str 
     if (!key.ptr) {
         if (starts(text, ESCROW_STR("{\"")) || starts(text, ESCROW_STR("\0")))
             return fail_in(err, "the key is not JSON%s",
-                           text.ptr[0] ? "" : " but may be Avro; set the flow's `avro`");
+                           text.ptr[0] ? ""
+                                       : "; set the flow's `registry` if it is Avro or Protobuf, "
+                                         "or else `key_format`");
         event->key = text; /* from StringConverter */
         return 0;
     }
@@ -65,7 +67,10 @@ int key_read(struct key_reader *reader, const struct escrow_record *record, str 
         key = id.ptr ? id : key;
     } else if (reader->types) {
         reader->text.len = 0;
-        if (type_convert(reader->converter, reader->types, key, &reader->text, err) < 0)
+        reader->converter->for_id = true;
+        int status = type_convert(reader->converter, reader->types, key, &reader->text, err);
+        reader->converter->for_id = false;
+        if (status < 0)
             return fail_in(err, "the key");
         key = escrow_buf_str(&reader->text);
     }

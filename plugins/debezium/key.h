@@ -7,8 +7,8 @@
 
 #include "cdc/cache.h"
 #include "cdc/row.h"
+#include "cdc/types.h"
 #include "debezium/mongo.h"
-#include "debezium/types.h"
 
 struct key_reader {
     struct converter *converter;

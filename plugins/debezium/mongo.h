@@ -6,8 +6,10 @@
 
 struct mongo {
     const struct escrow_host *host;
-    struct escrow_buf text; /* scratch */
+    struct escrow_buf text, bytes; /* scratch */
 };
+
+void mongo_free(struct mongo *mongo);
 
 /*
  * Replaces what `out` holds by the plain JSON for the string `encoded`, and gives that; absent if

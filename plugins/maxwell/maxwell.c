@@ -1,14 +1,13 @@
 /* Maxwell's events: {database, table, type, data, old}. */
-#include <strings.h>
-
 #include "cdc/tables.h"
 #include "cdc/verdicts.h"
+#include "column/number.h"
 
 struct maxwell {
     const struct escrow_host *host;
     struct tables tables;
     struct row event, data, old, record_key, key;
-    struct escrow_buf old_row;
+    struct escrow_buf row, old_row, text;
 };
 
 static void maxwell_close(void *instance)
@@ -20,7 +19,9 @@ static void maxwell_close(void *instance)
     free(self->old.columns);
     free(self->record_key.columns);
     free(self->key.columns);
+    free(self->row.ptr);
     free(self->old_row.ptr);
+    free(self->text.ptr);
     free(self);
 }
 
@@ -29,7 +30,7 @@ static int maxwell_open(const struct escrow_host *host, const struct escrow_conf
 {
     struct maxwell *self = must(calloc(1, sizeof *self));
     self->host = host;
-    if (tables_open(&self->tables, host, config, err) < 0) {
+    if (tables_open(&self->tables, host, config, column_type_mysql, err) < 0) {
         maxwell_close(self);
         return -1;
     }
@@ -37,14 +38,59 @@ static int maxwell_open(const struct escrow_host *host, const struct escrow_conf
     return 0;
 }
 
-/* MySQL's column names have no case, and Maxwell lowers those in the Kafka key. */
-static str column_value(const struct row *row, str name)
+/* The events name no types. These are the values that give theirs away. */
+static enum column_kind evident_kind(str raw)
 {
-    for (size_t i = 0; i < row->count; i++)
-        if (row->columns[i].name.len == name.len &&
-            strncasecmp(row->columns[i].name.ptr, name.ptr, name.len) == 0)
-            return row->columns[i].value;
-    return ESCROW_NONE;
+    const size_t date_len = strlen("2024-03-01"), time_len = strlen("2024-03-01 10:00:00");
+    if (raw.len < date_len)
+        return COLUMN_TEXT;
+    if (escrow_str_is(raw, "0000-00-00"))
+        return COLUMN_DATETIME;
+    bool is_time =
+        raw.len >= time_len && raw.ptr[date_len] == ' ' && raw.ptr[4] == '-' &&
+        raw.ptr[time_len - 3] == ':' && raw.len <= time_len + strlen(".123456") &&
+        (raw.len == time_len ||
+         (raw.ptr[time_len] == '.' && digits_at(raw, time_len + 1) == raw.len - time_len - 1));
+    if (is_time)
+        return COLUMN_DATETIME;
+    return starts(raw, ESCROW_STR("MULTIPOINT ((")) ? COLUMN_WKT : COLUMN_TEXT;
+}
+
+/* Maxwell has made numbers, sets and base64 already. */
+static enum column_kind kind_of(const struct maxwell *self, struct column column)
+{
+    struct column_type type;
+    if (!tables_type_of(&self->tables, column.name, &type))
+        return evident_kind(raw_text(column.value));
+    if (type.kind == COLUMN_SRID_WKB)
+        return COLUMN_WKT;
+    return type.kind >= COLUMN_BYTES || (type.kind != COLUMN_BOOL && !raw_text(column.value).ptr)
+               ? COLUMN_TEXT
+               : type.kind;
+}
+
+/* The row of `self->data`, converted: in `out`, unless its `text` needs no change. */
+static str convert_row(struct maxwell *self, str text, struct escrow_buf *out)
+{
+    const struct row *row = &self->data;
+    size_t plain = 0;
+    while (plain < row->count && kind_of(self, row->columns[plain]) == COLUMN_TEXT)
+        plain++;
+    if (text.ptr && plain == row->count)
+        return text;
+    put_first(out, '{');
+    for (size_t i = 0; i < row->count; i++) {
+        str value = row->columns[i].value;
+        struct column_type type = {.kind =
+                                       i < plain ? COLUMN_TEXT : kind_of(self, row->columns[i])};
+        put_name(out, row->columns[i].name);
+        if (type.kind == COLUMN_TEXT ||
+            !column_put(self->host, type,
+                        raw_text(value).ptr ? unquoted(self->host, value, &self->text) : value,
+                        out))
+            escrow_buf_add(out, value);
+    }
+    return put_last(out, '}');
 }
 
 /*
@@ -85,7 +131,7 @@ static int find_key(struct maxwell *self, const struct escrow_record *record,
     if (self->tables.key_option->given) {
         for (size_t i = 0; i < named->count; i++)
             row_add(&self->key, named->columns[i].name,
-                    column_value(&self->data, named->columns[i].name));
+                    row_get_any_case(&self->data, named->columns[i].name));
         return ESCROW_KEEP;
     }
     if (read_record_key(self, record->key, &database, &table))
@@ -99,7 +145,7 @@ static int find_key(struct maxwell *self, const struct escrow_record *record,
     self->key.count = 0;
     while (host->scan_element(&scan)) {
         str name = raw_text(host->scan_value(&scan));
-        row_add(&self->key, name, name.ptr ? column_value(&self->data, name) : ESCROW_NONE);
+        row_add(&self->key, name, row_get_any_case(&self->data, name));
     }
     return ESCROW_KEEP;
 }
@@ -109,7 +155,7 @@ static bool rewind_row(const struct row *old, struct row *row)
 {
     bool changed = false;
     for (size_t i = 0; i < row->count; i++) {
-        str value = column_value(old, row->columns[i].name);
+        str value = row_get_any_case(old, row->columns[i].name);
         if (value.ptr && !same(value, row->columns[i].value)) {
             row->columns[i].value = value;
             changed = true;
@@ -131,7 +177,7 @@ static int decode_row(struct maxwell *self, const struct escrow_record *record, 
         return escrow_fail(err, "the event's `data` is not a row of at most %d columns",
                            ROW_MAX_COLUMNS);
     out->events[0].is_delete = is_delete;
-    out->events[0].row = data;
+    out->events[0].row = data = convert_row(self, data, &self->row);
 
     str old = row_get(&self->event, ESCROW_STR("old"));
     if (is_delete || !is_set(old))
@@ -146,7 +192,7 @@ static int decode_row(struct maxwell *self, const struct escrow_record *record, 
         return ESCROW_FAIL;
     rewind_row(&self->old, &self->data);
     out->events[0].is_delete = true;
-    out->events[0].row = row_write(&self->data, &self->old_row);
+    out->events[0].row = convert_row(self, ESCROW_NONE, &self->old_row);
     out->count = 2;
     return ESCROW_KEEP;
 }
@@ -166,7 +212,7 @@ static int decode_tombstone(struct maxwell *self, const struct escrow_record *re
         self->data.count = 0;
         for (size_t i = 0; i < named->count; i++)
             row_add(&self->data, named->columns[i].name,
-                    column_value(&self->key, named->columns[i].name));
+                    row_get_any_case(&self->key, named->columns[i].name));
     }
     verdict = tables_set_key(&self->tables, named->count ? &self->data : &self->key, out, 0, err);
     out->events[0].is_delete = true;
@@ -192,7 +238,8 @@ static int maxwell_decode(void *instance, const struct escrow_record *record,
     bool is_delete = escrow_str_is(type, "delete");
     if (!is_delete && !escrow_str_is(type, "insert") && !escrow_str_is(type, "update") &&
         !escrow_str_is(type, "bootstrap-insert"))
-        return escrow_fail(err, "the value has no `type` of Maxwell's; check the flow's `format`");
+        return fail_other_format(self->host, record->value, "the value has no `type` of Maxwell's",
+                                 out, err);
 
     int verdict = tables_enter(&self->tables, row_get(&self->event, ESCROW_STR("database")),
                                row_get(&self->event, ESCROW_STR("table")), out, err);

@@ -6,8 +6,8 @@ struct wal2json {
     const struct escrow_host *host;
     struct tables tables;
     struct known known;
-    struct row event, row, identity, key;
-    struct escrow_buf times, row_text, identity_text;
+    struct row event, row, identity, key, types;
+    struct escrow_buf times, text, row_text, identity_text;
 };
 
 static void wal2json_close(void *instance)
@@ -19,7 +19,9 @@ static void wal2json_close(void *instance)
     free(self->row.columns);
     free(self->identity.columns);
     free(self->key.columns);
+    free(self->types.columns);
     free(self->times.ptr);
+    free(self->text.ptr);
     free(self->row_text.ptr);
     free(self->identity_text.ptr);
     free(self);
@@ -31,7 +33,7 @@ static int wal2json_open(const struct escrow_host *host, const struct escrow_con
     struct wal2json *self = must(calloc(1, sizeof *self));
     self->host = host;
     known_open(&self->known, host, escrow_value_of(config, "columns"));
-    if (tables_open(&self->tables, host, config, err) < 0) {
+    if (tables_open(&self->tables, host, config, column_type_postgres, err) < 0) {
         wal2json_close(self);
         return -1;
     }
@@ -39,7 +41,7 @@ static int wal2json_open(const struct escrow_host *host, const struct escrow_con
     return 0;
 }
 
-/* "2024-01-01 01:02:03+02" in ISO 8601, which the cluster reads. Other values stay as they are. */
+/* A key's "2024-01-01 01:02:03+02" with a T, as its ID has it. Other values stay as they are. */
 static str iso_time(struct wal2json *self, str type, str value)
 {
     enum {
@@ -85,19 +87,16 @@ static int read_columns(struct wal2json *self, const char *list, struct row *row
         if (!name.ptr || (!value.ptr && row != &self->key))
             return escrow_fail(err, "a column in the event's `%s` has no name or no value", list);
         row_add_scanned(row, &scan, name, iso_time(self, type, value));
+        if (row != &self->key && raw_text(value).ptr && raw_text(type).ptr)
+            row_add(&self->types, name, raw_text(type)); /* PostgreSQL has at most 1,600 */
     }
     return host->scan_end(&scan, err) < 0 ? fail_in(err, "the event's `%s`", list) : 0;
 }
 
 static int read_key_names(struct wal2json *self, struct escrow_err *err)
 {
-    const struct row *named = &self->tables.key_columns;
-    if (self->tables.key_option->given) {
-        self->key.count = 0;
-        for (size_t i = 0; i < named->count; i++)
-            row_add(&self->key, named->columns[i].name, ESCROW_NONE);
+    if (tables_named_key(&self->tables, &self->key))
         return 0;
-    }
     if (!row_get(&self->event, ESCROW_STR("pk")).ptr)
         return escrow_fail(err, "the event does not name the primary key; list its columns in the "
                                 "decoder's `key`, or give wal2json the option include-pk");
@@ -119,13 +118,39 @@ static bool take_key(struct row *key, const struct row *row)
     return changed;
 }
 
+/* Replaces what `out` holds by the row as a document. What is no string is JSON already. */
+static int write_row(struct wal2json *self, const struct row *row, struct escrow_buf *out,
+                     struct escrow_event *event, struct escrow_err *err)
+{
+    put_first(out, '{');
+    for (size_t i = 0, next = 0; i < row->count; i++) {
+        struct column column = row->columns[i];
+        struct column_type type = {.kind = COLUMN_TEXT};
+        if (raw_text(column.value).ptr && !tables_type_of(&self->tables, column.name, &type) &&
+            self->types.count)
+            column_type_postgres(row_get_next(&self->types, column.name, &next), &type);
+        put_name(out, column.name);
+        if ((type.kind != COLUMN_TEXT || type.delimiter) &&
+            column_put(self->host, type, unquoted(self->host, column.value, &self->text), out))
+            continue;
+        if (type.kind == COLUMN_MONEY && !event->is_delete)
+            return escrow_fail(err,
+                               "column \"%.*s\": in %.*s the mark may be for thousands or for a "
+                               "fraction; give the number of decimals in the decoder's `types`, as "
+                               "in \"money(0)\"",
+                               ESCROW_STR_ARG(column.name), ESCROW_STR_ARG(column.value));
+        escrow_buf_add(out, column.value);
+    }
+    event->row = put_last(out, '}');
+    return ESCROW_KEEP;
+}
+
 static int add_delete(struct wal2json *self, struct escrow_decoded *out, struct escrow_err *err)
 {
     if (tables_set_key(&self->tables, &self->key, out, 0, err) < 0)
         return ESCROW_FAIL;
     out->events[0].is_delete = true;
-    out->events[0].row = row_write(&self->identity, &self->identity_text);
-    return ESCROW_KEEP;
+    return write_row(self, &self->identity, &self->identity_text, &out->events[0], err);
 }
 
 /*
@@ -176,9 +201,11 @@ static int decode_write(struct wal2json *self, bool is_insert, struct escrow_dec
     size_t which = out->count;
     if (tables_set_key(&self->tables, &self->key, out, which, err) < 0)
         return ESCROW_FAIL;
-    out->events[which].row = row_write(row, &self->row_text);
     out->events[which].unchanged = unchanged;
-    return ESCROW_KEEP;
+    if (write_row(self, row, &self->row_text, &out->events[which], err) == ESCROW_KEEP)
+        return ESCROW_KEEP;
+    out->count = which == 0; /* a key change is about two IDs */
+    return ESCROW_FAIL;
 }
 
 static int wal2json_decode(void *instance, const struct escrow_record *record,
@@ -191,8 +218,9 @@ static int wal2json_decode(void *instance, const struct escrow_record *record,
 
     str action = raw_text(row_get(&self->event, ESCROW_STR("action")));
     if (action.len != 1 || !strchr("BCMTIUD", action.ptr[0]))
-        return escrow_fail(err, "the value has no `action` of wal2json's; check the flow's "
-                                "`format`, and that wal2json has the option format-version=2");
+        return fail_other_format(
+            self->host, record->value,
+            "the value has no `action`, as wal2json writes with format-version=2", out, err);
     if (action.ptr[0] == 'B' || action.ptr[0] == 'C')
         return drop_event("transaction", "a transaction marker", out, err);
     if (action.ptr[0] == 'M')
@@ -205,7 +233,7 @@ static int wal2json_decode(void *instance, const struct escrow_record *record,
         return fail_truncate(out, err);
 
     /* Rows point into `times`, so it must not move; a time grows by less than what surrounds it. */
-    self->times.len = 0;
+    self->times.len = self->types.count = 0;
     escrow_buf_reserve(&self->times, record->value.len);
     if (read_columns(self, "columns", &self->row, err) < 0 ||
         read_columns(self, "identity", &self->identity, err) < 0 || read_key_names(self, err) < 0)

@@ -77,7 +77,9 @@ struct conf_flow {
     bool imports;               /* its records are recorded exchanges */
     bool never_deletes;         /* a keyed flow with `deletes = false` */
     enum conf_id id_from;
-    const char *id_field;      /* with CONF_ID_FIELD */
+    bool format_given;         /* as opposed to the default */
+    const json_t *id_paths;    /* into the key or the document, for conf_id_path(); or NULL */
+    const char *id_field;      /* with CONF_ID_FIELD, the first of them */
     const char *version_field; /* NULL: the partition clock */
 };
 
@@ -124,6 +126,18 @@ const char *conf_nearest(const char *typed, const char *const *names, size_t cou
 static inline bool conf_flow_keyed(const struct conf_flow *flow)
 {
     return flow->id_from != CONF_ID_POSITION;
+}
+
+static inline size_t conf_id_path_count(const struct conf_flow *flow)
+{
+    return json_is_array(flow->id_paths) ? json_array_size(flow->id_paths) : flow->id_paths != NULL;
+}
+
+/* NULL if it is no string. */
+static inline const char *conf_id_path(const struct conf_flow *flow, size_t which)
+{
+    const json_t *paths = flow->id_paths;
+    return json_string_value(json_is_array(paths) ? json_array_get(paths, which) : paths);
 }
 
 /* How long escrow waits for a bulk answer: always longer than the cluster does. */

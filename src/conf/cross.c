@@ -33,27 +33,62 @@ static const char *field_of(const json_t *value)
     return path && *path && json_object_size(value) == 1 ? path : NULL;
 }
 
+/* Whether `id` is { NAME = "path" }, or the same with a list of paths. */
+static bool take_id_paths(struct conf_flow *flow, const char *name)
+{
+    flow->id_paths = json_object_size(flow->id) == 1 ? json_object_get(flow->id, name) : NULL;
+    bool fits = conf_id_path_count(flow) > 0;
+    for (size_t i = 0; fits && i < conf_id_path_count(flow); i++)
+        fits = str_of(conf_id_path(flow, i)).len > 0;
+    return fits;
+}
+
+static bool has_keys_inside(const struct conf_flow *flow)
+{
+    return !strcmp(flow->format, "maxwell") || !strcmp(flow->format, "wal2json") ||
+           !strcmp(flow->format, "canal");
+}
+
+static int settle_formats(struct reader *reader, struct conf_flow *flow, const json_t *table)
+{
+    flow->format_given = json_object_get(table, "format");
+    at(reader, flow, "key_format");
+    if (flow->key_format && (!flow->kafka || has_keys_inside(flow)))
+        return reader_fail(reader, "has no meaning here, since the IDs come from no Kafka key; "
+                                   "remove it");
+    if (str_is(str_of(flow->key_format), "registry") && !flow->avro)
+        return reader_fail(reader, "needs the flow's registry = { url = \"...\" }");
+    return 0;
+}
+
 static int settle_id(struct reader *reader, struct conf_flow *flow)
 {
     str word = str_of(json_string_value(flow->id));
     at(reader, flow, "id");
-    bool has_keys_inside = !strcmp(flow->format, "maxwell") || !strcmp(flow->format, "wal2json");
-    if (flow->file && !has_keys_inside && (!flow->id || str_is(word, "key")))
+    if (flow->file && !has_keys_inside(flow) && (!flow->id || str_is(word, "key")))
         return reader_fail(reader, "a file's lines have no key: write id = { field = \"...\" } if "
                                    "a field names each document, or id = \"position\" if each "
                                    "line is an event of its own");
-    if (!flow->id && !flow->sql && strcmp(flow->format, "json") == 0)
+    if (!flow->id && !flow->sql &&
+        (!strcmp(flow->format, "json") || !strcmp(flow->format, "connect")))
         return reader_fail(reader,
                            "is required, since a Kafka key may or may not name a document, and a "
                            "wrong guess overwrites events: write id = \"key\" if the last record "
                            "of a key is its document, id = \"position\" if each record is an "
                            "event of its own, or id = { field = \"...\" }");
-    if ((flow->id_field = field_of(flow->id)))
+    if (take_id_paths(flow, "field")) {
         flow->id_from = CONF_ID_FIELD;
-    else if (str_is(word, "position"))
+        flow->id_field = conf_id_path(flow, 0);
+    } else if (take_id_paths(flow, "key")) {
+        if (!flow->kafka || has_keys_inside(flow))
+            return reader_fail(reader, "{ key = ... } chooses from a Kafka key, which names no "
+                                       "document here; write { field = ... }");
+    } else if (str_is(word, "position")) {
         flow->id_from = CONF_ID_POSITION;
-    else if (flow->id && !str_is(word, "key"))
-        return reader_fail(reader, "must be \"key\", \"position\" or { field = \"path\" }");
+    } else if (flow->id && !str_is(word, "key")) {
+        return reader_fail(reader, "must be \"key\", \"position\" or { field = \"path\" }, or "
+                                   "{ key = \"path\" }; both take a list of paths too");
+    }
 
     at(reader, flow, "version");
     if (flow->version && !(flow->version_field = field_of(flow->version)))
@@ -150,7 +185,8 @@ static int settle_flow(struct reader *reader, struct conf_flow *flow, const json
     if (flow->file && !json_is_string(json_object_get(table, "index")))
         return reader_fail(at(reader, flow, "index"),
                            "is required, since a file has no topic to name the index after");
-    if (settle_id(reader, flow) < 0 || settle_deletes(reader, flow, table) < 0)
+    if (settle_formats(reader, flow, table) < 0 || settle_id(reader, flow) < 0 ||
+        settle_deletes(reader, flow, table) < 0)
         return -1;
     return settle_watch(reader, flow, table);
 }

@@ -5,6 +5,8 @@
 #include "base/err.h"
 #include "base/mem.h"
 #include "map/explode.h"
+#include "map/key.h"
+#include "map/wrapping.h"
 #include "plugin/emitted.h"
 #include "plugin/host.h"
 #include "json/span.h"
@@ -12,6 +14,8 @@
 struct decoder {
     struct instance unpacker, plugin; /* closed when there is none; `json` needs no plugin */
     char *unpacker_options, *plugin_options;
+    struct key_reader keys;
+    bool refuses_envelopes;
     struct emitted emitted;
     struct explode explode;
     struct doc *doc;
@@ -44,6 +48,9 @@ struct decoder *decoder_open(const struct conf *conf, const struct conf_flow *fl
 {
     struct decoder *decoder = mem_zalloc(1, sizeof *decoder);
     decoder->doc = doc_new();
+    key_reader_open(&decoder->keys, flow);
+    decoder->refuses_envelopes =
+        !flow->format_given && !flow->imports && (flow->kafka || flow->file);
     if (open_plugins(decoder, conf, flow, err) < 0 ||
         explode_open(&decoder->explode, flow, err) < 0)
         decoder_close(&decoder);
@@ -59,6 +66,7 @@ void decoder_close(struct decoder **decoder_inout)
     instance_close(&decoder->unpacker);
     free(decoder->plugin_options);
     free(decoder->unpacker_options);
+    key_reader_close(&decoder->keys);
     emitted_free(&decoder->emitted);
     explode_close(&decoder->explode);
     doc_free(&decoder->doc);
@@ -90,11 +98,27 @@ static inline int check_rows(struct decoder *decoder)
         const struct escrow_event *event = &decoder->emitted.events[i].event;
         if (!has_row(event) || is_checked(event))
             continue;
-        if (doc_load(decoder->doc, event->row, &decoder->err) < 0)
+        if (doc_load(decoder->doc, event->row, &decoder->err) < 0) {
+            wrapping_explain(&host_table, event->row, &decoder->err);
             return refuse(decoder, ESCROW_FAIL, "invalid_json",
                           decoder->emitted.count <= 2 ? event->key : STR_ABSENT, event->json_key);
+        }
         decoder->first_is_loaded = i == 0;
     }
+    return ESCROW_KEEP;
+}
+
+/* What is refused here has no ID: under a wrong one, another record could supersede it. */
+static inline int check_unnamed_formats(struct decoder *decoder)
+{
+    const struct escrow_event *event = &decoder->emitted.events[0].event;
+    if (decoder->refuses_envelopes && event->row.ptr &&
+        wrapping_refuse(&host_table, str_without_bom(event->row),
+                        "or format = \"json\" to index it as it is", &decoder->err) < 0)
+        return refuse(decoder, ESCROW_FAIL, "format", STR_ABSENT, false);
+    if (decoder->keys.must_be_text && !event->json_key &&
+        key_check_text(event->key, &decoder->err) < 0)
+        return refuse(decoder, ESCROW_FAIL, "key_format", STR_ABSENT, false);
     return ESCROW_KEEP;
 }
 
@@ -125,11 +149,23 @@ static int read_by_plugins(struct decoder *decoder, struct escrow_record record)
 {
     const struct instance *unpacker = &decoder->unpacker;
     int verdict = ESCROW_KEEP;
+    if (decoder->keys.format && key_read(&decoder->keys, &record, &decoder->err) < 0)
+        return refuse(decoder, ESCROW_FAIL, "key_format", STR_ABSENT, false);
+    str key = record.key;
+    if (!decoder->keys.is_packed)
+        record.key = STR_ABSENT;
     if (unpacker->plugin)
         verdict = unpacker->plugin->unpack(unpacker->self, &record, &decoder->err);
+    if (!decoder->keys.is_packed)
+        record.key = key;
     if (verdict != ESCROW_KEEP)
         return refuse(decoder, verdict, unpacker->plugin->name,
                       record.json_key ? record.key : STR_ABSENT, true);
+    if (decoder->keys.must_be_packed && key.ptr && !record.json_key)
+        return refuse(decoder,
+                      err_set(&decoder->err, "the key does not start with a schema's ID, as "
+                                             "key_format = \"registry\" says"),
+                      "key_format", STR_ABSENT, false);
     return decoder->plugin.plugin ? read_by_plugin(decoder, &record)
                                   : read_json(decoder, record.key, record.json_key, record.value);
 }
@@ -157,7 +193,7 @@ int decoder_read(struct decoder *decoder, const struct record *record, size_t *c
         return ESCROW_KEEP;
     }
     int verdict =
-        decoder->unpacker.plugin || decoder->plugin.plugin
+        decoder->unpacker.plugin || decoder->plugin.plugin || decoder->keys.format
             ? read_by_plugins(decoder, host_record(record))
             : read_json(decoder, record->key, record->flags & RECORD_JSON_KEY, record->value);
     if (verdict == ESCROW_KEEP && decoder->explode.wanted)
@@ -167,6 +203,8 @@ int decoder_read(struct decoder *decoder, const struct record *record, size_t *c
             "explode", STR_ABSENT, false);
     if (verdict == ESCROW_KEEP)
         verdict = check_rows(decoder);
+    if (verdict == ESCROW_KEEP)
+        verdict = check_unnamed_formats(decoder);
     *count_out = verdict == ESCROW_KEEP ? decoder->emitted.count : 0;
     if (verdict == ESCROW_KEEP)
         return verdict;

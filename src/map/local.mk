@@ -1,8 +1,11 @@
 libescrow_a_SOURCES += \
 	src/map/decode.c src/map/decode.h \
 	src/map/explode.c src/map/explode.h \
+	src/map/key.c src/map/key.h \
 	src/map/map.c src/map/map.h \
-	src/map/template.c src/map/template.h
+	src/map/template.c src/map/template.h \
+	src/map/topics.c src/map/topics.h \
+	src/map/wrapping.c src/map/wrapping.h
 
 check_PROGRAMS += tests/unit/test_template
 tests_unit_test_template_SOURCES = tests/unit/test_template.c

@@ -8,7 +8,9 @@
 #include "base/err.h"
 #include "base/mem.h"
 #include "base/table.h"
+#include "map/key.h"
 #include "map/template.h"
+#include "map/topics.h"
 #include "json/span.h"
 
 enum {
@@ -31,6 +33,8 @@ struct map {
     bool late_index;           /* keyed, yet its index depends on the filtered document */
     bool stamps;               /* the decoder adds the record's time */
     struct conf_flow decoding; /* the flow as its decoder sees it */
+    bool id_in_body;
+    struct topics topics;
     struct decoder *decoder;
     struct filters filters;
     const struct metadata *metadata; /* the filters' */
@@ -94,6 +98,8 @@ struct map *map_open(const struct conf *conf, const struct conf_flow *flow, stru
     map->flow = flow;
     map->keyed = conf_flow_keyed(flow);
     map->deletes_dropped = map->keyed && strcmp(flow->on_drop, "delete") == 0;
+    map->id_in_body = key_is_in_body(flow);
+    topics_open(&map->topics, flow);
     map->metadata = filters_metadata(&map->filters);
     if (open_templates(map, err) < 0 || filters_open(&map->filters, conf, flow, err) < 0 ||
         open_decoder(map, conf, err) < 0) {
@@ -122,6 +128,7 @@ void map_close(struct map **map_inout)
     filters_close(&map->filters);
     decoder_close(&map->decoder);
     json_decref(map->decoding.decoder);
+    topics_close(&map->topics);
     free(map);
     *map_inout = NULL;
 }
@@ -238,16 +245,8 @@ static bool add_own_id(struct map *map, struct buf *id)
         buf_add(id, map->metadata->values[METADATA_ID]);
     } else if (flow->id_from == CONF_ID_POSITION) {
         add_position_id(map, id);
-    } else if (flow->id_from == CONF_ID_FIELD) {
-        str field = event->doc ? doc_get(event->doc, str_of(flow->id_field)) : STR_ABSENT;
-        if (field.ptr && span_id(field, id))
-            return true;
-        if (event->doc)
-            err_format(&err, "the ID field %s is missing, null or empty", flow->id_field);
-        else
-            err_format(&err, "a tombstone has no field %s to name its document; use id = \"key\"",
-                       flow->id_field);
-        return refuse(map, "missing_id", err.text);
+    } else if (flow->id_paths) {
+        return key_add_chosen_id(flow, event, id, &err) == 0 || refuse(map, "missing_id", err.text);
     } else if (!event->key.len || (event->json_key && !span_id(event->key, id))) {
         return refuse(map, "missing_id",
                       "the key is null or empty, so the ID would be; give the records keys, or "
@@ -276,13 +275,16 @@ static bool find_id(struct map *map)
     }
     if (!span_is_utf8(buf_str(id)))
         return refuse(map, "id_not_text",
-                      "the ID is not UTF-8; binary keys need a decoder, or another `id`");
+                      "the ID is not UTF-8; binary keys need a `key_format`, or another `id`");
     map->mapped->id = buf_str(id);
     return true;
 }
 
 static bool identify(struct map *map)
 {
+    struct escrow_err err;
+    if (map->topics.shared && topics_admit(&map->topics, map->record->topic, &err) < 0)
+        return refuse(map, "shared_index", err.text);
     return (map->late_index || fill(map, INDEX, &map->mapped->index)) && find_id(map) &&
            fill(map, ROUTING, &map->mapped->routing);
 }
@@ -366,6 +368,8 @@ static void map_event(struct map *map, uint32_t ordinal)
     if (map->flow->never_deletes && event->is_delete)
         refuse(map, "refused_delete", "the flow has deletes = false; drop this, or remove that");
     bool stopped = map->keyed && (!identify(map) || !find_version(map) || event->is_delete);
+    if (map->id_in_body && !stopped)
+        doc_remove(event->doc, STR("_id"));
     if (filters_exist(&map->filters) && !stopped && !map->names_only)
         apply_filters(map);
     if (map->late_index)
@@ -378,7 +382,8 @@ static void map_event(struct map *map, uint32_t ordinal)
     }
     if (!map->keyed && mapped->verdict != ESCROW_DROP)
         identify(map);
-    if (mapped->verdict == ESCROW_KEEP && fill(map, PIPELINE, &mapped->pipeline) && map->filtered)
+    if (mapped->verdict == ESCROW_KEEP && fill(map, PIPELINE, &mapped->pipeline) &&
+        (map->filtered || map->id_in_body))
         mapped->body = doc_text(event->doc);
 }
 

@@ -11,15 +11,20 @@ static const char config[] =
     "  { 'debezium', { types = { id = 'date', v = 'decimal(2)' }, placeholder = 'p' } },\n"
     "  { 'maxwell', { table = 's.t', key = 'id' } },\n"
     "  { 'wal2json', { table = 's.t', key = 'id', columns = { 'id', 'v' } } },\n"
+    "  { 'connect' }, { 'connect', { types = { v = 'geometry', id = 'json' } } },\n"
+    "  { 'canal', { timezone = 'UTC' } }, { 'canal', { key = 'id', types = { v = 'point' } } },\n"
+    "  { 'maxwell', { types = { v = 'timestamp' } } }, { nil }, { nil, nil, 'json' }, { 'connect', "
+    "nil, 'uuid' },\n"
     "} do\n"
     "  flows[i] = { name = 'f' .. i, index = 'i' .. i, format = decoder[1], decoder = decoder[2],\n"
+    "               id = 'key', key_format = decoder[3],\n"
     "               kafka = { brokers = '127.0.0.1:1', topics = { 't' } } }\n"
     "end\n"
     "return { elastic = { urls = { 'http://127.0.0.1:1' } }, flows = flows,\n"
     "         plugin_dirs = { '../../plugins' } }\n";
 
 static struct conf *conf;
-static struct decoder *decoders[6];
+static struct decoder *decoders[14];
 
 static void assert_json(str text)
 {

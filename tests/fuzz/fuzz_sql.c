@@ -24,6 +24,7 @@ static void try_url(const char *text)
     buf_add(&written, STR("odbc:"));
     url_add_odbc(&url, &written);
     if (url_get(&url, "PWD") && url.odbc &&
+        !url_get(&url, "ClientCharset") /* FreeTDS has its own rules */ &&
         url_parse(&(struct rows_options){.url = buf_text(&written)}, &again, &err) == 0) {
         assert(strcmp(url_get(&again, "PWD"), url_get(&url, "PWD")) == 0);
         url_clear(&again);
@@ -54,7 +55,10 @@ static void try_value(enum rows_type type, str raw)
     buf_add_char(&json, '[');
     rows_add_json(type, value_text(type, raw, &scratch), &json);
     buf_add_char(&json, ',');
-    value_add_array(type, raw, &json);
+    struct buf escaped = {0};
+    buf_add(&json, value_json((struct column_type){.kind = COLUMN_TEXT, .delimiter = ','},
+                              value_escape_array(raw, &escaped), &scratch));
+    buf_free(&escaped);
     buf_add_char(&json, ']');
     struct scan scan;
     scan_init(&scan, buf_str(&json));

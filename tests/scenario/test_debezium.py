@@ -91,9 +91,10 @@ def test_every_logical_type(kafka, elastic, escrow, unmapped):
         (logical(time + "NanoTimestamp"), 1704070923000000001, '"2024-01-01T01:02:03.000000001"'),
         (logical(connect + "Timestamp"), 0, '"1970-01-01T00:00:00.000Z"'),
         (logical(time + "Time"), 3723004, '"01:02:03.004"'),
-        (logical(time + "MicroTime"), -3020399000000, '"-838:59:59.000000"'),
-        (logical(time + "NanoTime"), 86400 * 10**9, '"24:00:00.000000000"'),
-        (logical(time + "ZonedTimestamp", "string"), "2024-01-01T00:00Z", '"2024-01-01T00:00Z"'),
+        (logical(time + "MicroTime"), -3020399000000, '"-838:59:59"'),
+        (logical(time + "NanoTime"), 86400 * 10**9, '"24:00:00"'),
+        (logical(time + "ZonedTimestamp", "string"), "2024-01-01T00:00Z",
+         '"2024-01-01T00:00:00Z"'),
         ({"type": "array", "items": DATE}, [0, None], '["1970-01-01",null]'),
         ({"type": "map", "values": PRICE}, {"a": "AQ=="}, '{"a":0.01}'),
         (struct(n="int32", é=DATE), {"n": 0, "é": 0}, '{"n":0,"\\u00e9":"1970-01-01"}'),
@@ -117,7 +118,7 @@ def test_random_decimals_and_times_agree_with_python(kafka, elastic, escrow, unm
         fields[f"t{n}"], row[f"t{n}"] = logical("io.debezium.time.MicroTimestamp"), micros
         expected[f"d{n}"] = decimal.Decimal(f"{number}e{-scale}")
         expected[f"t{n}"] = (epoch + datetime.timedelta(microseconds=micros)).isoformat(
-            timespec="microseconds")
+            timespec="microseconds").rstrip("0").rstrip(".")
     kafka.send({"id": 1}, wrapped(envelope(**fields), change("c", row)))
     escrow.run_once()
     assert exact(elastic, "1") == expected
@@ -184,7 +185,7 @@ def test_flattened_rows(kafka, elastic, escrow):
 
 def test_what_cannot_be_decoded_is_held_and_replays_once_mended(kafka, elastic, escrow):
     bad = [
-        (b'{"op":"c","after":{"n":', "not JSON"), (b"\0\0\0\0\1\2", "set the flow's `avro`"),
+        (b'{"op":"c","after":{"n":', "not JSON"), (b"\0\0\0\0\1\2", "set the flow's `registry`"),
         (b"", "not JSON"), ([1], "not a JSON object"), (change("x", {}), "`op`"),
         (change("c"), "no row in `after`"), (change("c", "{", connector="mongodb"), "`after`"),
         (change("c", {f"c{n}": 0 for n in range(4097)}), "more than 4096 columns"),

@@ -9,8 +9,6 @@ from support.posts import Posts
 
 AS_DEBEZIUM_SENDS = {
     "image": "translate(encode(image, 'base64'), E'\\n', '')",
-    "extra": "extra::text",
-    "seen": """to_char(seen, 'YYYY-MM-DD"T"HH24:MI:SS.US')""",
 }
 
 

@@ -54,7 +54,7 @@ def test_the_index_equals_the_table(ship, postgres, elastic, escrow):
     posts.churn(150)
     ship()
     escrow.run_once()
-    assert {id: exact(elastic, id) for id in elastic.ids()} == posts.documents(extra="extra::text")
+    assert {id: exact(elastic, id) for id in elastic.ids()} == posts.documents()
 
 
 def test_a_title_only_update_keeps_the_body(posts, ship, postgres, elastic, escrow):
@@ -85,7 +85,7 @@ def test_a_changed_key_deletes_the_old_id_and_writes_the_new(ship, postgres, ela
     ship()
     escrow.run_once()
     assert elastic.docs() == {f"public:{table}:{x}:y": {
-        "x": x, "y": "y", "at": "2024-01-01T01:02:03+01:00"} for table, x in (("a", 2), ("b", 1))}
+        "x": x, "y": "y", "at": "2024-01-01T00:02:03Z"} for table, x in (("a", 2), ("b", 1))}
 
 
 def test_a_changed_key_without_the_body_keeps_the_old_document(

@@ -66,6 +66,10 @@ class MariaDB(Database):
     def url(self):
         return "odbc:" + self.odbc
 
+    @property
+    def mysql_url(self):
+        return self._server._replace(path="/" + self.name).geturl()
+
     def close(self):
         for connection in self._connections:
             if connection.open:

@@ -30,9 +30,14 @@ static void urls_become_the_drivers_settings(void **state)
          "Driver={MariaDB Unicode};Server=h;Port=1;Database=db;UID=me;FORCETLS=1;CHARSET="},
         {"jdbc:sqlserver://h\\one;databaseName=db;user=me;password={a;}}b};",
          "Driver=FreeTDS;TDS_Version=7.4;Encryption=require;Server=h\\one;Database=db;UID=me;"
-         "PWD={a;}}b};ClientCharset=UTF-8;"},
+         "PWD={a;}b};ClientCharset=UTF-8;"},
         {"jdbc:jtds:sqlserver://h:1433/db;encrypt=false",
          "Driver=FreeTDS;TDS_Version=7.4;Encryption=request;Server=h;Port=1433;Database=db;"},
+        {"mysql://h/db?ssl-mode=verify_identity&ssl_ca=/ca&CONN_TIMEOUT=3",
+         "Driver={MariaDB Unicode};Server=h;Database=db;SSLVERIFY=1;SSLCA=/ca;CONN_TIMEOUT=3;"
+         "FORCETLS=1;"},
+        {"jdbc:postgresql://h?options=-cx=1&currentSchema=s&targetServerType=primary",
+         "host=h;options={-cx=1 -csearch_path=s};target_session_attrs=primary;"},
         {"odbc: DSN = mine ; Other=1", "DSN=mine;Other=1;"},
         {"jdbc:odbc:mine", "DSN=mine;"},
     };
@@ -64,6 +69,49 @@ static void a_bad_url_is_refused_without_quoting_it(void **state)
     }
 }
 
+static void a_parameter_that_nothing_reads_is_refused(void **state)
+{
+    static const char *const cases[][2] = {
+        {"mysql://h/db?sslmod=secret", "sslmod"},
+        {"mysql://h/db?ssl-mode=secret", "a value of the parameter ssl-mode"},
+        {"jdbc:mysql://h/db?trustCertificateKeyStoreUrl=secret", "ssl-ca"},
+        {"jdbc:mysql://h/db?sessionVariables=secret", "sessionVariables"},
+        {"jdbc:postgresql://h/db?sslfactory=secret", "sslrootcert"},
+        {"postgresql://h/db?ssl=secret", "ssl"},
+        {"sqlserver://h;encrypt=strict", "freetds.conf"},
+        {"jdbc:sqlserver://h;trustServerCertificate=false", "freetds.conf"},
+        {"sqlserver://h;password={secret}};}", "FreeTDS cannot"},
+        {"odbc:Driver={MariaDB Unicode};SSLMODE=secret", "SSLMODE"},
+        {"odbc:Driver=FreeTDS;Encrypt=secret", "Encrypt"},
+    };
+    (void)state;
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct url url;
+        assert_int_equal(url_parse(&(struct rows_options){.url = cases[i][0]}, &url, &err), -1);
+        if (!strstr(err.text, cases[i][1]) || strstr(err.text, "secret"))
+            fail_msg("%s gave %s", cases[i][0], err.text);
+    }
+}
+
+static void text_arrays_as_cratedb_writes_them(void **state)
+{
+    static const char *const cases[][2] = {
+        {"{\"C:\\dir\\\",NULL,\"say \"hi\", then\",\"\"}",
+         "[\"C:\\\\dir\\\\\",null,\"say \\\"hi\\\", then\",\"\"]"},
+        {"{{\"a\"}b\"},{\"c\",NULL}}", "[[\"a\\\"}b\"],[\"c\",null]]"},
+        {"{}", "[]"},
+    };
+    const struct column_type texts = {.kind = COLUMN_TEXT, .delimiter = ','};
+    struct buf escaped = {0}, json = {0};
+    (void)state;
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        value_json(texts, value_escape_array(str_of(cases[i][0]), &escaped), &json);
+        assert_string_equal(buf_text(&json), cases[i][1]);
+    }
+    buf_free(&escaped);
+    buf_free(&json);
+}
+
 static void values_as_sql_server_writes_them(void **state)
 {
     static const struct {
@@ -77,7 +125,7 @@ static void values_as_sql_server_writes_them(void **state)
         {ROWS_TIMESTAMP, "2024-01-02 03:04:05.000", "\"2024-01-02T03:04:05\""},
         {ROWS_INSTANT, "2024-01-01 00:10:00.1234560 +05:30", "\"2023-12-31T18:40:00.123456Z\""},
         {ROWS_INSTANT, "2024-12-31 23:00:00 -03:30", "\"2025-01-01T02:30:00Z\""},
-        {ROWS_INSTANT, "0044-03-15 12:00:00+00 BC", "\"0044-03-15 12:00:00+00 BC\""},
+        {ROWS_INSTANT, "0044-03-15 12:00:00+00 BC", "\"-0043-03-15T12:00:00Z\""},
     };
     struct buf scratch = {0}, json = {0};
     (void)state;
@@ -234,6 +282,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(urls_become_the_drivers_settings),
         cmocka_unit_test(a_bad_url_is_refused_without_quoting_it),
+        cmocka_unit_test(a_parameter_that_nothing_reads_is_refused),
+        cmocka_unit_test(text_arrays_as_cratedb_writes_them),
         cmocka_unit_test(values_as_sql_server_writes_them),
         cmocka_unit_test(statements_become_subqueries),
         cmocka_unit_test(cron_lines_name_their_next_time),

@@ -9,6 +9,7 @@
 #include "base/err.h"
 #include "base/mem.h"
 #include "base/real.h"
+#include "base/table.h"
 #include "source/sql/driver.h"
 #include "source/sql/value.h"
 
@@ -19,9 +20,26 @@ enum {
     FIRST_PART_BYTES = 512,
     LONGEST_NAME = 1024,
     LONGEST_BOUND = 255, /* characters */
+    LONGEST_VECTOR_BYTES = 65532,
+    DECLARATIONS_LAST_MS = 10000,
 };
 
 #define NOT_BOUND ((SQLLEN) - 100)
+
+/* How a column of the running statement is read. */
+struct reading {
+    SQLLEN length; /* of its value, or NOT_BOUND */
+    bool converts;
+    struct column_type conversion;
+};
+
+/* A MySQL table's SET, VECTOR and TINYINT(1) columns, which the driver does not tell from others.
+ */
+struct declarations {
+    char *database, *table;
+    int64_t read_at_ms;
+    struct buf columns; /* names and types in turn, each terminated */
+};
 
 struct odbc {
     SQLHENV env;
@@ -29,13 +47,16 @@ struct odbc {
     SQLHSTMT stmt;
     pthread_mutex_t lock; /* guards `executing`, and so keeps `stmt` alive for cancel() */
     bool executing;
-    SQLLEN *lengths; /* of each column's value, or NOT_BOUND */
+    struct reading *readings;
+    struct table tables;           /* of declarations */
+    struct declarations *outdated; /* one that the running statement needs, or NULL */
 };
 
 /* A parameter's bytes, which the driver reads as the statement runs. */
 struct bound {
     struct buf bytes;
     SQLLEN length;
+    bool is_wide; /* SQL Server's nvarchar */
 };
 
 static void *create(void)
@@ -49,7 +70,15 @@ static void destroy(void *self)
 {
     struct odbc *odbc = self;
     pthread_mutex_destroy(&odbc->lock);
-    free(odbc->lengths);
+    struct declarations *known;
+    for (size_t at = 0; (known = table_next(&odbc->tables, &at));) {
+        free(known->database);
+        free(known->table);
+        buf_free(&known->columns);
+        free(known);
+    }
+    table_free(&odbc->tables);
+    free(odbc->readings);
     free(odbc);
 }
 
@@ -140,7 +169,7 @@ static bool bind_param(struct rows *rows, size_t at, const struct rows_param *pa
     size_t len = bound->bytes.len;
     bool is_long = len > SQLSERVER_SHORT_VALUE;
     SQLSMALLINT type = binary ? SQL_VARBINARY : SQL_VARCHAR;
-    if (param->type == ROWS_TEXT && rows->dialect == ROWS_SQLSERVER)
+    if (bound->is_wide)
         type = is_long ? SQL_WLONGVARCHAR : SQL_WVARCHAR;
     bound->length = param->text.ptr ? (SQLLEN)len : SQL_NULL_DATA;
     buf_text(&bound->bytes);
@@ -158,7 +187,7 @@ static void set_executing(struct odbc *odbc, bool executing)
 }
 
 static int execute(struct rows *rows, const char *sql, const struct rows_param *params,
-                   size_t count, struct escrow_err *err)
+                   struct bound *bound, size_t count, struct escrow_err *err)
 {
     struct odbc *odbc = rows->self;
     abandon(rows);
@@ -167,7 +196,6 @@ static int execute(struct rows *rows, const char *sql, const struct rows_param *
     /* MySQL's limit would also count the time for which the reader lets a stream wait. */
     if (rows->dialect != ROWS_MYSQL)
         SQLSetStmtAttr(odbc->stmt, SQL_ATTR_QUERY_TIMEOUT, number((uintptr_t)timeout_s(rows)), 0);
-    struct bound *bound = mem_zalloc(count + 1, sizeof *bound);
     bool fine = true;
     for (size_t i = 0; fine && i < count; i++)
         fine = bind_param(rows, i, &params[i], &bound[i]);
@@ -181,8 +209,28 @@ static int execute(struct rows *rows, const char *sql, const struct rows_param *
     SQLFreeStmt(odbc->stmt, SQL_RESET_PARAMS);
     for (size_t i = 0; i < count; i++)
         buf_free(&bound[i].bytes);
-    free(bound);
     return result;
+}
+
+/* Reads a short value of the current row as text. False for NULL. */
+static bool read_text(const struct odbc *odbc, SQLUSMALLINT column, char text_out[LONGEST_NAME])
+{
+    SQLLEN len = 0;
+    return SQL_SUCCEEDED(
+               SQLGetData(odbc->stmt, column, SQL_C_CHAR, text_out, LONGEST_NAME, &len)) &&
+           len != SQL_NULL_DATA;
+}
+
+static int check_tls(struct rows *rows, struct escrow_err *err)
+{
+    const struct odbc *odbc = rows->self;
+    char cipher[LONGEST_NAME] = "";
+    if (execute(rows, "SHOW SESSION STATUS LIKE 'Ssl_cipher'", NULL, NULL, 0, err) < 0)
+        return -1;
+    if (SQL_SUCCEEDED(SQLFetch(odbc->stmt)) && read_text(odbc, 2, cipher) && *cipher)
+        return 0;
+    return err_set(err, "the URL asks for TLS, and the server does not offer it; give the server a "
+                        "certificate");
 }
 
 static int connect_to(struct rows *rows, struct escrow_err *err)
@@ -208,17 +256,19 @@ static int connect_to(struct rows *rows, struct escrow_err *err)
     rows->dialect = ROWS_STANDARD;
     if (strcasestr(product, "mariadb") || strcasestr(product, "mysql")) {
         rows->dialect = ROWS_MYSQL;
+        if (rows->url.needs_tls && check_tls(rows, err) < 0)
+            return -1;
         /* In local time, a TIMESTAMP is ambiguous for an hour every autumn. */
         return execute(rows,
                        "SET time_zone = '+00:00', character_set_client = utf8mb4, "
                        "character_set_connection = utf8mb4, character_set_results = utf8mb4, "
                        "net_write_timeout = 3600, sql_select_limit = 18446744073709551615",
-                       NULL, 0, err);
+                       NULL, NULL, 0, err);
     }
     if (strcasestr(product, "sql server")) {
         rows->dialect = ROWS_SQLSERVER;
         /* Otherwise long values are cut short without a word. */
-        return execute(rows, "SET TEXTSIZE 2147483647", NULL, 0, err);
+        return execute(rows, "SET TEXTSIZE 2147483647", NULL, NULL, 0, err);
     }
     return 0;
 }
@@ -265,47 +315,254 @@ static void bind_if_short(struct rows *rows, size_t at, SQLULEN size)
     struct odbc *odbc = rows->self;
     enum rows_type type = rows->columns[at].type;
     struct buf *raw = &rows->cells[at].raw;
-    odbc->lengths[at] = NOT_BOUND;
+    odbc->readings[at].length = NOT_BOUND;
     if (rows->dialect != ROWS_MYSQL || size > LONGEST_BOUND || type == ROWS_BINARY ||
-        type == ROWS_BOOL || rows->cells[at].how == SQL_REAL)
+        type == ROWS_BOOL || rows->cells[at].how == SQL_REAL || odbc->readings[at].converts)
         return;
     raw->len = 0;
     /* The driver rounds a double to fit, without a word. */
     buf_reserve(raw, type == ROWS_FLOAT ? FIRST_PART_BYTES + 1 : 4 * size + 64);
     if (SQL_SUCCEEDED(SQLBindCol(odbc->stmt, (SQLUSMALLINT)(at + 1), SQL_C_CHAR, raw->ptr,
-                                 (SQLLEN)raw->cap, &odbc->lengths[at])))
-        odbc->lengths[at] = 0;
+                                 (SQLLEN)raw->cap, &odbc->readings[at].length)))
+        odbc->readings[at].length = 0;
 }
 
-static int query(struct rows *rows, const char *sql, const struct rows_param *params, size_t count,
-                 struct escrow_err *err)
+static void read_attribute(const struct odbc *odbc, size_t at, SQLUSMALLINT which,
+                           char text_out[LONGEST_NAME])
+{
+    SQLSMALLINT len;
+    *text_out = '\0';
+    SQLColAttribute(odbc->stmt, (SQLUSMALLINT)(at + 1), which, text_out, LONGEST_NAME, &len, NULL);
+}
+
+static int read_declarations(struct rows *rows, struct declarations *known, struct escrow_err *err)
+{
+    const struct odbc *odbc = rows->self;
+    const struct rows_param names[] = {{ROWS_TEXT, str_of(known->database)},
+                                       {ROWS_TEXT, str_of(known->table)}};
+    struct bound bound[COUNT_OF(names)] = {0};
+    if (execute(rows,
+                "SELECT column_name, LEFT(column_type, 16) FROM information_schema.columns "
+                "WHERE table_schema = ? AND table_name = ? AND "
+                "(data_type IN ('set', 'vector') OR column_type LIKE 'tinyint(1)%')",
+                names, bound, COUNT_OF(names), err) < 0)
+        return -1;
+    SQLRETURN status;
+    known->columns.len = 0;
+    while (SQL_SUCCEEDED(status = SQLFetch(odbc->stmt)))
+        for (SQLUSMALLINT column = 1; column <= 2; column++) {
+            char text[LONGEST_NAME] = "";
+            read_text(odbc, column, text);
+            buf_add(&known->columns, (str){text, strlen(text) + 1});
+        }
+    if (status != SQL_NO_DATA)
+        return refuse(rows, SQL_HANDLE_STMT, odbc->stmt, err);
+    known->read_at_ms = clock_now_ms();
+    return 0;
+}
+
+/* The declared type of the table's column that a column of the result is, or "". */
+static const char *declared_type(struct odbc *odbc, size_t at, int64_t oldest_ms)
+{
+    char database[LONGEST_NAME], table[LONGEST_NAME], column[LONGEST_NAME];
+    read_attribute(odbc, at, SQL_DESC_CATALOG_NAME, database);
+    read_attribute(odbc, at, SQL_DESC_BASE_TABLE_NAME, table);
+    read_attribute(odbc, at, SQL_DESC_BASE_COLUMN_NAME, column);
+    if (!*database || !*table)
+        return "";
+    struct hash key = hash_pair(str_of(table), hash_of(str_of(database), 0).lo);
+    struct declarations *known = table_get(&odbc->tables, key);
+    if (!known) {
+        known = mem_alloc(sizeof *known);
+        *known = (struct declarations){
+            mem_text(str_of(database)), mem_text(str_of(table)), INT64_MIN, {0}};
+        table_put(&odbc->tables, key, known);
+    }
+    if (known->read_at_ms < oldest_ms)
+        odbc->outdated = known;
+    for (str rest = buf_str(&known->columns); rest.len;) {
+        const char *name = str_cut(&rest, '\0').ptr, *type = str_cut(&rest, '\0').ptr;
+        if (!strcasecmp(name, column))
+            return type;
+    }
+    return "";
+}
+
+/*
+ * A value that is converted cannot be given back to the server, so it is JSON, which no key may be.
+ * The driver has no type for MySQL's JSON and VECTOR.
+ */
+static void describe_mysql(struct rows *rows, size_t at, const char *type_name, SQLULEN size,
+                           int64_t oldest_ms)
+{
+    struct odbc *odbc = rows->self;
+    int type = rows->cells[at].how;
+    struct column_type *conversion = &odbc->readings[at].conversion;
+    if (type == SQL_UNKNOWN_TYPE) {
+        conversion->kind = size > LONGEST_VECTOR_BYTES ? COLUMN_JSON : COLUMN_VECTOR;
+    } else if (!strcasecmp(type_name, "geometry")) {
+        conversion->kind = COLUMN_SRID_WKB;
+    } else if (type == SQL_BINARY && !strcasecmp(type_name, "bit")) {
+        conversion->kind = COLUMN_BIT_BYTES;
+    } else if (type == SQL_TINYINT && rows->url.tiny_is_bool) {
+        if (*declared_type(odbc, at, oldest_ms))
+            conversion->kind = COLUMN_BOOL;
+    } else if (type == SQL_CHAR || type == SQL_VARBINARY) {
+        column_type_mysql(str_of(declared_type(odbc, at, oldest_ms)), conversion);
+    }
+    if ((odbc->readings[at].converts = conversion->kind != COLUMN_TEXT))
+        rows->columns[at].type = conversion->kind == COLUMN_BOOL ? ROWS_BOOL : ROWS_JSON;
+}
+
+static int describe(struct rows *rows, int64_t oldest_ms, struct escrow_err *err)
 {
     struct odbc *odbc = rows->self;
     SQLSMALLINT columns = 0;
-    if (execute(rows, sql, params, count, err) < 0)
-        return -1;
     if (!SQL_SUCCEEDED(SQLNumResultCols(odbc->stmt, &columns)))
         return refuse(rows, SQL_HANDLE_STMT, odbc->stmt, err);
     if (columns <= 0)
         return err_set(err, "the statement is not a query");
     driver_set_columns(rows, (size_t)columns);
-    odbc->lengths = mem_resize(odbc->lengths, (size_t)columns, sizeof *odbc->lengths);
+    odbc->readings = mem_resize(odbc->readings, (size_t)columns, sizeof *odbc->readings);
+    odbc->outdated = NULL;
     for (size_t i = 0; i < rows->column_count; i++) {
-        char name[LONGEST_NAME] = "", type_name[64] = "";
-        SQLUSMALLINT column = (SQLUSMALLINT)(i + 1);
+        char name[LONGEST_NAME] = "", type_name[LONGEST_NAME];
         SQLSMALLINT type, len, digits, nullable;
         SQLULEN size;
-        if (!SQL_SUCCEEDED(SQLDescribeCol(odbc->stmt, column, (SQLCHAR *)name, sizeof name, &len,
-                                          &type, &size, &digits, &nullable)))
+        if (!SQL_SUCCEEDED(SQLDescribeCol(odbc->stmt, (SQLUSMALLINT)(i + 1), (SQLCHAR *)name,
+                                          sizeof name, &len, &type, &size, &digits, &nullable)))
             return refuse(rows, SQL_HANDLE_STMT, odbc->stmt, err);
-        SQLColAttribute(odbc->stmt, column, SQL_DESC_TYPE_NAME, type_name, sizeof type_name, &len,
-                        NULL);
+        read_attribute(odbc, i, SQL_DESC_TYPE_NAME, type_name);
         rows->columns[i] =
             (struct rows_column){mem_text(str_of(name)), type_of(rows, type, type_name)};
         rows->cells[i].how = type;
+        odbc->readings[i] = (struct reading){0};
+        if (rows->dialect == ROWS_MYSQL)
+            describe_mysql(rows, i, type_name, size, oldest_ms);
         bind_if_short(rows, i, size);
     }
     return 0;
+}
+
+/* The driver gives NULL for MySQL's VECTOR, so a statement that has one is run again, with a cast.
+ */
+static int cast_vectors(struct rows *rows, const char *sql, const struct rows_param *params,
+                        struct bound *bound, size_t count, struct escrow_err *err)
+{
+    struct odbc *odbc = rows->self;
+    struct buf outer = {0};
+    bool has_vector = false;
+    for (size_t i = 0; i < rows->column_count; i++) {
+        bool is_vector = rows->cells[i].how == SQL_UNKNOWN_TYPE &&
+                         odbc->readings[i].conversion.kind == COLUMN_VECTOR;
+        has_vector |= is_vector;
+        buf_printf(&outer, "%s%s", i ? ", " : "SELECT ", is_vector ? "CAST(" : "");
+        rows_add_name(rows, &outer, str_of(rows->columns[i].name));
+        buf_add(&outer, is_vector ? STR(" AS BINARY)") : STR(""));
+    }
+    /* MySQL keeps the order of a derived table that stands alone. */
+    buf_printf(&outer, " FROM (%s) v", sql);
+    int result = has_vector ? execute(rows, buf_text(&outer), params, bound, count, err) : 0;
+    for (size_t i = 0; has_vector && i < rows->column_count; i++)
+        odbc->readings[i].length = NOT_BOUND;
+    buf_free(&outer);
+    return result;
+}
+
+static bool is_ascii(str text)
+{
+    for (size_t i = 0; i < text.len; i++)
+        if (text.ptr[i] & 0x80)
+            return false;
+    return true;
+}
+
+/* Whether the result's column with this name in brackets is a char or a varchar. */
+static bool is_narrow(const struct rows *rows, str quoted)
+{
+    struct buf name = {0};
+    bool found = false;
+    for (size_t i = 0; !found && i < rows->column_count; i++, name.len = 0) {
+        rows_add_name(rows, &name, str_of(rows->columns[i].name));
+        found = name.len == quoted.len && !strncasecmp(name.ptr, quoted.ptr, name.len) &&
+                (rows->cells[i].how == SQL_CHAR || rows->cells[i].how == SQL_VARCHAR);
+    }
+    buf_free(&name);
+    return found;
+}
+
+/*
+ * SQL Server compares a varchar with an nvarchar by other rules than it sorts varchars by, so pages
+ * would skip rows. ASCII goes as a varchar, which fits both kinds of column. Other text goes as an
+ * nvarchar, until the result shows that the column before its marker is narrow. True if one was.
+ */
+static bool narrow_params(const struct rows *rows, const char *sql, struct bound *bound,
+                          size_t count)
+{
+    bool narrowed = false;
+    /* A user's statement, in which a ? may be text, comes before the markers of keys. */
+    for (str before = str_of(sql); count-- > 0;) {
+        const char *marker = memrchr(before.ptr, '?', before.len);
+        before.len = marker ? (size_t)(marker - sql) : 0;
+        if (!bound[count].is_wide)
+            continue;
+        const char *close = memrchr(sql, ']', before.len), *open = close;
+        while (open && open > sql && (open[0] != '[' || open[-1] != '.'))
+            open--;
+        if (open && is_narrow(rows, (str){open, (size_t)(close + 1 - open)})) {
+            bound[count].is_wide = false;
+            narrowed = true;
+        }
+    }
+    return narrowed;
+}
+
+/* Runs the statement again whenever its result shows that it should have been run otherwise. */
+static int run(struct rows *rows, const char *sql, const struct rows_param *params,
+               struct bound *bound, size_t count, struct escrow_err *err)
+{
+    struct odbc *odbc = rows->self;
+    int64_t oldest_ms = clock_now_ms() - DECLARATIONS_LAST_MS;
+    struct declarations *known;
+    for (size_t at = 0; (known = table_next(&odbc->tables, &at));)
+        if (known->read_at_ms < oldest_ms && read_declarations(rows, known, err) < 0)
+            return -1;
+    do {
+        if (execute(rows, sql, params, bound, count, err) < 0 ||
+            describe(rows, oldest_ms, err) < 0 ||
+            (odbc->outdated && read_declarations(rows, odbc->outdated, err) < 0))
+            return -1;
+    } while (odbc->outdated ||
+             (rows->dialect == ROWS_SQLSERVER && narrow_params(rows, sql, bound, count)));
+    return rows->dialect == ROWS_MYSQL ? cast_vectors(rows, sql, params, bound, count, err) : 0;
+}
+
+static int query(struct rows *rows, const char *sql, const struct rows_param *params, size_t count,
+                 struct escrow_err *err)
+{
+    struct bound *bound = mem_zalloc(count + 1, sizeof *bound);
+    for (size_t i = 0; i < count; i++)
+        bound[i].is_wide =
+            rows->dialect == ROWS_SQLSERVER && params[i].type == ROWS_TEXT &&
+            (!is_ascii(params[i].text) || params[i].text.len > SQLSERVER_SHORT_VALUE);
+    int result = run(rows, sql, params, bound, count, err);
+    free(bound);
+    return result;
+}
+
+static str text_of(const struct rows *rows, size_t at, str raw)
+{
+    const struct reading *reading = &((const struct odbc *)rows->self)->readings[at];
+    struct driver_cell *cell = &rows->cells[at];
+    if (reading->converts)
+        return value_json(reading->conversion, raw, &cell->scratch);
+    if (rows->dialect == ROWS_MYSQL && cell->how == SQL_TYPE_TIME)
+        return value_time(raw, &cell->scratch);
+    if (rows->columns[at].type != ROWS_BINARY)
+        return value_text(rows->columns[at].type, raw, &cell->scratch);
+    cell->scratch.len = 0;
+    base64_encode(raw, &cell->scratch);
+    return buf_str(&cell->scratch);
 }
 
 /* As text, MariaDB's driver would keep only six digits of a 32-bit float. */
@@ -330,8 +587,8 @@ static int read_cell(struct rows *rows, size_t at, struct escrow_err *err)
 {
     const struct odbc *odbc = rows->self;
     struct driver_cell *cell = &rows->cells[at];
-    enum rows_type type = rows->columns[at].type;
-    bool binary = type == ROWS_BINARY;
+    bool binary =
+        rows->columns[at].type == ROWS_BINARY || odbc->readings[at].conversion.kind >= COLUMN_BYTES;
     cell->raw.len = 0;
     for (size_t wanted = FIRST_PART_BYTES;;) {
         char *to = buf_reserve(&cell->raw, wanted + 1);
@@ -359,12 +616,7 @@ static int read_cell(struct rows *rows, size_t at, struct escrow_err *err)
         cell->raw.len += got;
         wanted = left == SQL_NO_TOTAL ? cell->raw.len : (size_t)left - got + 8;
     }
-    if (binary) {
-        cell->scratch.len = 0;
-        base64_encode(buf_str(&cell->raw), &cell->scratch);
-    }
-    cell->text =
-        binary ? buf_str(&cell->scratch) : value_text(type, buf_str(&cell->raw), &cell->scratch);
+    cell->text = text_of(rows, at, buf_str(&cell->raw));
     return 0;
 }
 
@@ -372,16 +624,15 @@ static int read_bound(struct rows *rows, size_t at, struct escrow_err *err)
 {
     struct odbc *odbc = rows->self;
     struct driver_cell *cell = &rows->cells[at];
-    SQLLEN len = odbc->lengths[at];
+    SQLLEN len = odbc->readings[at].length;
     if (len == SQL_NULL_DATA) {
         cell->text = STR_ABSENT;
     } else if (len >= 0 && (size_t)len < cell->raw.cap) {
-        cell->text =
-            value_text(rows->columns[at].type, (str){cell->raw.ptr, (size_t)len}, &cell->scratch);
+        cell->text = text_of(rows, at, (str){cell->raw.ptr, (size_t)len});
     } else {
         /* The column's declared size was wrong. Its buffer is about to move. */
         SQLBindCol(odbc->stmt, (SQLUSMALLINT)(at + 1), SQL_C_CHAR, NULL, 0, NULL);
-        odbc->lengths[at] = NOT_BOUND;
+        odbc->readings[at].length = NOT_BOUND;
         return read_cell(rows, at, err);
     }
     return 0;
@@ -402,9 +653,9 @@ static int next(struct rows *rows, struct escrow_err *err)
     if (!SQL_SUCCEEDED(status))
         return refuse(rows, SQL_HANDLE_STMT, odbc->stmt, err);
     for (size_t i = 0; i < rows->column_count; i++)
-        if ((odbc->lengths[i] != NOT_BOUND    ? read_bound
-             : rows->cells[i].how == SQL_REAL ? read_real
-                                              : read_cell)(rows, i, err) < 0)
+        if ((odbc->readings[i].length != NOT_BOUND ? read_bound
+             : rows->cells[i].how == SQL_REAL      ? read_real
+                                                   : read_cell)(rows, i, err) < 0)
             return -1;
     return 1;
 }

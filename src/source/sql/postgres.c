@@ -12,37 +12,61 @@
 #include "base/thread.h"
 #include "source/sql/driver.h"
 #include "source/sql/value.h"
+#include "json/span.h"
 
 enum {
-    CONNECT_TIMEOUT_MS = 15000,
-    NOT_AN_ARRAY = -1
+    CONNECT_TIMEOUT_MS = 15000
 };
 
 /* Built-in types. Their OIDs are fixed, and CrateDB uses the same. */
-static const struct {
+static const struct built_in {
     Oid oid, array;
     enum rows_type type;
+    enum column_kind element;
 } built_in[] = {
-    {16, 1000, ROWS_BOOL},        {17, 1001, ROWS_BINARY},    {20, 1016, ROWS_INTEGER},
-    {21, 1005, ROWS_INTEGER},     {23, 1007, ROWS_INTEGER},   {25, 1009, ROWS_TEXT},
-    {26, 1028, ROWS_INTEGER},     {114, 199, ROWS_JSON},      {700, 1021, ROWS_FLOAT},
-    {701, 1022, ROWS_FLOAT},      {1043, 1015, ROWS_TEXT},    {1082, 1182, ROWS_DATE},
-    {1114, 1115, ROWS_TIMESTAMP}, {1184, 1185, ROWS_INSTANT}, {1700, 1231, ROWS_DECIMAL},
-    {3802, 3807, ROWS_JSON},      {5069, 271, ROWS_INTEGER},
+    {16, 1000, ROWS_BOOL, COLUMN_BOOL},
+    {17, 1001, ROWS_BINARY, COLUMN_HEX},
+    {20, 1016, ROWS_INTEGER, COLUMN_NUMBER},
+    {21, 1005, ROWS_INTEGER, COLUMN_NUMBER},
+    {23, 1007, ROWS_INTEGER, COLUMN_NUMBER},
+    {25, 1009, ROWS_TEXT, COLUMN_TEXT},
+    {26, 1028, ROWS_INTEGER, COLUMN_NUMBER},
+    {114, 199, ROWS_JSON, COLUMN_JSON},
+    {700, 1021, ROWS_FLOAT, COLUMN_NUMBER},
+    {701, 1022, ROWS_FLOAT, COLUMN_NUMBER},
+    {1043, 1015, ROWS_TEXT, COLUMN_TEXT},
+    {1082, 1182, ROWS_DATE, COLUMN_DATETIME},
+    {1114, 1115, ROWS_TIMESTAMP, COLUMN_DATETIME},
+    {1184, 1185, ROWS_INSTANT, COLUMN_INSTANT},
+    {1700, 1231, ROWS_DECIMAL, COLUMN_NUMBER},
+    {3802, 3807, ROWS_JSON, COLUMN_JSON},
+    {5069, 271, ROWS_INTEGER, COLUMN_NUMBER},
 };
 
-/* Fixes how values are written, then lists the array types with their elements' base types. */
+/* Fixes how values are written, then lists the types, their arrays and their base types' names. */
 static const char greeting[] =
-    "SET DateStyle = ISO; SET extra_float_digits = 3; SET bytea_output = hex; "
-    "SELECT typarray, CASE typtype WHEN 'd' THEN typbasetype ELSE oid END "
-    "FROM pg_catalog.pg_type WHERE typarray <> 0 AND typtype <> 'c' AND typdelim = ','";
+    "SET DateStyle = ISO; SET IntervalStyle = postgres; SET extra_float_digits = 3; "
+    "SET bytea_output = hex; "
+    "SELECT t.oid, t.typarray, CASE b.typtype WHEN 'b' THEN b.typname END, t.typdelim "
+    "FROM pg_catalog.pg_type t JOIN pg_catalog.pg_type b "
+    "ON b.oid = CASE t.typtype WHEN 'd' THEN t.typbasetype ELSE t.oid END "
+    "WHERE t.typarray <> 0 AND t.typtype <> 'c'";
+
+enum {
+    TYPE_OID,
+    TYPE_ARRAY,
+    TYPE_NAME,
+    TYPE_DELIMITER
+};
 
 struct postgres {
     PGconn *conn;
-    PGresult *row;    /* what the cells point into */
-    bool unread;      /* query() fetched `row`, and next() has not given it yet */
-    bool busy;        /* the server has more to say about the statement */
-    PGresult *arrays; /* the greeting's answer */
+    PGresult *row;   /* what the cells point into */
+    bool unread;     /* query() fetched `row`, and next() has not given it yet */
+    bool busy;       /* the server has more to say about the statement */
+    PGresult *types; /* the greeting's answer */
+    int money_scale;
+    struct column_type *conversions; /* by column, for those whose cell's `how` is set */
     int wake_fd;
 };
 
@@ -143,6 +167,28 @@ static void ignore_notice(void *arg, const char *message)
     (void)message;
 }
 
+static int ask(struct rows *rows, const char *sql, struct escrow_err *err)
+{
+    struct postgres *pg = rows->self;
+    return (pg->busy = PQsendQuery(pg->conn, sql)) ? finish(rows, err) : lose(rows, err);
+}
+
+/* The locale decides how many decimals money has. Not every server of this protocol has the type.
+ */
+static int learn_money(struct rows *rows, struct escrow_err *err)
+{
+    struct postgres *pg = rows->self;
+    for (int i = 0; i < PQntuples(pg->types); i++) {
+        if (strcmp(PQgetvalue(pg->types, i, TYPE_NAME), "money") != 0)
+            continue;
+        if (ask(rows, "SELECT scale(0::money::numeric)", err) < 0)
+            return -1;
+        pg->money_scale = (int)strtol(PQgetvalue(pg->row, 0, 0), NULL, 10);
+        break;
+    }
+    return 0;
+}
+
 static int connect_to(struct rows *rows, struct escrow_err *err)
 {
     struct postgres *pg = rows->self;
@@ -163,13 +209,11 @@ static int connect_to(struct rows *rows, struct escrow_err *err)
     rows->dialect = PQparameterStatus(pg->conn, "crate_version") ? ROWS_CRATE : ROWS_POSTGRES;
     if (rows->dialect == ROWS_CRATE)
         return 0;
-    if (!(pg->busy = PQsendQuery(pg->conn, greeting)))
-        return lose(rows, err);
-    if (finish(rows, err) < 0)
+    if (ask(rows, greeting, err) < 0)
         return -1;
-    pg->arrays = pg->row;
+    pg->types = pg->row;
     pg->row = NULL;
-    return 0;
+    return learn_money(rows, err);
 }
 
 static void *send_cancel(void *request)
@@ -195,7 +239,8 @@ static void disconnect(struct rows *rows)
     if (pg->busy && PQstatus(pg->conn) == CONNECTION_OK)
         stop_statement(pg->conn);
     PQclear(pg->row);
-    PQclear(pg->arrays);
+    PQclear(pg->types);
+    free(pg->conversions);
     PQfinish(pg->conn);
     *pg = (struct postgres){.wake_fd = pg->wake_fd};
 }
@@ -206,26 +251,61 @@ static bool abandon(struct rows *rows)
     return !pg->busy;
 }
 
-static enum rows_type scalar_type(Oid oid)
+static struct column_type type_named(const struct postgres *pg, Oid oid, int modifier)
 {
-    for (size_t i = 0; i < COUNT_OF(built_in); i++)
-        if (built_in[i].oid == oid)
-            return built_in[i].type;
-    return ROWS_TEXT;
+    struct column_type type = {.kind = COLUMN_TEXT};
+    for (int i = 0; i < PQntuples(pg->types); i++) {
+        bool is_array = strtoul(PQgetvalue(pg->types, i, TYPE_ARRAY), NULL, 10) == oid;
+        if (!is_array && strtoul(PQgetvalue(pg->types, i, TYPE_OID), NULL, 10) != oid)
+            continue;
+        column_type_postgres(str_of(PQgetvalue(pg->types, i, TYPE_NAME)), &type);
+        if (is_array)
+            type.delimiter = *PQgetvalue(pg->types, i, TYPE_DELIMITER);
+        break;
+    }
+    if (type.kind == COLUMN_BIT_DIGITS && modifier == 1)
+        type.kind = COLUMN_BOOL;
+    type.has_scale = true;
+    type.scale = pg->money_scale;
+    return type;
 }
 
-static int element_type(const struct postgres *pg, Oid oid)
+/*
+ * A value that is converted cannot be given back to the server, so it is JSON, which no key may be.
+ * A time of day needs no conversion, unless it has a zone.
+ */
+static void describe(struct rows *rows, size_t at)
 {
-    for (size_t i = 0; i < COUNT_OF(built_in); i++) {
-        if (built_in[i].oid == oid)
-            return NOT_AN_ARRAY;
-        if (built_in[i].array == oid)
-            return (int)built_in[i].type;
+    enum {
+        TIME_OID = 1083
+    };
+    struct postgres *pg = rows->self;
+    Oid oid = PQftype(pg->row, (int)at);
+    struct column_type *type = &pg->conversions[at];
+    const struct built_in *known = built_in, *end = built_in + COUNT_OF(built_in);
+    while (known < end && known->oid != oid && known->array != oid)
+        known++;
+    if (known < end && known->oid == oid) {
+        rows->columns[at].type = known->type;
+        return;
     }
-    for (int i = 0; i < PQntuples(pg->arrays); i++)
-        if (strtoul(PQgetvalue(pg->arrays, i, 0), NULL, 10) == oid)
-            return (int)scalar_type((Oid)strtoul(PQgetvalue(pg->arrays, i, 1), NULL, 10));
-    return NOT_AN_ARRAY;
+    *type = known < end ? (struct column_type){.kind = known->element, .delimiter = ','}
+                        : type_named(pg, oid, PQfmod(pg->row, (int)at));
+    rows->cells[at].how = type->delimiter || (type->kind != COLUMN_TEXT && oid != TIME_OID);
+    rows->columns[at].type = rows->cells[at].how ? ROWS_JSON : ROWS_TEXT;
+}
+
+/* The server reads no sign before a year. ISO 8601's year 0 is 1 BC. */
+static void add_date(str text, struct buf *out)
+{
+    str rest = str_after(text, 1), digits = str_cut(&rest, '-');
+    int64_t year;
+    if (text.ptr[0] == '-' && span_int(digits, &year))
+        buf_printf(out, "%04lld-%.*s BC", (long long)year + 1, STR_ARG(rest));
+    else if (str_starts(text, STR("0000-")))
+        buf_printf(out, "0001-%.*s BC", STR_ARG(rest));
+    else
+        buf_add(out, str_after(text, text.ptr[0] == '+'));
 }
 
 static bool send_query(PGconn *conn, const char *sql, const struct rows_param *params, size_t count)
@@ -237,6 +317,9 @@ static bool send_query(PGconn *conn, const char *sql, const struct rows_param *p
     for (size_t i = 0; i < count; i++) {
         if ((binary[i] = params[i].type == ROWS_BINARY))
             base64_decode(params[i].text, &bytes[i]);
+        else if (params[i].type >= ROWS_DATE && params[i].type <= ROWS_INSTANT &&
+                 params[i].text.len)
+            add_date(params[i].text, &bytes[i]);
         else
             buf_add(&bytes[i], params[i].text);
         values[i] = params[i].text.ptr ? buf_text(&bytes[i]) : NULL;
@@ -280,11 +363,10 @@ static int query(struct rows *rows, const char *sql, const struct rows_param *pa
         return -1;
     pg->unread = true;
     driver_set_columns(rows, (size_t)PQnfields(pg->row));
+    pg->conversions = mem_resize(pg->conversions, rows->column_count + 1, sizeof *pg->conversions);
     for (size_t i = 0; i < rows->column_count; i++) {
-        Oid oid = PQftype(pg->row, (int)i);
-        rows->cells[i].how = element_type(pg, oid);
         rows->columns[i].name = mem_text(str_of(PQfname(pg->row, (int)i)));
-        rows->columns[i].type = rows->cells[i].how == NOT_AN_ARRAY ? scalar_type(oid) : ROWS_JSON;
+        describe(rows, i);
     }
     return 0;
 }
@@ -299,12 +381,12 @@ static int next(struct rows *rows, struct escrow_err *err)
         str raw = {PQgetvalue(pg->row, 0, i), (size_t)PQgetlength(pg->row, 0, i)};
         if (!raw.len && PQgetisnull(pg->row, 0, i)) {
             cell->text = STR_ABSENT;
-        } else if (cell->how == NOT_AN_ARRAY) {
+        } else if (!cell->how) {
             cell->text = value_text(rows->columns[i].type, raw, &cell->scratch);
         } else {
-            cell->scratch.len = 0;
-            value_add_array((enum rows_type)cell->how, raw, &cell->scratch);
-            cell->text = buf_str(&cell->scratch);
+            if (rows->dialect == ROWS_CRATE && pg->conversions[i].kind == COLUMN_TEXT)
+                raw = value_escape_array(raw, &cell->raw);
+            cell->text = value_json(pg->conversions[i], raw, &cell->scratch);
         }
     }
     return result;

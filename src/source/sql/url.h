@@ -10,11 +10,16 @@ enum {
 
 struct url {
     bool odbc;
+    bool needs_tls;    /* MySQL's driver goes on without it when the server has none */
+    bool tiny_is_bool; /* JDBC's tinyInt1isBit */
     size_t count;
     char *names[URL_MAX_SETTINGS + 1], *values[URL_MAX_SETTINGS + 1]; /* both end with NULL */
 };
 
-/* No message quotes the URL, since a mistyped one may hold its password anywhere. */
+/*
+ * Each parameter is obeyed or refused, or, if it only tunes a Java driver, named in a warning. No
+ * message quotes a value, since a mistyped URL may hold its password anywhere.
+ */
 int url_parse(const struct rows_options *options, struct url *url_out, struct escrow_err *err);
 void url_clear(struct url *url);
 /* A setting by its name in any case, or NULL. */

@@ -1,7 +1,5 @@
 #include "source/sql/zone.h"
 
-#include "base/err.h"
-#include "base/mem.h"
 #include "base/tzif.h"
 
 enum {
@@ -10,14 +8,17 @@ enum {
 };
 
 struct zone {
-    char *file;
     struct tzif rules;
+    char file[];
 };
 
 struct zone *zone_parse(str file)
 {
-    struct zone *zone = mem_zalloc(1, sizeof *zone);
-    zone->file = mem_text(file);
+    struct zone *zone = calloc(1, sizeof *zone + file.len + 1);
+    if (!zone)
+        abort();
+    if (file.len)
+        memcpy(zone->file, file.ptr, file.len);
     if (!tzif_parse(&zone->rules, zone->file, file.len))
         zone_close(&zone);
     return zone;
@@ -25,25 +26,26 @@ struct zone *zone_parse(str file)
 
 struct zone *zone_open(const char *name, struct escrow_err *err)
 {
-    char *path = mem_printf("/usr/share/zoneinfo/%s", name);
-    struct buf file = {0};
-    struct zone *zone = NULL;
-    if (!strchr(name, '.') && buf_add_file(&file, path, LARGEST_FILE, err) == 0)
-        zone = zone_parse(buf_str(&file));
+    char path[256];
+    snprintf(path, sizeof path, "/usr/share/zoneinfo/%s", name);
+    FILE *file = strchr(name, '.') ? NULL : fopen(path, "re");
+    struct escrow_buf bytes = {0};
+    if (file) {
+        bytes.len = fread(escrow_buf_reserve(&bytes, LARGEST_FILE), 1, LARGEST_FILE, file);
+        fclose(file);
+    }
+    struct zone *zone = zone_parse(escrow_buf_str(&bytes));
     if (!zone)
-        err_format(err,
+        escrow_say(err,
                    "no time zone is named \"%s\"; use a name such as Europe/Berlin, from the "
                    "package tzdata",
                    name);
-    buf_free(&file);
-    free(path);
+    free(bytes.ptr);
     return zone;
 }
 
 void zone_close(struct zone **zone)
 {
-    if (*zone)
-        free((*zone)->file);
     free(*zone);
     *zone = NULL;
 }

@@ -1,4 +1,7 @@
-/* A time zone of the system's database. Unlike TZ and localtime(), any thread may use it. */
+/*
+ * A time zone of the system's database. Unlike TZ and localtime(), any thread may use it. zone.c
+ * needs only the ABI and base/tzif.c, so a decoder can be linked with it.
+ */
 #ifndef SOURCE_SQL_ZONE_H
 #define SOURCE_SQL_ZONE_H
 

@@ -1,4 +1,4 @@
-#include "debezium/types.h"
+#include "cdc/types.h"
 
 #include "cdc/bytes.h"
 #include "cdc/logical.h"
@@ -44,12 +44,6 @@ static int compare_fields(const void *left, const void *right)
     return a.len != b.len ? (a.len < b.len ? -1 : 1) : memcmp(a.ptr, b.ptr, a.len);
 }
 
-/* The JSON string that a raw name is the inside of. */
-static str with_quotes(str raw)
-{
-    return (str){raw.ptr - 1, raw.len + 2};
-}
-
 /* Makes the struct if this is its first field. `name` is a JSON string. */
 static void add_field(const struct escrow_host *host, struct type **to, str name, struct type *type)
 {
@@ -87,6 +81,11 @@ static int compile(const struct escrow_host *host, str schema, int depth, struct
     str name = raw_text(host->member(schema, ESCROW_STR("name")));
     const struct logical *logical =
         name.ptr && memchr(name.ptr, '.', name.len) ? logical_named(name) : NULL;
+    /* With the connector's column.propagate.source.type. */
+    str source_type =
+        host->path(schema, ESCROW_STR("parameters.__debezium\\.source\\.column\\.type"));
+    if (!logical && starts(source_type, ESCROW_STR("\"BIGINT UNSIGNED")))
+        logical = logical_named(ESCROW_STR("unsigned"));
     if (logical) {
         str scale = host->path(schema, ESCROW_STR("parameters.scale"));
         struct type type = {.logical = logical};
@@ -156,28 +155,22 @@ int type_from_option(const struct escrow_host *host, str option, struct type **t
             return finish_struct(
                 type_out, escrow_fail(err,
                                       "types.%.*s: use decimal(SCALE), variable_decimal, date, or "
-                                      "time, timestamp or instant with _ms, _us or _ns",
+                                      "time, timestamp or instant with _ms, _us or _ns, or "
+                                      "zoned_timestamp, zoned_time, interval, json, set, bits, "
+                                      "geometry, unsigned or text",
                                       ESCROW_STR_ARG(column)));
         add_field(host, type_out, with_quotes(column), type);
     }
     return finish_struct(type_out, 0);
 }
 
-/* A string's text, which lasts until the next call. Few strings have escapes. */
-static str unescaped(struct converter *converter, str raw)
-{
-    if (!raw.ptr || !memchr(raw.ptr, '\\', raw.len))
-        return raw;
-    converter->text.len = 0;
-    converter->host->text(with_quotes(raw), &converter->text);
-    return escrow_buf_str(&converter->text);
-}
-
 const struct type *type_field(struct converter *converter, const struct type *type, str name)
 {
     if (!type || !type->count)
         return NULL;
-    struct field wanted = {unescaped(converter, name), NULL};
+    struct field wanted = {name, NULL};
+    if (memchr(name.ptr, '\\', name.len))
+        wanted.name = unquoted(converter->host, with_quotes(name), &converter->text);
     const struct field *field =
         bsearch(&wanted, type->fields, type->count, sizeof wanted, compare_fields);
     return field ? field->type : NULL;
@@ -188,7 +181,7 @@ static int convert_decimal(struct converter *converter, str value, int64_t scale
 {
     converter->bytes.len = 0;
     if (!raw_text(value).ptr ||
-        !bytes_read(unescaped(converter, raw_text(value)), &converter->bytes))
+        !bytes_read(unquoted(converter->host, value, &converter->text), &converter->bytes))
         return escrow_fail(err, "a decimal is not in base64; check the decoder's `types` against "
                                 "the connector's decimal.handling.mode");
     return logical_put_decimal(escrow_buf_str(&converter->bytes), scale, out, err);
@@ -201,7 +194,11 @@ static int convert_scalar(struct converter *converter, const struct type *type, 
     const struct logical *logical = type ? type->logical : NULL;
     int64_t number;
     if (logical && logical_is_time(logical) && host->to_int(value, &number)) {
-        logical_put_time(logical, number, out);
+        (converter->for_id ? logical_put_whole_time : logical_put_time)(logical, number, out);
+        return 0;
+    }
+    if (logical && logical_is_json(logical)) {
+        logical_put_json(host, logical, value, &converter->text, out);
         return 0;
     }
     if (logical && logical->kind == LOGICAL_DECIMAL && escrow_kind_of(value) == ESCROW_STRING)
@@ -253,4 +250,34 @@ int type_convert(struct converter *converter, const struct type *type, str value
         return convert(converter, type, &scan, out, err);
     escrow_buf_add(out, value);
     return 0;
+}
+
+bool type_is_whole(const struct type *type)
+{
+    return type && (type->logical || type->values);
+}
+
+static bool is_as_it_comes(const struct type *type)
+{
+    return type && type->logical && type->logical->kind == LOGICAL_TEXT &&
+           type->logical->column == COLUMN_TEXT;
+}
+
+int type_put_column(struct converter *converter, const struct type *schema,
+                    const struct type *named, struct column column, struct escrow_buf *out,
+                    struct escrow_err *err)
+{
+    const struct type *type = type_field(converter, schema, column.name);
+    named = type_field(converter, named, column.name);
+    put_name(out, column.name);
+    if (type_convert(converter, !type || is_as_it_comes(named) ? named : type, column.value, out,
+                     err) < 0)
+        return fail_in(err, "column \"%.*s\"", ESCROW_STR_ARG(column.name));
+    return 0;
+}
+
+void converter_free(struct converter *converter)
+{
+    free(converter->text.ptr);
+    free(converter->bytes.ptr);
 }
