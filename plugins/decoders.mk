@@ -34,25 +34,30 @@ plugins_wal2json_so_SOURCES = \
 	plugins/wal2json/known.c plugins/wal2json/known.h \
 	plugins/wal2json/wal2json.c
 
-AVRO_READER = \
+SCHEMA_READERS = \
 	plugins/avro/arena.c plugins/avro/arena.h \
 	plugins/avro/datum.c plugins/avro/datum.h \
-	plugins/avro/writer.c plugins/avro/writer.h
-plugin_PROGRAMS += plugins/avro.so
-plugins_avro_so_SOURCES = $(AVRO_READER) \
-	plugins/avro/avro.c \
-	plugins/avro/fetch.c plugins/avro/fetch.h \
-	plugins/avro/registry.c plugins/avro/registry.h
+	plugins/avro/writer.c plugins/avro/writer.h \
+	plugins/protobuf/link.c \
+	plugins/protobuf/message.c plugins/protobuf/message.h \
+	plugins/protobuf/parse.c plugins/protobuf/proto.h plugins/protobuf/wire.h \
+	plugins/registry/json_schema.c plugins/registry/json_schema.h \
+	plugins/registry/schema.c plugins/registry/schema.h
+plugin_PROGRAMS += plugins/registry.so
+plugins_registry_so_SOURCES = $(SCHEMA_READERS) \
+	plugins/registry/fetch.c plugins/registry/fetch.h \
+	plugins/registry/registry.c plugins/registry/registry.h \
+	plugins/registry/unpack.c
 
 EXTRA_DIST += examples/debezium
 
-FUZZERS += tests/fuzz/fuzz_decoders tests/fuzz/fuzz_avro
+FUZZERS += tests/fuzz/fuzz_decoders tests/fuzz/fuzz_schema
 tests_fuzz_fuzz_decoders_SOURCES = tests/fuzz/fuzz_decoders.c
 tests_fuzz_fuzz_decoders_LDFLAGS = $(AM_LDFLAGS) -fsanitize=fuzzer
 tests_fuzz_fuzz_decoders_LDADD = $(LDADD)
 EXTRA_tests_fuzz_fuzz_decoders_DEPENDENCIES = \
 	plugins/canal.so plugins/connect.so plugins/debezium.so plugins/maxwell.so plugins/wal2json.so
-tests_fuzz_fuzz_avro_SOURCES = tests/fuzz/fuzz_avro.c $(AVRO_READER)
-tests_fuzz_fuzz_avro_CPPFLAGS = $(AM_CPPFLAGS) $(PLUGIN_CPPFLAGS)
-tests_fuzz_fuzz_avro_LDFLAGS = $(AM_LDFLAGS) -fsanitize=fuzzer
-tests_fuzz_fuzz_avro_LDADD = plugins/libcdc.a $(LDADD) $(AVRO_LIBS)
+tests_fuzz_fuzz_schema_SOURCES = tests/fuzz/fuzz_schema.c $(SCHEMA_READERS)
+tests_fuzz_fuzz_schema_CPPFLAGS = $(AM_CPPFLAGS) $(PLUGIN_CPPFLAGS)
+tests_fuzz_fuzz_schema_LDFLAGS = $(AM_LDFLAGS) -fsanitize=fuzzer
+tests_fuzz_fuzz_schema_LDADD = plugins/libcdc.a $(LDADD) $(AVRO_LIBS)

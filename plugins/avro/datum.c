@@ -5,10 +5,9 @@
 #include "avro/datum.h"
 
 #include <endian.h>
-#include <math.h>
 
-#include "base/real.h"
 #include "cdc/bytes.h"
+#include "column/number.h"
 
 struct reader {
     const struct escrow_host *host;
@@ -97,12 +96,7 @@ static bool put_real(struct reader *reader, bool is_float)
         number.narrow_bits = le32toh(number.narrow_bits);
     else
         number.wide_bits = le64toh(number.wide_bits);
-    double value = is_float ? number.narrow : number.wide;
-    char text[REAL_BYTES];
-    real_text(value, is_float, REAL_FRACTION, text);
-    put(reader->out, isfinite(value) ? "" : "\"");
-    put(reader->out, text);
-    put(reader->out, isfinite(value) ? "" : "\"");
+    number_put_real(is_float ? number.narrow : number.wide, is_float, reader->out);
     return true;
 }
 
@@ -246,12 +240,12 @@ static bool put_value(struct reader *reader, const struct node *node, int depth)
     }
 }
 
-int datum_read(struct datum *datum, const struct schema *schema, str bytes, struct escrow_err *err)
+int datum_read(struct datum *datum, const struct writer *writer, str bytes, struct escrow_err *err)
 {
     struct reader reader = {datum->host,  datum->logical, bytes,           bytes, 0,
                             &datum->json, &datum->plain,  &datum->scratch, err};
     datum->json.len = 0;
-    bool is_whole = put_value(&reader, schema->root, 0) &&
+    bool is_whole = put_value(&reader, writer->root, 0) &&
                     (!reader.rest.len || refuse(&reader, "bytes are left over"));
     return is_whole ? 0 : -1;
 }

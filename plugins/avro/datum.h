@@ -17,7 +17,7 @@ struct datum {
 };
 
 /* Replaces what `json` holds. Fails unless `bytes` are exactly one value, within the limits. */
-int datum_read(struct datum *datum, const struct schema *schema, str bytes, struct escrow_err *err);
+int datum_read(struct datum *datum, const struct writer *writer, str bytes, struct escrow_err *err);
 void datum_free(struct datum *datum);
 
 #endif

@@ -153,7 +153,7 @@ static const struct node *compile(struct compiler *compiler, avro_schema_t schem
     return node;
 }
 
-static int build(struct schema *schema, json_t *parts, struct escrow_err *err)
+static int build(struct writer *writer, json_t *parts, struct escrow_err *err)
 {
     strip_defaults(parts);
     char *text = must(json_dumps(parts, JSON_COMPACT));
@@ -162,33 +162,33 @@ static int build(struct schema *schema, json_t *parts, struct escrow_err *err)
     free(text);
     if (status)
         return escrow_fail(err, "it is not valid Avro: %s", avro_strerror());
-    const struct node *all = compile(&(struct compiler){&schema->arena, NULL}, parsed, parts);
+    const struct node *all = compile(&(struct compiler){&writer->arena, NULL}, parsed, parts);
     if (!all)
         return escrow_fail(err, "it is too large, or has a fixed of more than %d bytes",
                            MAX_FIXED_BYTES);
     /* The parts were read as the branches of a union. */
-    schema->root = all->children[all->count - 1];
+    writer->root = all->children[all->count - 1];
     return 0;
 }
 
-struct schema *schema_new(json_t *parts, struct escrow_err *err)
+struct writer *writer_new(json_t *parts, struct escrow_err *err)
 {
     /* The library has one error text for all threads. */
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-    struct schema *schema = must(calloc(1, sizeof *schema));
-    arena_use(&schema->arena);
+    struct writer *writer = must(calloc(1, sizeof *writer));
+    arena_use(&writer->arena);
     pthread_mutex_lock(&lock);
-    int status = build(schema, parts, err);
+    int status = build(writer, parts, err);
     pthread_mutex_unlock(&lock);
     if (status == 0)
-        return schema;
-    schema_free(schema);
+        return writer;
+    writer_free(writer);
     return NULL;
 }
 
-void schema_free(struct schema *schema)
+void writer_free(struct writer *writer)
 {
-    if (schema)
-        arena_free(&schema->arena);
-    free(schema);
+    if (writer)
+        arena_free(&writer->arena);
+    free(writer);
 }

@@ -17,14 +17,14 @@ struct node {
     str *names;                   /* of fields, which need no escaping, or of symbols */
 };
 
-struct schema {
+struct writer {
     struct arena arena;
     const struct node *root;
 };
 
 /* `parts` lists the referenced schemas, each after those that it uses, then the schema. Edits it.
  */
-struct schema *schema_new(json_t *parts, struct escrow_err *err);
-void schema_free(struct schema *schema);
+struct writer *writer_new(json_t *parts, struct escrow_err *err);
+void writer_free(struct writer *writer);
 
 #endif

@@ -434,8 +434,8 @@ struct escrow_plugin {
     int (*decode)(void *self, const struct escrow_record *record, struct escrow_decoded *out,
                   struct escrow_err *err);
     /*
-     * An unpacker, which runs before the decoder: `avro`, with the flow's options of that name. It
-     * replaces the record's key and value by JSON that stays valid until its next call, and sets
+     * An unpacker, which runs before the decoder: `registry`, with the flow's options of that name.
+     * It replaces the record's key and value by JSON that stays valid until its next call, and sets
      * `json_key`. On ESCROW_FAIL the key is used if `json_key` was set.
      */
     int (*unpack)(void *self, struct escrow_record *record, struct escrow_err *err);

@@ -52,6 +52,10 @@ static bool has_keys_inside(const struct conf_flow *flow)
 static int settle_formats(struct reader *reader, struct conf_flow *flow, const json_t *table)
 {
     flow->format_given = json_object_get(table, "format");
+    if (flow->avro && flow->registry)
+        return reader_fail(at(reader, flow, "avro"), "is another name for `registry`; remove one");
+    if (flow->registry)
+        flow->avro = json_incref(flow->registry);
     at(reader, flow, "key_format");
     if (flow->key_format && (!flow->kafka || has_keys_inside(flow)))
         return reader_fail(reader, "has no meaning here, since the IDs come from no Kafka key; "

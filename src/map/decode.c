@@ -14,6 +14,7 @@
 struct decoder {
     struct instance unpacker, plugin; /* closed when there is none; `json` needs no plugin */
     char *unpacker_options, *plugin_options;
+    const char *unpacker_type; /* of its failures: the option's name, as the config has it */
     struct key_reader keys;
     bool refuses_envelopes;
     struct emitted emitted;
@@ -31,7 +32,7 @@ static int open_plugins(struct decoder *decoder, const struct conf *conf,
 {
     decoder->unpacker_options = settings_text(flow->avro);
     decoder->plugin_options = settings_text(flow->decoder);
-    struct instance_plan unpacker = {conf, flow, "avro", PLUGIN_UNPACKER,
+    struct instance_plan unpacker = {conf, flow, "registry", PLUGIN_UNPACKER,
                                      .options = str_of(decoder->unpacker_options)};
     struct instance_plan plugin = {conf, flow, flow->format, PLUGIN_DECODER,
                                    .options = str_of(decoder->plugin_options)};
@@ -48,6 +49,7 @@ struct decoder *decoder_open(const struct conf *conf, const struct conf_flow *fl
 {
     struct decoder *decoder = mem_zalloc(1, sizeof *decoder);
     decoder->doc = doc_new();
+    decoder->unpacker_type = flow->registry ? "registry" : "avro";
     key_reader_open(&decoder->keys, flow);
     decoder->refuses_envelopes =
         !flow->format_given && !flow->imports && (flow->kafka || flow->file);
@@ -159,7 +161,7 @@ static int read_by_plugins(struct decoder *decoder, struct escrow_record record)
     if (!decoder->keys.is_packed)
         record.key = key;
     if (verdict != ESCROW_KEEP)
-        return refuse(decoder, verdict, unpacker->plugin->name,
+        return refuse(decoder, verdict, decoder->unpacker_type,
                       record.json_key ? record.key : STR_ABSENT, true);
     if (decoder->keys.must_be_packed && key.ptr && !record.json_key)
         return refuse(decoder,

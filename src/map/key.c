@@ -124,7 +124,7 @@ static bool has_whole_key(const char *template)
 void key_reader_open(struct key_reader *reader, const struct conf_flow *flow)
 {
     str name = str_of(flow->key_format), format = str_of(flow->format);
-    bool is_plain = str_is(format, "json");
+    bool is_plain = str_is(format, "json") || str_is(format, "text");
     bool names_documents = (flow->id_from == CONF_ID_KEY && !flow->id_paths) ||
                            has_whole_key(flow->index) || has_whole_key(flow->id_prefix) ||
                            has_whole_key(flow->routing);
@@ -134,7 +134,7 @@ void key_reader_open(struct key_reader *reader, const struct conf_flow *flow)
         .must_be_text = !name.ptr && names_documents &&
                         (is_plain || str_is(format, "connect") || str_is(format, "debezium")),
     };
-    /* Without a decoder, a key is taken for text as it is. */
+    /* These two take a key for text as it is. */
     if (is_plain && str_is(name, "text"))
         return;
     for (size_t i = 0; i < COUNT_OF(formats); i++)

@@ -19,7 +19,7 @@ POST = record("Post", title="string")
 @pytest.fixture
 def registry(kafka, escrow):
     with contextlib.closing(Registry()) as registry:
-        escrow.flow["avro"] = {"url": registry.url}
+        escrow.flow["registry"] = {"url": registry.url}
         yield registry
 
 
@@ -132,7 +132,7 @@ def test_debezium_in_avro_has_the_ids_and_rows_that_it_has_in_json(
     assert elastic.docs() == {
         "MDk=:19723": {"price": 0.01, "ratio": 1.5, "body": "b", "days": ["1970-01-01"]}}
 
-    del escrow.flow["avro"]
+    del escrow.flow["registry"]
     kafka.send({"price": "MDk=", "day": 19723}, change("d"))
     escrow.run_once()
     assert elastic.docs() == {}
@@ -193,12 +193,12 @@ def test_the_flow_waits_while_its_credentials_are_refused(
     registry.intercept(lambda request, forward: Response(401),
                        when=lambda request: request.headers["Authorization"] != header)
     kafka.send("1", registry.add(POST)({"title": "a"}))
-    escrow.flow["avro"].update(wrong)
+    escrow.flow["registry"].update(wrong)
     escrow.start()
     escrow.wait_for_log("refuses the credentials")
     escrow.stop()
     assert "s3cret" not in escrow.log
-    escrow.flow["avro"].update(right)
+    escrow.flow["registry"].update(right)
     escrow.run_once()
     assert elastic.ids() == ["1"]
 
@@ -213,11 +213,11 @@ def test_a_private_ca_is_trusted_only_when_named(kafka, elastic, escrow):
     tls.verify_mode = ssl.CERT_REQUIRED
     with contextlib.closing(Registry(tls)) as registry:
         kafka.send("1", registry.add(POST)({"title": "a"}))
-        escrow.flow["avro"] = {"url": registry.url, "cert_file": pem, "key_file": f"{pem}.key"}
+        escrow.flow["registry"] = {"url": registry.url, "cert_file": pem, "key_file": f"{pem}.key"}
         escrow.start()
-        escrow.wait_for_log("check `avro.ca_file`")
+        escrow.wait_for_log("check `registry.ca_file`")
         escrow.stop()
-        escrow.flow["avro"]["ca_file"] = pem.name
+        escrow.flow["registry"]["ca_file"] = pem.name
         escrow.run_once()
     assert elastic.ids() == ["1"]
 
@@ -228,7 +228,7 @@ def test_an_unknown_schema_is_held_and_replays_from_the_right_registry(
         kafka.send_all((id, right.add(POST)({"title": id})) for id in "ab")
         escrow.run_once(expect=1)
         assert_failures(escrow, "has no schemas/ids/1", "has no schemas/ids/2")
-        escrow.flow["avro"]["url"] = right.url + "/"
+        escrow.flow["registry"]["url"] = right.url + "/"
         escrow.run("replay", "--held")
     assert elastic.docs() == {"a": {"title": "a"}, "b": {"title": "b"}}
 
@@ -238,7 +238,7 @@ def test_bad_bytes_and_hostile_lengths_are_held_in_little_memory(registry, kafka
     nulls = registry.add({"type": "array", "items": "null"}).prefix
     chain = registry.add(record("List", next=["null", "List"])).prefix
     wide = registry.add({"type": "array", "items": record("R", **{"x" * 10_000: "null"})})
-    registry.answers["/schemas/ids/90"] = {"schema": "message A {}", "schemaType": "PROTOBUF"}
+    registry.answers["/schemas/ids/90"] = {"schema": "message A {}", "schemaType": "XSD"}
     registry.answers["/schemas/ids/91"] = {"schema": '{"type":"Nothing"}'}
     bad = [
         (post + huge, "past the end"), (post + b"\1", "out of range"), (post, "past the end"),
@@ -246,8 +246,8 @@ def test_bad_bytes_and_hostile_lengths_are_held_in_little_memory(registry, kafka
         (post + b"\2\xff", "not UTF-8"), (nulls + huge, "a million values"),
         (chain + b"\2" * 500_000, "200 deep"), (chain + b"\4", "out of range"),
         (wide([{"x" * 10_000: None}] * 10_000), "64 MiB"),
-        (b'{"title":"a"}', "remove the flow's `avro`"), (b"\0\0", "schema's ID"),
-        (struct.pack(">bi", 0, 90), "PROTOBUF"), (struct.pack(">bi", 0, 91), "not valid Avro"),
+        (b'{"title":"a"}', "remove the flow's `registry`"), (b"\0\0", "schema's ID"),
+        (struct.pack(">bi", 0, 90), "XSD"), (struct.pack(">bi", 0, 91), "not valid Avro"),
     ]
     kafka.send_all((str(n), value) for n, (value, _) in enumerate(bad))
     kafka.send("good", post + b"\2a")
@@ -263,7 +263,7 @@ def test_a_binary_key_can_be_left_alone(registry, kafka, elastic, escrow):
     kafka.send(struct.pack(">q", 7), registry.add(POST)({"title": "a"}))
     escrow.run_once(expect=1)
     assert_failures(escrow, "the key: schema 0")
-    escrow.flow["avro"]["keys"] = False
+    escrow.flow["avro"] = {**escrow.flow.pop("registry"), "keys": False}
     escrow.run("replay", "--held")
     assert elastic.ids() == ["a"]
 
@@ -272,6 +272,6 @@ def test_a_binary_key_can_be_left_alone(registry, kafka, elastic, escrow):
     ({"url": "127.0.0.1:1"}, "http://"), ({"user": "u", "token": "t"}, "either"),
     ({"token": "t\n"}, "line break"), ({"ca_file": "none.pem"}, "cannot read")])
 def test_wrong_options_are_refused_at_the_start(registry, escrow, options, message):
-    escrow.flow["avro"].update(options)
+    escrow.flow["registry"].update(options)
     assert message in escrow.run("check", expect=2).stderr
     assert registry.log == []

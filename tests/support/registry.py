@@ -31,7 +31,7 @@ class Writer:
 
     def __init__(self, id, schema, guid):
         self.prefix = struct.pack(">bi", 0, id)
-        self.guid_prefix = b"\1" + guid.bytes
+        self.guid_prefix = guid and b"\1" + guid.bytes
         self._writer = avro.io.DatumWriter(schema)
 
     def __call__(self, datum):
@@ -54,17 +54,26 @@ class Registry(Relay):
 
     def add(self, schema, subject=None, references=()):
         """Registers a schema, and returns its Writer. Only a `subject` can be referred to."""
+        id, guid = self.add_text(json.dumps(schema), None, subject, references)
+        names = self._names if subject or references else avro.schema.Names()
+        parsed = avro.schema.make_avsc_object(without_logical_types(schema), names)
+        return Writer(id, parsed, guid)
+
+    def add_text(self, text, language, subject=None, references=()):
+        """Registers a schema in any language, and returns its ID and its GUID."""
         self._last_id += 1
-        answer = {"schema": json.dumps(schema), "references": [
+        answer = {"schema": text, **({"schemaType": language} if language else {}), "references": [
             {"name": name, "subject": name, "version": 1} for name in references]}
         guid = uuid.uuid4()
         self.answers[f"/schemas/ids/{self._last_id}"] = answer
         self.answers[f"/schemas/guids/{guid}"] = answer
         if subject:
             self.answers[f"/subjects/{urllib.parse.quote(subject, safe='')}/versions/1"] = answer
-        names = self._names if subject or references else avro.schema.Names()
-        parsed = avro.schema.make_avsc_object(without_logical_types(schema), names)
-        return Writer(self._last_id, parsed, guid)
+        return self._last_id, guid
+
+    def prefix(self, *schema, **options):
+        """As add_text(), but returns what comes before a datum."""
+        return struct.pack(">bi", 0, self.add_text(*schema, **options)[0])
 
     def _ask_cluster(self, request):
         if request.path in self.answers:

@@ -1,4 +1,4 @@
-#include "avro/registry.h"
+#include "registry/registry.h"
 
 #include <curl/curl.h>
 #include <pthread.h>
@@ -26,8 +26,8 @@ struct entry {
 
 /* The fetching thread's, from `wanted` until it sets `done`. */
 struct job {
-    char id[REGISTRY_GUID_BYTES], path[64];
-    size_t id_len;
+    struct schema_id id;
+    char path[64];
     int verdict;
     struct entry result;
     atomic_bool done, cancel;
@@ -118,22 +118,32 @@ static void back_off(struct registry *registry, const char *cause)
 
 static void name_path(struct job *job)
 {
-    const unsigned char *id = (const unsigned char *)job->id;
-    if (job->id_len == REGISTRY_ID_BYTES) {
-        uint32_t number = (uint32_t)id[1] << 24 | id[2] << 16 | id[3] << 8 | id[4];
-        snprintf(job->path, sizeof job->path, "schemas/ids/%d", (int32_t)number);
-        return;
-    }
-    char *at = stpcpy(job->path, "schemas/guids/");
-    for (size_t i = 1; i < REGISTRY_GUID_BYTES; i++)
-        at += snprintf(at, 4, i == 5 || i == 7 || i == 9 || i == 11 ? "-%02x" : "%02x", id[i]);
+    static const char *const folders[] = {[ID_CONFLUENT] = "schemas/ids/",
+                                          [ID_GUID] = "schemas/guids/",
+                                          [ID_GLOBAL] = "ids/globalIds/",
+                                          [ID_CONTENT] = "ids/contentIds/"};
+    const struct schema_id *id = &job->id;
+    char *at = stpcpy(job->path, folders[id->kind]);
+    uint64_t number = id->bytes[0] & 0x80 ? UINT64_MAX : 0;
+    for (size_t i = 0; i < id->len; i++)
+        if (id->kind == ID_GUID)
+            at += snprintf(at, 4, i == 4 || i == 6 || i == 8 || i == 10 ? "-%02x" : "%02x",
+                           id->bytes[i]);
+        else
+            number = number << 8 | id->bytes[i];
+    if (id->kind != ID_GUID)
+        snprintf(at, sizeof "-9223372036854775808", "%lld", (long long)number);
 }
 
-static void start_job(struct registry *registry, str id)
+static str key_of(const struct schema_id *id)
+{
+    return (str){(const char *)id, sizeof *id};
+}
+
+static void start_job(struct registry *registry, struct schema_id id)
 {
     struct job *job = &registry->job;
-    memcpy(job->id, id.ptr, id.len);
-    job->id_len = id.len;
+    job->id = id;
     name_path(job);
     atomic_store(&job->done, false);
 
@@ -165,12 +175,12 @@ static void finish_job(struct registry *registry)
     registry->failures = 0;
     registry->log_at_ms = 0;
 
-    str id = {job->id, job->id_len};
+    str id = key_of(&job->id);
     struct entry *entry = cache_get(&registry->entries, id);
     if (!entry) {
         entry = must(malloc(sizeof *entry));
         cache_put(&registry->entries, id, entry,
-                  job->result.schema ? job->result.schema->arena.bytes : sizeof *entry);
+                  job->result.schema ? job->result.schema->bytes : sizeof *entry);
     }
     *entry = job->result;
     job->result.schema = NULL;
@@ -178,12 +188,12 @@ static void finish_job(struct registry *registry)
         fail_in(&entry->why, "schema %s", strrchr(job->path, '/') + 1);
 }
 
-int registry_get(struct registry *registry, str id, const struct schema **schema_out,
+int registry_get(struct registry *registry, struct schema_id id, const struct schema **schema_out,
                  struct escrow_err *err)
 {
     if (registry->fetching && atomic_load(&registry->job.done))
         finish_job(registry);
-    struct entry *entry = cache_get(&registry->entries, id);
+    struct entry *entry = cache_get(&registry->entries, key_of(&id));
     if (entry && entry->schema) {
         *schema_out = entry->schema;
         return ESCROW_KEEP;
