@@ -266,6 +266,18 @@ str template_render(struct template *template, struct escrow_change *change)
     return terminated(&template->text);
 }
 
+str template_whole_string(const struct template *template, struct escrow_change *change)
+{
+    const struct template_part *part = template->parts;
+    if (template->count != 1 || (part->kind != PART_RAW && (part->kind != PART_ESCAPED ||
+                                                            template->escaping == TEMPLATE_FORM)))
+        return ESCROW_NONE;
+    str value = value_of(&(struct scope){.change = change}, part);
+    return escrow_kind_of(value) == ESCROW_STRING && !memchr(value.ptr, '\\', value.len)
+               ? value
+               : ESCROW_NONE;
+}
+
 void template_free(struct template *template)
 {
     for (size_t i = 0; i < template->count; i++) {

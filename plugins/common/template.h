@@ -26,6 +26,8 @@ static inline bool is_template(str text)
 int template_parse(struct template *template, str source, struct escrow_err *err);
 /* Terminated, and valid until the next call. A missing or null field gives no text. */
 str template_render(struct template *template, struct escrow_change *change);
+/* If the template is just one field, a string without escapes: its span. Otherwise absent. */
+str template_whole_string(const struct template *template, struct escrow_change *change);
 void template_free(struct template *template);
 
 #endif

@@ -36,6 +36,11 @@ str value_render(struct value *value, struct escrow_change *change)
 {
     if (!value->count)
         return value->rest;
+    bool is_one_string = value->count == 1 && !value->parts->before.len;
+    str whole =
+        is_one_string ? template_whole_string(&value->parts->template, change) : ESCROW_NONE;
+    if (whole.ptr)
+        return whole;
     value->json.len = 0;
     for (size_t i = 0; i < value->count; i++) {
         escrow_buf_add(&value->json, value->parts[i].before);

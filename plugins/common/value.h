@@ -19,7 +19,7 @@ struct value {
 
 /* Reads the options `value` and `media_type`. */
 int value_open(struct value *value, const struct escrow_config *config, struct escrow_err *err);
-/* A span, valid until the next call. */
+/* A span, valid until the next call or edit. */
 str value_render(struct value *value, struct escrow_change *change);
 void value_free(struct value *value);
 

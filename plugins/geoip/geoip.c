@@ -1,9 +1,9 @@
 #include <arpa/inet.h>
 
 #include "common/address.h"
-#include "common/recent.h"
 #include "common/data.h"
 #include "common/edit.h"
+#include "common/recent.h"
 #include "geoip/database.h"
 
 static const struct escrow_option options[] = {
@@ -27,7 +27,7 @@ struct geoip {
     struct data file;
     struct escrow_err missing; /* says where the file was sought */
     bool first_only;
-    uint64_t asked;     /* a bit for each property, or 0 for the defaults */
+    uint64_t asked;       /* a bit for each property, or 0 for the defaults */
     struct recent recent; /* from a record's place to its members */
     struct escrow_buf members;
 };

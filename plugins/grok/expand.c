@@ -111,7 +111,7 @@ static bool read_reference(str text, enum origin origin, struct reference *refer
     str rest = rest_of(text, 2 + reference->name.len);
     if (starts_with(rest, ":")) {
         reference->field =
-            word_at(rest_of(rest, 1), origin == FROM_STANDARD ? "_:.|?" : "@[]_:.-", true);
+            word_at(rest_of(rest, 1), origin == FROM_STANDARD ? "@_:.-|?" : "@[]_:.-", true);
         if (!reference->field.len)
             return false;
         rest = rest_of(rest, 1 + reference->field.len);

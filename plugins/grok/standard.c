@@ -1,9 +1,6 @@
 #include "grok/standard.h"
 
-static const struct {
-    const char *name, *text;
-    const char *legacy; /* where more than the fields differ */
-} patterns[] = {
+static const struct standard general_patterns[] = {
     /* Text and numbers */
     {"DATA", .text = ".*?"},
     {"GREEDYDATA", .text = ".*"},
@@ -53,7 +50,7 @@ static const struct {
                   "{1}:(?:%{IPV6_GROUP}{1,5}|%{IPV6_GROUP}{0,3}:%{_IPV6_DOTTED}|:)|\\h{1,4}:(?:"
                   "%{IPV6_GROUP}{1,6}|%{IPV6_GROUP}{0,4}:%{_IPV6_DOTTED}|:)|:(?:%{IPV6_GROUP}{1,7"
                   "}|%{IPV6_GROUP}{0,5}:%{_IPV6_DOTTED}|:))(?:%.+)?"},
-    {"IPV6", .text = "(?=\\h{0,4}+:)%{_IPV6}"},
+    {"IPV6", .text = "(?=\\h{0,4}:)%{_IPV6}"},
     {"IP", .text = "%{IPV6}|%{IPV4}"},
     {"HOST_LABEL", .text = "[A-Za-z\\d][-A-Za-z\\d]{0,62}"},
     {"HOSTNAME", .text = "\\b%{HOST_LABEL}(?:\\.%{HOST_LABEL})*\\.?"},
@@ -218,11 +215,11 @@ static const struct {
                           "%{HAPROXYDATE:accept_date|haproxy.request_date}\\] "
                           "%{NOTSPACE:frontend_name|haproxy.frontend_name} "
                           "%{NOTSPACE:backend_name|haproxy.backend_name}/%{HAPROXY_SERVER}"},
-    {"HAPROXY_NO_TIME", .text = "-1", .legacy = "(?!)"},
-    {"HAPROXY_WAITS",
-     .text = "(?:%{HAPROXY_NO_TIME}|%{INT:time_queue|haproxy.total_waiting_time_ms:int})/(?:"
-             "%{HAPROXY_NO_TIME}|"
-             "%{INT:time_backend_connect|haproxy.connection_wait_time_ms:int})"},
+    {"MINUS_ONE", .text = "-1", .legacy = "(?!)"},
+    {"HAPROXY_WAITS", .text =
+                          "(?:%{MINUS_ONE}|%{INT:time_queue|haproxy.total_waiting_time_ms:int})/(?:"
+                          "%{MINUS_ONE}|"
+                          "%{INT:time_backend_connect|haproxy.connection_wait_time_ms:int})"},
     {"HAPROXY_TOTAL", .text = "%{NOTSPACE:time_duration|haproxy.total_time_ms}"},
     {"HAPROXY_BYTES", .text = "%{NOTSPACE:bytes_read|source.bytes:long}"},
     {"HAPROXY_COUNTS", .text = "%{NOTSPACE:termination_state|haproxy.termination_state} "
@@ -249,9 +246,9 @@ static const struct {
      .legacy = " (?:\\{%{HAPROXYCAPTUREDREQUESTHEADERS}\\})? ?(?:\\{"
                "%{HAPROXYCAPTUREDRESPONSEHEADERS}\\})? ?\"%{HAPROXYHTTPREQUESTLINE}?\""},
     {"HAPROXYHTTPBASE",
-     .text = "%{HAPROXY_ROUTE} (?:%{HAPROXY_NO_TIME}|"
+     .text = "%{HAPROXY_ROUTE} (?:%{MINUS_ONE}|"
              "%{INT:time_request|haproxy.http.request.time_wait_ms:int})/%{HAPROXY_WAITS}/(?"
-             ":%{HAPROXY_NO_TIME}|"
+             ":%{MINUS_ONE}|"
              "%{INT:time_backend_response|haproxy.http.request.time_wait_without_data_ms:int}"
              ")/%{HAPROXY_TOTAL} %{INT:http_status_code|http.response.status_code:int} "
              "%{HAPROXY_BYTES} "
@@ -340,12 +337,15 @@ static const struct {
     {"CISCO_XLATE_TYPE", .text = "dynamic|static"},
     {"EXIM_MSGID", .text = "[A-Za-z\\d]{6}-[A-Za-z\\d]{6}-[A-Za-z\\d]{2}"},
     {"EXIM_FLAGS", .text = "[-*=>]>|[<=]=|\\*\\*"},
+    {0},
 };
 
 str standard_pattern(str name, bool ecs)
 {
-    for (size_t i = 0; i < COUNT_OF(patterns); i++)
-        if (escrow_str_is(name, patterns[i].name))
-            return text_of(!ecs && patterns[i].legacy ? patterns[i].legacy : patterns[i].text);
+    const struct standard *const lists[] = {general_patterns, vendor_patterns};
+    for (size_t i = 0; i < COUNT_OF(lists); i++)
+        for (const struct standard *pattern = lists[i]; pattern->name; pattern++)
+            if (escrow_str_is(name, pattern->name))
+                return text_of(!ecs && pattern->legacy ? pattern->legacy : pattern->text);
     return ESCROW_NONE;
 }

@@ -11,6 +11,14 @@
 
 #include "common/filter.h"
 
+struct standard {
+    const char *name; /* NULL ends a list */
+    const char *text;
+    const char *legacy; /* where more than the fields differ */
+};
+
+extern const struct standard vendor_patterns[];
+
 /* Absent for an unknown name. */
 str standard_pattern(str name, bool ecs);
 

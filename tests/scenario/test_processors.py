@@ -44,7 +44,8 @@ def test_uri_parts(escrow):
         return {"url": parts}
     check_table(escrow, "uri_parts", {"keep_original": False}, {
         "http://me:pw@www.example.com:80/foo.gif?k=v%20w&l=2#top": url(
-            scheme="http", user_info="me:pw", username="me", password="pw", port=80, query="k=v w&l=2",
+            scheme="http", user_info="me:pw", username="me", password="pw", port=80,
+            query="k=v w&l=2",
             domain="www.example.com", path="/foo.gif", extension="gif", fragment="top"),
         "/v1.2/caf%C3%A9": url(path="/v1.2/café"),
         "ldap://[2001:db8::7]/c=GB?one": url(scheme="ldap", domain="[2001:db8::7]", path="/c=GB",
@@ -52,7 +53,8 @@ def test_uri_parts(escrow):
         "mailto:bo@example.com": url(scheme="mailto"),
         "https://under_score.example/": url(scheme="https", path="/"),
         "HTTP://h.example:81/a b%20.txt?x={}": url(scheme="http", domain="h.example", port=81,
-                                                   path="/a b%20.txt", extension="txt", query="x={}"),
+                                                   path="/a b%20.txt", extension="txt",
+                                                   query="x={}"),
         "/a b": "unable to parse URI [/a b]", "/100%": "unable to parse URI [/100%]"})
 
 
@@ -82,18 +84,22 @@ def test_network_direction_agrees_with_pythons_networks(escrow):
     dice = random.Random(SEED)
     named = {"loopback": ["127.0.0.0/8", "::1"], "multicast": ["224.0.0.0/4", "ff00::/8"],
              "private": ["10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "fd00::/8"],
-             "link_local_unicast": ["169.254.0.0/16", "fe80::/10"], "unspecified": ["0.0.0.0", "::"],
-             **{cidr: [cidr] for cidr in ["172.32.0.0/11", "2001:db8::/33", "8.8.8.8", "0.0.0.0/0"]}}
+             "link_local_unicast": ["169.254.0.0/16", "fe80::/10"],
+             "unspecified": ["0.0.0.0", "::"],
+             **{cidr: [cidr]
+                for cidr in ["172.32.0.0/11", "2001:db8::/33", "8.8.8.8", "0.0.0.0/0"]}}
     networks = [ipaddress.ip_network(cidr) for ranges in named.values() for cidr in ranges]
     edges = [address for network in networks if network.prefixlen
              for address in (network[0], network[-1], max(network[0], network[0].__class__(1)) - 1)]
     docs, wanted = [], []
     for _ in range(400):
         inside, ends = dice.sample(sorted(named), 2), dice.choices(edges, k=2)
-        docs.append({"source": {"ip": str(ends[0])}, "destination": {"ip": str(ends[1])}, "n": inside})
+        docs.append({"source": {"ip": str(ends[0])}, "destination": {"ip": str(ends[1])},
+                     "n": inside})
         internal = tuple(any(end in ipaddress.ip_network(cidr) for name in inside
                              for cidr in named[name]) for end in ends)
-        wanted.append({(True, True): "internal", (True, False): "outbound", (False, True): "inbound",
+        wanted.append({(True, True): "internal", (True, False): "outbound",
+                       (False, True): "inbound",
                        (False, False): "external"}[internal])
     offline(escrow, [("network_direction", {"internal_networks_field": "n"})])
     assert [doc["network"]["direction"] for doc in results(escrow, *docs)] == wanted
@@ -124,8 +130,10 @@ def test_fingerprint_hashes_javas_bytes_of_each_value(escrow):
                                     struct.pack("<d", 0.5), b"", b"z", b"\2", "é".encode(), b"x"])
     options = {"fields": ["b", "gone", "a"], "salt": "pepper", "ignore_missing": True}
     methods = ["MD5", "SHA-1", "SHA-256", "SHA-512"]
-    assert added(escrow, [({"fingerprint": {**options, "method": method}}, doc) for method in methods]
-                 + [({"fingerprint": {"fields": "none", "salt": FOX, "method": "MurmurHash3"}}, doc),
+    assert added(escrow,
+                 [({"fingerprint": {**options, "method": method}}, doc) for method in methods]
+                 + [({"fingerprint": {"fields": "none", "salt": FOX, "method": "MurmurHash3"}},
+                     doc),
                     ({"fingerprint": {"fields": ["gone"]}}, doc)]) == [
         *({"fingerprint": in_base64(hashlib.new(method.replace("-", ""), raw).digest())}
           for method in methods),
@@ -135,7 +143,8 @@ def test_fingerprint_hashes_javas_bytes_of_each_value(escrow):
 
 def test_user_agent_passes_the_tests_of_uap_core(escrow):
     def cases(name):
-        return yaml.load((UAP_TESTS / f"test_{name}.yaml").read_text(), yaml.CSafeLoader)["test_cases"]
+        return yaml.load((UAP_TESTS / f"test_{name}.yaml").read_text(),
+                         yaml.CSafeLoader)["test_cases"]
     offline(escrow, [("user_agent", {"field": "a"})])
     browsers, systems = cases("ua"), cases("os")
     found = [doc["user_agent"] for doc in results(
@@ -147,14 +156,16 @@ def test_user_agent_passes_the_tests_of_uap_core(escrow):
 
 def test_grok_fills_ecs_fields(escrow):
     check_table(escrow, "grok", {"patterns": "%{HTTPD_COMBINEDLOG}", "ecs_compatibility": "v1"}, {
-        LINE: {"source": {"address": "10.1.2.3"}, "user": {"name": "bo"}, "url": {"original": "/a?b=1"},
+        LINE: {"source": {"address": "10.1.2.3"}, "user": {"name": "bo"},
+               "url": {"original": "/a?b=1"},
                "timestamp": "10/Oct/2020:13:55:36 -0700", "user_agent": {"original": "curl/8.0"},
                "http": {"request": {"method": "GET"}, "version": "1.1",
                         "response": {"status_code": 200, "body": {"bytes": 5000000000}}}}})
 
 
 def test_grok_reads_files_of_patterns_and_tells_which_pattern_matched(escrow):
-    escrow.write("first", "\ufeff# ours\r\n\r\nID  [a-z]+\r\nPAIR %{ID:[x][key]}=%{INT:[x][n]:int}\r\n")
+    escrow.write("first",
+                 "\ufeff# ours\r\n\r\nID  [a-z]+\r\nPAIR %{ID:[x][key]}=%{INT:[x][n]:int}\r\n")
     escrow.write("second", "ID\t[a-z]{2}\nWHO (?<[x][who]>\\w+)")
     offline(escrow, [("grok", {"field": "a", "patterns": ["^%{PAIR}$", "^by %{WHO}"],
                                "pattern_files": ["first", "second"], "trace_match": True}),
@@ -201,7 +212,8 @@ def test_lookup_reads_a_table_however_it_was_saved(escrow, name):
         ({"target_field": "t"}, 200), ({"target_field": "t"}, "404"), ({"target_field": "t"}, 500),
         ({"value": "name"}, [200, 500]), ({"value": "name", "target_field": "t"}, [500, "200"]),
         ({"value": "name", "default": 0}, 500)]]) == [
-        {"t": {"name": "OK"}}, {"t": missing}, {}, {"a": ["OK", 500]}, {"t": [None, "OK"]}, {"a": 0}]
+        {"t": {"name": "OK"}}, {"t": missing}, {}, {"a": ["OK", 500]}, {"t": [None, "OK"]},
+        {"a": 0}]
 
 
 def test_lookup_takes_a_large_map_of_any_values(escrow):
@@ -251,7 +263,8 @@ def test_bad_options_and_files_are_refused_with_their_cause(escrow):
 
 def test_a_date_format_that_can_read_nothing_is_passed_over_with_a_warning(escrow):
     offline(escrow, [("date", {"field": "a", "formats": [
-        "ISO_INSTANT", "yyyy-MM-dd hh:mm", "yyyy-mm-dd HH:mm", "MM/dd/YY", "d MMM yyyy H:mm zzzz"]})])
+        "ISO_INSTANT", "yyyy-MM-dd hh:mm", "yyyy-mm-dd HH:mm", "MM/dd/YY",
+        "d MMM yyyy H:mm zzzz"]})])
     assert escrow.run("check").stderr.count("It will match no date") == 3
     dates = results(escrow, {"a": "2020-05-06 11:05"}, {"a": "09/04/21"},
                     {"a": "1 Jul 2020 12:00 Pacific Daylight Time"})
@@ -290,7 +303,8 @@ def test_changed_files_are_used_without_a_restart_and_bad_ones_are_not(kafka, el
 def test_geoip_fails_until_its_database_comes_and_survives_an_overwrite(kafka, elastic, escrow):
     told = ("set", {"field": "why", "value": "{{_ingest.on_failure_message}}"})
     escrow.config["geoip_dirs"] = ["/nonexistent", str(escrow.folder)]
-    escrow.flow["filters"] = [("geoip", {"field": "a", "database_file": "ip.mmdb", "on_failure": [told]})]
+    escrow.flow["filters"] = [("geoip",
+                               {"field": "a", "database_file": "ip.mmdb", "on_failure": [told]})]
     escrow.start()
     assert "there is no file /nonexistent/ip.mmdb or " in \
         deliver(kafka, elastic, escrow, "1", {"a": "8.8.8.8"})["why"]
@@ -301,4 +315,5 @@ def test_geoip_fails_until_its_database_comes_and_survives_an_overwrite(kafka, e
         escrow.wait_until(lambda: escrow.log.count("loaded ") == count)
         assert deliver(kafka, elastic, escrow, kind, {"a": "8.8.8.8"})["geoip"][name] == value
     (escrow.folder / "ip.mmdb").write_bytes(b"")
-    assert deliver(kafka, elastic, escrow, "2", {"a": "8.8.4.4"})["geoip"]["country_iso_code"] == "US"
+    assert deliver(kafka, elastic, escrow, "2",
+                   {"a": "8.8.4.4"})["geoip"]["country_iso_code"] == "US"

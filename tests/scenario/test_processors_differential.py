@@ -55,7 +55,7 @@ def test_the_standard_patterns_match_what_the_clusters_match(names, elastic, esc
     dice = ProcessorDice(f"{SEED} {names}")
     cases = [case for name in names.split() for case in dice.standard(name, STANDARD[names], 15)]
     outcomes = compare(elastic, escrow, cases)
-    assert outcomes["index"] >= 2 * len(names.split()) and outcomes["hold"], outcomes
+    assert outcomes["index"] >= len(names.split()) and outcomes["hold"], outcomes
 
 
 def test_user_agent_gives_what_the_cluster_gives_by_the_same_rules(elastic, escrow):

@@ -13,11 +13,56 @@ ACCESS = ('{} - {} [10/Oct/2020:13:55:36 -0700] "{}" 200 {}').format
 SYSLOG = "Mar  7 04:02:16 gate.example.org "
 PROXIED = ("10.0.1.2:33317 [06/Feb/2009:12:14:14.655] http-in static/srv1 10/0/30/69/109 200 2750 "
            '- - ---- 1/1/1/1/0 0/0 {1wt.eu} {} "GET http://u:p@h.org:81/a.html?x=1 HTTP/1.1"')
+SESSION = "10.0.0.1/5->10.0.0.2/80 http 10.0.0.9/6->10.0.0.2/80 out None 6 web trust untrust 77"
+PEERS = "from 10.0.0.1/5 to 10.0.0.2/80"
+SIDES = "from in:10.0.0.1/5 to out:10.0.0.2/80"
+HITS = "in/10.0.0.1(5) -> out/10.0.0.2(80) hit-cnt 1 first hit [0x1, 0x0]"
+ASA = {
+    "104001": "(Primary) Switching to ACTIVE - mate down",
+    "104003": "(Primary) Switching to FAILED.",
+    "105003": "(Secondary) Monitoring on interface out waiting", "302010": "5 in use, 9 most used",
+    "105009": "(Primary) Testing on Interface out Passed",
+    "106001": f"Inbound TCP connection denied {PEERS} flags SYN ACK on interface out",
+    "106006_106007_106010": f"Deny inbound UDP {PEERS} due to DNS Query",
+    "106014": "Deny inbound icmp src in:10.0.0.1(bo) dst out:10.0.0.2 (type 8, code 0)",
+    "106015": f"Deny TCP (no connection) {PEERS} flags RST on interface out",
+    "106021": "Deny UDP reverse path check from 10.0.0.1 to 10.0.0.2 on interface out",
+    "106023": 'Deny tcp src in:10.0.0.1/5 dst out:www/80 by access-group "acl" [0x1, 0x0]',
+    "106100": f"access-list acl permitted tcp {HITS}",
+    "106100_2_3": f"access-list acl denied udp for user 'bo' {HITS}",
+    "110002": "Failed to locate egress interface for TCP from in:10.0.0.1/5 to 10.0.0.2/80",
+    "302013_302014_302015_302016": "Teardown TCP connection 7 for in:10.0.0.1/5 (10.0.0.9/6) to "
+                                   "out:10.0.0.2/80 duration 0:00:30 bytes 12 TCP FINs (bo)",
+    "302020_302021": "Built outbound ICMP connection for faddr 10.0.0.2/0 gaddr 10.0.0.9/8 laddr "
+                     "10.0.0.1/8",
+    "304001": "10.0.0.1 Accessed URL 10.0.0.2:/a",
+    "305011": f"Built dynamic TCP translation {SIDES}",
+    "313001_313004_313008": "Denied ICMP type=3, code=1 from 10.0.0.1 on interface out to 10.0.0.2",
+    "313005": "No matching connection for ICMP error message: icmp src i:10.0.0.1 dst out:10.0.0.2 "
+              "(type 3, code 3) on in interface.  Original IP payload: udp src 10.0.0.2/53 dst "
+              "10.0.0.1/5.",
+    "321001": "Resource 'conns' limit of 5 reached for system",
+    "402117": "IPSEC: Received a non-IPSec packet (protocol= TCP) from 10.0.0.1 to 10.0.0.2.",
+    "402119": "IPSEC: Received an ESP packet (SPI= 0x1, sequence number= 0x2) from 10.0.0.1 "
+              "(user= bo) to 10.0.0.2 that failed anti-replay checking.",
+    "419001": f"Dropping TCP packet {SIDES}, reason: MSS exceeded",
+    "419002": f"Duplicate TCP SYN {SIDES} with different initial sequence number",
+    "500004": f"Invalid transport field for protocol=UDP, {PEERS}",
+    "602303_602304": "IPSEC: An outbound LAN-to-LAN SA (SPI= 0x1) between 10.0.0.1 and 10.0.0.2 "
+                     "(user= bo) has been created.",
+    "710001_710002_710003_710005_710006":
+        "TCP access denied by ACL from 10.0.0.1/5 to out:10.0.0.2/22",
+    "713172": "Group = g, IP = 10.0.0.1, Automatic NAT Detection Status: Remote end is behind a "
+              "NAT device This end IS behind a NAT device",
+    "733100": "[ Scan] drop rate-1 exceeded. Current burst rate is 1 per second, max configured "
+              "rate is 2; Current average rate is 3 per second, max configured rate is 4; "
+              "Cumulative total count is 5"}
 # For each group of standard patterns, texts that some of them match.
 STANDARD = {
     "WORD NOTSPACE SPACE DATA GREEDYDATA USER USERNAME PROG HTTPDUSER EMAILADDRESS EMAILLOCALPART "
     "MONGO_WORDDASH MONGO3_COMPONENT MONGO3_SEVERITY CRON_ACTION SYSLOG5424PRINTASCII":
-        ["joe.b-2_x", "a+b=c@mail.example.org", "é b", "aé", "one two\nthree", "x[1]", "-", "CMD X"],
+        ["joe.b-2_x", "a+b=c@mail.example.org", "é b", "aé", "one two\nthree", "x[1]", "-",
+         "CMD X"],
     "INT POSINT NONNEGINT NUMBER BASE10NUM BASE16NUM BASE16FLOAT MAVEN_VERSION":
         ["0", "-12", "+3.50", ".5", "1.2.3", "007", "0x1F", "-0xa.8", "1e3", "a12", "1.2-SNAPSHOT"],
     "QS QUOTEDSTRING SYSLOG5424SD": ['"a \\" b"', "'x'", "``", '""', '\\"a" "b"', '"a', "[a][b]]"],
@@ -25,9 +70,11 @@ STANDARD = {
         ["123e4567-e89b-12d3-a456-426614174000", "urn:isbn:0-48%2f6", "00:1a:2B:3c:4d:5e", "**",
          "00-1a-2B-3c-4d-5e", "001a.2b3c.4d5e", "0123456789abcdef" * 2, "1a2B3c-000AbC-Zz", "=>"],
     "IP IPV4 IPV6 IPORHOST HOSTNAME HOSTPORT SYSLOGHOST URIHOST":
-        ["10.0.0.1", "255.249.199.09:80", "256.1.1.1", "::", "::1", "fe80::1%eth0", "1:2:3:4:5:6:7:8",
+        ["10.0.0.1", "255.249.199.09:80", "256.1.1.1", "::", "::1", "fe80::1%eth0",
+         "1:2:3:4:5:6:7:8",
          "::ffff:1.2.3.4", "1:2:3:4:5:6:1.2.3.4", "2001:db8::8a2e:370:7334", "1:2:3:4:5:6:7::",
-         "1:2:3:4:5::1.2.3.4", "1::2:3:4:5:6:7", "a:b:c:d::e:10.0.0.1", "a-b.example.org.:443"],
+         "1:2:3:4:5::1.2.3.4", "1::2:3:4:5:6:7", "a:b:c:d::e:10.0.0.1", "a-b.example.org.:443",
+         "0123456789abcdef" * 3],
     "PATH UNIXPATH WINPATH TTY URI URIPROTO URIPATH URIPARAM URIPATHPARAM":
         ["/usr/lib/a b", "/a\\ b//c.txt", "C:\\Users\\a b\\x?y", "\\\\host\\share", "/dev/pts/3",
          "/dev/ttyp12", "https://u:p@h.org:8/a/(b);c?x=[1]&y=<2>#z", "svn+ssh://h", "/é/^|`\""],
@@ -68,12 +115,28 @@ STANDARD = {
          "I, [2022-03-07T04:02:16.5 #77]  INFO -- main: started",
          "2014-01-09 20:03:28,269 -0800 | ERROR | org.a.B - broke",
          "Jan 9, 2014 7:13:13 AM org.a.B started"],
+    "S3_ACCESS_LOG ELB_ACCESS_LOG ELB_URI BIND9 RT_FLOW1 RT_FLOW2 RT_FLOW3 RAILS3 RCONTROLLER":
+        ['79a5 box [06/Feb/2019:00:00:38 +0000] 192.0.2.3 79a5 3E57 REST.GET.OBJECT a.jpg '
+         '"GET /box/a.jpg HTTP/1.1" 200 - 113 - 7 - "-" "S3Console/0.4" -',
+         "2015-05-13T23:39:43.945958Z lb 192.168.1.39:2817 10.0.0.1:80 0.0073 -1 0.000057 200 200 "
+         '0 29 "GET http://u@www.example.com:80/a?b HTTP/1.1" "curl/7.38.0" - -',
+         "17-Feb-2018 23:06:56.326 queries: info: client 10.0.0.1#12345 (a.org): query: a.org IN A "
+         "+E(0)K (10.0.0.3)",
+         f"RT_FLOW_SESSION_CLOSE: session closed TCP FIN: {SESSION} 3(180) 2(120) 7 UNKNOWN",
+         f"RT_FLOW_SESSION_CREATE: session created {SESSION} N/A",
+         "RT_FLOW_SESSION_DENY: session denied 10.0.0.1/5->10.0.0.2/23 telnet 6(0) p in out x",
+         'Started GET "/a?b" for 10.0.0.1 at 2022-03-07 04:02:16 +0100\nProcessing by A#show as '
+         'HTML\n  Parameters: {"id"=>"1"}\n  Rendered x\nCompleted 200 OK in 9ms (Views: 1.5ms | '
+         "ActiveRecord: 0.5ms)"],
+    " ".join(f"CISCOFW{number}" for number in ASA): list(ASA.values()),
 }
 ATOMS = ["a", "b", "c", "é", "1", " ", "-", ".", "\\.", "\\d", "\\w", "\\s", "\\S", "\\W", "\\D",
          "\\h", "[ab]", "[^a]", "[a-c1]", "[^\\w ]", "[\\W1]", "[a[bé]]", "[^a[^b1]]", "[à-ÿ]",
          "[a-z&&[^b]]", "[\\w&&\\D]", "\\p{L}", "\\p{Alpha}", "\\P{Lower}", "\\x41", "\\n", "[]a]"]
-ONIGURUMA_ATOMS = ["[[:alpha:]]", "[^[:digit:][:space:]]", "[[:^upper:]]", "\\p{^Alpha}", "\\i", "{",
-                   "a{,2}", "b{1,2}+", "a{2}?", "(?m:.)", "(?i:a)", "(?x: a b )", "%{INT}", "(?~[ab])", "\\Q"]
+ONIGURUMA_ATOMS = ["[[:alpha:]]", "[^[:digit:][:space:]]", "[[:^upper:]]", "\\p{^Alpha}", "\\i",
+                   "{",
+                   "a{,2}", "b{1,2}+", "a{2}?", "(?m:.)", "(?i:a)", "(?x: a b )", "%{INT}",
+                   "(?~[ab])", "\\Q"]
 JAVA_ATOMS = ["\\Qa.\\E", "\\u00e9", "(?s:.)", "(?i)a", "a{1,2}+", "(?x: a b )", "\\0101", "\\v"]
 DATES = {
     "date_optional_time": ["%F", "%Y-%-m-%-dT%-H:%M", "%FT%T.%fZ"], "basic_date": ["%Y%m%d"],
@@ -87,13 +150,19 @@ DATES = {
     "yyyy-MM-dd HH:mmXXXX": ["%F %RZ", "%F %R+0130", "%F %R-013015"], "ISO_INSTANT": ["%FT%TZ"]}
 DATE_OUTPUTS = ["epoch_millis", "epoch_second", "strict_date_optional_time_nanos", "basic_date",
                 "iso8601", "yyyy-DDD EEE ZZZZ xxxxx XXXX", "ordinal_date"]
-SECTIONS = ["{{#a}}<{{.}}>{{/a}}", "{{^a}}none{{/a}}", "{{#b}}{{x}}{{#c}}!{{/c}}{{/b}}", "{{! no }}",
-            "{{#toJson}}a{{/toJson}}", "{{#url}}{{{a}}} {{b}}{{/url}}", "{{&a}}", "{{{#a}}}{{{/a}}}",
+SECTIONS = ["{{#a}}<{{.}}>{{/a}}", "{{^a}}none{{/a}}", "{{#b}}{{x}}{{#c}}!{{/c}}{{/b}}",
+            "{{! no }}",
+            "{{#toJson}}a{{/toJson}}", "{{#url}}{{{a}}} {{b}}{{/url}}", "{{&a}}",
+            "{{{#a}}}{{{/a}}}",
             "{{#join}}list{{/join}}", "{{#join delimiter='; '}}list{{/join delimiter='; '}}",
-            "{{ # a.x }}{{a.x}}{{ / a.x }}", "{{d.e}}", "{{#list}}{{a}}{{/list}}", "\n{{#c}}\nx\n{{/c}}."]
-HTML = ["<p>", "</p>", "<b>", "</B>", "<br/>", '<a href="x>y" id=z>', "</a>", "<!-- <i> -->", "text",
-        "<script>if (a<b) x()</script>", "<style>p{}</style >", "&amp;", "&lt;", "&eacute;", "&#65;",
-        "&#x1F600;", "&nbsp;", "&nope;", " 1 < 2 ", " & ", "<![CDATA[<x>]]>", "<!DOCTYPE html>", "é",
+            "{{ # a.x }}{{a.x}}{{ / a.x }}", "{{d.e}}", "{{#list}}{{a}}{{/list}}",
+            "\n{{#c}}\nx\n{{/c}}."]
+HTML = ["<p>", "</p>", "<b>", "</B>", "<br/>", '<a href="x>y" id=z>', "</a>", "<!-- <i> -->",
+        "text",
+        "<script>if (a<b) x()</script>", "<style>p{}</style >", "&amp;", "&lt;", "&eacute;",
+        "&#65;",
+        "&#x1F600;", "&nbsp;", "&nope;", " 1 < 2 ", " & ", "<![CDATA[<x>]]>", "<!DOCTYPE html>",
+        "é",
         "<img src='a' alt>", "<?xml v?>", "<h1 class=big>", " > ", "< div >"]
 
 
@@ -101,7 +170,8 @@ class ProcessorDice(Dice):
     def mutated(self, text, chance=0.4):
         while self.random() < chance:
             at = self.randint(0, len(text))
-            text = text[:at] + self.choice(["", "", *"0a9F:./- é\n"]) + text[at + self.randrange(2):]
+            text = text[:at] + self.choice(["", "",
+                                            *"0a9F:./- é\n"]) + text[at + self.randrange(2):]
         return text
 
     def joined(self, parts, most=6):
@@ -121,7 +191,8 @@ class ProcessorDice(Dice):
                 opener = self.choice(["(", "(?:", "(?>", "(?=", "(?!", named()])
                 inner = "|".join(self.regex(atoms, named, depth - 1)
                                  for _ in range(self.randint(1, 2)))
-                return f"{opener}{inner})" + self.choice(["", "?"] * (opener[-1] not in "=!") or [""])
+                return f"{opener}{inner})" + self.choice(["",
+                                                          "?"] * (opener[-1] not in "=!") or [""])
             if self.random() < 0.1:
                 return self.choice(["^", "$", "\\A", "\\z", "(?<!a)", "(?<=b|1)"])
             atom = self.choice(atoms)
@@ -142,6 +213,10 @@ class ProcessorDice(Dice):
 
     def standard(self, name, samples, count):
         shapes = ["%{{{}:x}}", "^%{{{}:x}}$", "%{{{}:x}}%{{DATA:y}}[0-9a-f]$"]
+        if name.startswith("CISCOFW"):
+            shapes = shapes[:1]
+        if name.startswith(("CISCOFW", "S3_", "ELB_", "BIND9", "RT_FLOW", "RAILS")):
+            count = 0  # these take some lines that the cluster's do not
         patterns = [shape.format(name) for shape in shapes]
         made = samples + [self.mutated(self.choice(samples), 0.6) for _ in range(count)]
         return [({"grok": {"field": "a", "patterns": [pattern]}}, [{"a": text} for text in made])
@@ -164,7 +239,8 @@ class ProcessorDice(Dice):
                 self.texts(count, self.subject))
 
     def dissect(self, count):
-        keys = self.choices(["x", "y", "z.k", "+x", "+x/2", "+y/1", "?s", "?", "", "y->", "->", "+x->"],
+        keys = self.choices(["x", "y", "z.k", "+x", "+x/2", "+y/1", "?s", "?", "", "y->", "->",
+                             "+x->"],
                             k=self.randint(0, 4)) + self.choice([["w"], ["w"], ["*r", "&r"]])
         self.shuffle(keys)
         marks = [self.choice([" ", " ", ",", ", ", "→", "] ["]) for _ in keys]
@@ -183,11 +259,13 @@ class ProcessorDice(Dice):
     def kv(self, count):
         between, field_split = self.choice([(" ", " "), (", ", ",\\s*"), ("|", "\\|"), ("; ", "; "),
                                             (" ", " (?=[a-z.]+=)"), ("\n", "\n")])
-        within, value_split = self.choice([("=", "="), ("=", "="), (": ", ":"), ("=", "(?<!\\\\)=")])
+        within, value_split = self.choice([("=", "="), ("=", "="), (": ", ":"),
+                                           ("=", "(?<!\\\\)=")])
 
         def text():
             return between.join(
-                self.choice(["k", "k", "l", "m.n", " k", "é", "b"]) + within * (self.random() < 0.97)
+                self.choice(["k", "k", "l", "m.n", " k", "é",
+                             "b"]) + within * (self.random() < 0.97)
                 + self.choice(["v", "", '"q"', "(é)", "[1]", "x=y", "'", "«w»", "v \n", "<"])
                 for _ in range(self.randint(1, 4))) + self.choice(["", "", between])
         options = self.maybe(target_field=["t", "{{b}}"], prefix=["p_"], ignore_missing=EITHER,
@@ -292,7 +370,8 @@ class ProcessorDice(Dice):
 
     def set(self, count):
         def value():
-            return self.choice([*SCALARS[:8], *WORDS, [], [1, "a"], {"x": "in"}, [{"x": 1}, {"x": 2}]])
+            return self.choice([*SCALARS[:8], *WORDS, [], [1, "a"], {"x": "in"},
+                                [{"x": 1}, {"x": 2}]])
         docs = [{"list": self.choices(WORDS, k=self.randrange(3)), "d.e": "dotted",
                  **{name: value() for name in "abc" if self.random() < 0.9}} for _ in range(count)]
         # Always the same template, since the cluster compiles only 75 new ones in five minutes.
