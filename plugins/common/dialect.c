@@ -234,13 +234,12 @@ static void skip_blanks(struct parser *parser, bool in_class)
     while (parser->at < parser->end) {
         if (parser->java && take(parser, parser->quoting ? "\\E" : "\\Q"))
             parser->quoting = !parser->quoting;
-        else if (parser->quoting)
-            return;
-        else if (extended && isspace((unsigned char)*parser->at))
+        else if (extended && !parser->quoting && isspace((unsigned char)*parser->at))
             parser->at++;
-        else if (extended && take(parser, "#"))
+        else if (extended && !parser->quoting && take(parser, "#"))
             parser->at = take_until(parser, '\n').ptr ? parser->at : parser->end;
-        else if (in_class || !take(parser, "(?#") || !take_until(parser, ')').ptr)
+        else if (in_class || parser->quoting || !take(parser, "(?#") ||
+                 !take_until(parser, ')').ptr)
             return;
     }
 }

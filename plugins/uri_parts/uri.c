@@ -46,9 +46,9 @@ static bool is_host_name(str text)
     bool rooted = text.len > 1 && ends_with(text, ".");
     text.len -= rooted;
     size_t labels = 0, numbers = 0;
-    str label = text;
+    bool last_is_word = false;
     for (str rest = text; rest.ptr; labels++) {
-        label = rest;
+        str label = rest;
         rest = cut(&label, '.');
         int64_t number;
         if (!label.len || label.ptr[0] == '-' || ends_with(label, "-"))
@@ -56,10 +56,10 @@ static bool is_host_name(str text)
         for (size_t i = 0; i < label.len; i++)
             if (!isalnum((unsigned char)label.ptr[i]) && label.ptr[i] != '-')
                 return false;
+        last_is_word = isalpha((unsigned char)label.ptr[0]);
         numbers += java_parse_long(label, 10, &number) && number <= 255;
     }
-    return labels == 1 || isalpha((unsigned char)label.ptr[0]) ||
-           (labels == 4 && numbers == 4 && !rooted);
+    return labels == 1 || last_is_word || (labels == 4 && numbers == 4 && !rooted);
 }
 
 static bool is_bracketed_address(str host_name)
