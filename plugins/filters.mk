@@ -33,6 +33,9 @@ plugins_community_id_so_SOURCES = plugins/community_id/community_id.c
 plugin_PROGRAMS += plugins/convert.so
 plugins_convert_so_SOURCES = plugins/convert/convert.c
 
+plugin_PROGRAMS += plugins/copy.so
+plugins_copy_so_SOURCES = plugins/copy/copy.c
+
 plugin_PROGRAMS += plugins/csv.so
 plugins_csv_so_SOURCES = plugins/csv/csv.c
 

@@ -5,8 +5,10 @@
 
 static const struct escrow_option options[] = {
     {"field", ESCROW_OPT_STRING, ESCROW_REQUIRED, .help = "The list to add to; a template."},
-    {"value", ESCROW_OPT_JSON, ESCROW_REQUIRED,
-     .help = "A value or a list of them; strings are templates."},
+    {"value", ESCROW_OPT_JSON, .help = "A value or a list of them; strings are templates."},
+    VALUE_COPY_FROM_OPTION,
+    {"ignore_empty_values", ESCROW_OPT_BOOL, .initial = "false",
+     .help = "Add no null and no empty string, and pass over a missing `copy_from`."},
     {"allow_duplicates", ESCROW_OPT_BOOL, .initial = "true",
      .help = "Add a value even if the field holds it already."},
     VALUE_MEDIA_TYPE_OPTION,
@@ -16,7 +18,7 @@ static const struct escrow_option options[] = {
 struct append {
     struct field field;
     struct value value;
-    bool allow_duplicates;
+    bool allow_duplicates, ignore_empty;
     struct escrow_buf list, scratch;
 };
 
@@ -45,7 +47,7 @@ static bool holds(str list, str value)
     return false;
 }
 
-/* Those of the values that are not in `old`, each once; or absent. */
+/* Those of the values that are wanted, or absent. Unless `old` is absent, each must be new. */
 static str new_values(struct append *append, str old, str values)
 {
     struct escrow_buf *list = &append->list;
@@ -55,8 +57,10 @@ static str new_values(struct append *append, str old, str values)
     escrow_buf_add_char(list, '[');
     for (str value = several ? next_element(&scan) : values; value.ptr;
          value = several ? next_element(&scan) : ESCROW_NONE) {
-        if ((escrow_kind_of(old) == ESCROW_ARRAY ? holds(old, value) : equal(old, value)) ||
-            (list->len > 1 && holds(escrow_buf_str(list), value)))
+        if ((append->ignore_empty && value_is_empty(value)) ||
+            (old.ptr &&
+             (escrow_kind_of(old) == ESCROW_ARRAY ? holds(old, value) : equal(old, value))) ||
+            (old.ptr && list->len > 1 && holds(escrow_buf_str(list), value)))
             continue;
         add_separator(list);
         escrow_buf_add(list, value);
@@ -72,8 +76,10 @@ static int apply(void *self, struct escrow_change *change, struct escrow_err *er
     if (!path.ptr)
         return ESCROW_FAIL;
     str values = value_render(&append->value, change);
+    if (!values.ptr && !append->ignore_empty)
+        return value_missing(&append->value, change, err);
     str old = append->allow_duplicates ? ESCROW_NONE : host->get(change, path);
-    if (old.ptr && !(values = new_values(append, old, values)).ptr)
+    if ((old.ptr || append->ignore_empty) && !(values = new_values(append, old, values)).ptr)
         return ESCROW_KEEP;
     return append_values(change, path, values, &append->scratch, err);
 }
@@ -93,6 +99,7 @@ static int open_append(const struct escrow_host *table, const struct escrow_conf
 {
     struct append *append = *self_out = filter_new(table, sizeof *append);
     append->allow_duplicates = escrow_value_of(config, "allow_duplicates")->flag;
+    append->ignore_empty = escrow_value_of(config, "ignore_empty_values")->flag;
     if (field_open(&append->field, escrow_value_of(config, "field")->text, err) == 0 &&
         value_open(&append->value, config, err) == 0)
         return 0;

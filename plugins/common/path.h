@@ -12,4 +12,10 @@ void path_add_member(struct escrow_buf *path, str name);
 int path_missing(struct escrow_change *change, str path, struct escrow_err *err);
 int path_not_string(str path, str value, struct escrow_err *err);
 
+/* Whether a top-level name may be the request's metadata, which stands among the fields. */
+static inline bool path_is_metadata(str name)
+{
+    return escrow_is_metadata(name) || escrow_str_is(name, "_pipeline");
+}
+
 #endif

@@ -1,6 +1,7 @@
 #include "common/value.h"
 
 #include "common/java.h"
+#include "common/path.h"
 
 struct value_part {
     str before;
@@ -9,6 +10,11 @@ struct value_part {
 
 int value_open(struct value *value, const struct escrow_config *config, struct escrow_err *err)
 {
+    str source = escrow_value_of(config, "copy_from")->text;
+    if (escrow_value_of(config, "value")->given == (source.ptr != NULL))
+        return escrow_fail(err, "give either \"value\" or \"copy_from\"");
+    if (source.ptr)
+        return path_from_name(&value->copy_from, source, false, err);
     value->rest = escrow_value_of(config, "value")->json;
     const char *at = value->rest.ptr, *end = at + value->rest.len;
     /* Between strings, every quote opens one. */
@@ -34,6 +40,8 @@ int value_open(struct value *value, const struct escrow_config *config, struct e
 
 str value_render(struct value *value, struct escrow_change *change)
 {
+    if (value->copy_from.len)
+        return host->get(change, escrow_buf_str(&value->copy_from));
     if (!value->count)
         return value->rest;
     bool is_one_string = value->count == 1 && !value->parts->before.len;
@@ -50,10 +58,16 @@ str value_render(struct value *value, struct escrow_change *change)
     return escrow_buf_str(&value->json);
 }
 
+int value_missing(const struct value *value, struct escrow_change *change, struct escrow_err *err)
+{
+    return path_missing(change, escrow_buf_str(&value->copy_from), err);
+}
+
 void value_free(struct value *value)
 {
     for (size_t i = 0; i < value->count; i++)
         template_free(&value->parts[i].template);
     free(value->parts);
     free(value->json.ptr);
+    free(value->copy_from.ptr);
 }

@@ -137,7 +137,8 @@ static void add_document(struct fingerprint *self, str document)
     members_gather(&members, document);
     members_sort(&members);
     for (size_t i = 0; i < members.count; i++)
-        if (!is_listed(self->excluded, members_name(&members, i)))
+        if (!is_listed(self->excluded, members_name(&members, i)) &&
+            !path_is_metadata(members_name(&members, i)))
             add_leaves(self, members_name(&members, i), members.items[i].value);
     members_free(&members);
 }

@@ -33,18 +33,18 @@ static int replace_all(struct edit *edit, str value, struct escrow_err *err)
         return -1;
     regex_start(&gsub->pattern, text);
     gsub->replaced.len = 0;
-    const char *copied = text.ptr;
+    size_t copied = 0;
     int found;
     while ((found = regex_find(&gsub->pattern, err)) > 0) {
-        str match = regex_group(&gsub->pattern, 0);
-        escrow_buf_add(&gsub->replaced, slice(copied, match.ptr));
-        copied = match.ptr + match.len;
+        const PCRE2_SIZE *bounds = gsub->pattern.bounds;
+        escrow_buf_add(&gsub->replaced, slice(text.ptr + copied, text.ptr + bounds[0]));
+        copied = bounds[1];
         for (const struct piece *piece = gsub->pieces; piece < gsub->pieces + gsub->count; piece++)
             escrow_buf_add(&gsub->replaced, piece->text.ptr
                                                 ? piece->text
                                                 : regex_group(&gsub->pattern, piece->group));
     }
-    escrow_buf_add(&gsub->replaced, slice(copied, text.ptr + text.len));
+    escrow_buf_add(&gsub->replaced, rest_of(text, copied));
     host->quote(escrow_buf_str(&gsub->replaced), &edit->result);
     return found;
 }

@@ -26,7 +26,7 @@ static int parse(struct json *json, str text, struct escrow_err *err)
 {
     struct escrow_scan scan = escrow_scan_of(java_trim(text).len ? text : ESCROW_STR("null"));
     str value = host->scan_value(&scan);
-    if ((json->strict || !value.ptr) && host->scan_end(&scan, err) < 0)
+    if (((json->strict || !value.ptr) && host->scan_end(&scan, err) < 0) || !value.ptr)
         return -1;
     json->edit.result.len = 0;
     if (!members_may_repeat(value, &json->edit.scratch)) {

@@ -1,8 +1,11 @@
 #include "common/field.h"
+#include "common/path.h"
 
 static const struct escrow_option options[] = {
     {"field", ESCROW_OPT_STRINGS, .help = "The fields to remove; templates."},
     {"keep", ESCROW_OPT_STRINGS, .help = "Instead, remove all but these fields; templates."},
+    {"exclude_field", ESCROW_OPT_STRINGS,
+     .help = "OpenSearch's `keep`, which takes only top-level fields; templates."},
     {"ignore_missing", ESCROW_OPT_BOOL, .initial = "false", .help = "Pass over a missing field."},
     {0},
 };
@@ -10,7 +13,7 @@ static const struct escrow_option options[] = {
 struct remove {
     struct field *fields;
     size_t count;
-    bool keep, ignore_missing;
+    bool keep, top_level, ignore_missing;
     struct escrow_buf name, kept;
 };
 
@@ -41,11 +44,12 @@ static void add_kept(struct remove *remove, str object)
         str value = host->scan_value(&scan);
         remove->name.len = prefix;
         host->text((str){raw.ptr - 1, raw.len + 2}, &remove->name);
-        if (!is_named(remove, true))
+        bool is_metadata = !prefix && path_is_metadata(escrow_buf_str(&remove->name));
+        if (!is_metadata && !is_named(remove, !remove->top_level))
             continue;
         add_separator(&remove->kept);
         escrow_buf_add(&remove->kept, slice(raw.ptr - 1, value.ptr));
-        if (is_named(remove, false) || escrow_kind_of(value) != ESCROW_OBJECT) {
+        if (is_metadata || is_named(remove, false) || escrow_kind_of(value) != ESCROW_OBJECT) {
             escrow_buf_add(&remove->kept, value);
         } else {
             escrow_buf_add_char(&remove->name, '.');
@@ -87,12 +91,17 @@ static void close_remove(void *self)
 static int open_remove(const struct escrow_host *table, const struct escrow_config *config,
                        void **self_out, struct escrow_err *err)
 {
-    bool keep = escrow_value_of(config, "keep")->count;
-    if (escrow_value_of(config, "field")->given == keep)
-        return escrow_fail(err, "give either \"field\" or \"keep\"");
-    const struct escrow_value *names = escrow_value_of(config, keep ? "keep" : "field");
+    bool top_level = escrow_value_of(config, "exclude_field")->count;
+    bool keep = top_level || escrow_value_of(config, "keep")->count;
+    if (escrow_value_of(config, "field")->given == keep ||
+        (top_level && escrow_value_of(config, "keep")->count))
+        return escrow_fail(err, "give either \"field\" or \"keep\", or else \"exclude_field\"");
+    const struct escrow_value *names = escrow_value_of(config, top_level ? "exclude_field"
+                                                               : keep    ? "keep"
+                                                                         : "field");
     struct remove *remove = *self_out = filter_new(table, sizeof *remove);
     remove->keep = keep;
+    remove->top_level = top_level;
     remove->ignore_missing = escrow_value_of(config, "ignore_missing")->flag;
     for (size_t i = 0; i < names->count; i++) {
         remove->fields = filter_grow(remove->fields, remove->count++, sizeof *remove->fields);

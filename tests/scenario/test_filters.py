@@ -158,7 +158,7 @@ def test_a_filter_that_needs_an_unchanged_column_holds_the_change(kafka, escrow,
 
 @pytest.mark.parametrize("processor, named", [
     ({"script": {"source": "ctx.a++"}}, '"script"'),
-    ({"remove": {"exclude_field": "a"}}, '"exclude_field"'),
+    ({"remove": {"except": "a"}}, '"except"'),
     ({"drop": {"if": "ctx.a.toLowerCase() == 'x'"}}, "`toLowerCase`"),
     ({"drop": {"if": "ctx.a =~ /x/"}}, "`=~`"),
     ({"drop": {"if": "ctx.a + 1 > 2"}}, "`+`"),

@@ -10,7 +10,7 @@ import struct
 import pytest
 import yaml
 
-from test_filters import offline, results
+from test_filters import changes, offline, results
 from test_filters_differential import by_escrow
 from test_processors_differential import SEED, UAP_TESTS, module
 
@@ -122,6 +122,20 @@ def test_the_results_in_elasticsearchs_documentation(escrow):
            {"network": {"transport": "TCP", **hashed}}, {"network": {"iana_number": "6", **hashed}},
            {}, {"network": {"direction": "internal"}}, {"a": 1536},
            {"a": {"b": 1}, "c": {"d": {"e": 3}}}]
+
+
+def test_append_copies_and_leaves_out_empty_values(escrow):
+    doc = {"a": ["x", "", None], "b": 1}
+    assert added(escrow, [({"append": {"field": "b", **options}}, doc) for options in [
+        {"copy_from": "a"}, {"copy_from": "a", "ignore_empty_values": True}, {"copy_from": "c"},
+        {"copy_from": "c", "ignore_empty_values": True}]]) == [
+        {"b": [1, "x", "", None]}, {"b": [1, "x"]}, "field [c] not present as part of path [c]", {}]
+
+
+def test_keeping_only_some_fields_keeps_the_id_that_a_filter_set(escrow):
+    offline(escrow, [("set", {"field": "_id", "copy_from": "a"}), ("remove", {"keep": "b"})])
+    change, = changes(escrow, {"a": "mine", "b": 1})
+    assert (change["id"], change["doc"]) == ("mine", {"b": 1})
 
 
 def test_fingerprint_hashes_javas_bytes_of_each_value(escrow):

@@ -298,6 +298,17 @@ class ProcessorDice(Dice):
             {**members(), **self.maybe(0.9, a=[members(), members(), 1], b=[{"c": members()}])}
             for _ in range(count)]
 
+    def copy(self, count):
+        names = ["a", "b", "c", "a.x", "d.x"]
+        options = self.maybe(ignore_missing=EITHER, override_target=EITHER, remove_source=EITHER)
+        return ({"copy": {"source_field": self.choice(names[:3]),
+                          "target_field": self.choice(names),
+                          **options}}, [self.doc(WORDS) for _ in range(count)])
+
+    def remove(self, count):
+        return ({"remove": {"exclude_field": self.sample(["a", "b", "c.x", "d"], 2)}},
+                [self.doc(WORDS) for _ in range(count)])
+
     def urldecode(self, count):
         parts = ["a", "+", "%20", "%2b", "%C3%A9", "%E6%97%A5", "%F0%9F%98%80", "é", "%C3", "%80",
                  "%E6%97", "%ED%A0%80", "%F4%90%80%80", "%C0%AF", "%00", "%22"] * 3 + ["%", "%zz"]
@@ -379,4 +390,4 @@ class ProcessorDice(Dice):
 
 
 PROCESSORS = ["grok", "gsub", "dissect", "kv", "csv", "dot_expander", "urldecode", "bytes", "sort",
-              "html_strip", "fingerprint", "community_id", "geoip", "date", "set"]
+              "html_strip", "fingerprint", "community_id", "geoip", "date", "set", "copy", "remove"]
