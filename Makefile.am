@@ -12,7 +12,7 @@ ARFLAGS = cr
 noinst_LIBRARIES = libescrow.a
 libescrow_a_SOURCES =
 LDADD = libescrow.a $(CORE_LIBS) $(LUA_LIBS) $(SQL_LIBS) $(MHD_LIBS) $(CBOR_LIBS) \
-	$(SYSTEMD_LIBS) -lm
+	$(SYSTEMD_LIBS) $(PCRE2_LIBS) $(UNISTRING_LIBS) $(FILTER_LIBS) -lm
 UNIT_LIBS = $(LDADD) $(CMOCKA_LIBS)
 
 bin_PROGRAMS = escrow
@@ -54,6 +54,7 @@ include src/admin/local.mk
 include src/monitor/local.mk
 include src/cli/local.mk
 include plugins/local.mk
+include src/painless/local.mk
 include packaging/local.mk
 include tests/sim/local.mk
 include bench/local.mk

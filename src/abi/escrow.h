@@ -271,6 +271,8 @@ struct escrow_decoded {
 
 /* The document that a filter works on. */
 struct escrow_change;
+/* A compiled Painless script. */
+struct escrow_script;
 
 /* Whether an ingest pipeline would take this top-level name for the request's metadata. */
 static inline bool escrow_is_metadata(struct escrow_str name)
@@ -410,6 +412,15 @@ struct escrow_host {
                     struct escrow_err *err);
     int (*set_float)(struct escrow_change *change, struct escrow_str path, float value,
                      struct escrow_err *err);
+
+    /* Compiles Painless. `params` is the span of an object, or absent. NULL, naming the line. */
+    struct escrow_script *(*open_script)(struct escrow_str source, struct escrow_str params,
+                                         struct escrow_err *err);
+    /* Within apply(): runs it, with the document as `ctx`. ESCROW_KEEP or ESCROW_FAIL. */
+    int (*run_script)(struct escrow_script *script, struct escrow_change *change,
+                      struct escrow_err *err);
+    /* Only within close(): the documents that it has edited point into it. */
+    void (*close_script)(struct escrow_script *script);
 };
 
 /* ---- What a plugin offers ---- */

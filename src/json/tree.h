@@ -54,7 +54,8 @@ struct item {
     uint32_t hash;
     /* Offsets in the node's text, or 0: the end of the item before, the name, and the value. */
     uint32_t gap_at, name_at, value_at;
-    bool repeated; /* an earlier member has this name */
+    bool repeated;   /* an earlier member has this name */
+    bool java_first; /* for scripts: it went to the front of its bucket in Java's hash table */
 };
 
 enum node_kind {
@@ -70,10 +71,15 @@ struct node {
     uint32_t peak;             /* the highest `count` before any removal */
     uint32_t reshapes;         /* how often items were added or removed */
     uint8_t kind;
-    bool changed;                        /* an item was set, added or removed */
-    bool repeats;                        /* some item is `repeated` */
-    uint8_t java_class, java_table_bits; /* for scripts; 0 in a node that came from JSON */
-    uint32_t *slots;                     /* of a large map: 2 * `cap` item numbers, from 1 */
+    bool changed; /* an item was set, added or removed */
+    bool repeats; /* some item is `repeated` */
+    /* For scripts, and zero in a node that came from JSON; see painless/container.c. */
+    struct {
+        uint8_t class, table_bits;
+        uint16_t element;
+        bool sorted, read_only, temporary, on_path;
+    } java;
+    uint32_t *slots; /* of a large map: 2 * `cap` item numbers, from 1 */
     struct tree *tree;
     str text;                   /* absent in a new node */
     uint32_t first_at, last_at; /* offsets in it: the first item, and the end of the last */

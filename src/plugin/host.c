@@ -1,7 +1,7 @@
 #include "plugin/host.h"
 
 #include "base/log.h"
-#include "plugin/change.h"
+#include "plugin/cond.h"
 #include "plugin/emitted.h"
 #include "plugin/pipelines.h"
 #include "json/offer.h"
@@ -54,4 +54,7 @@ const struct escrow_host host_table = {
     .set_text = change_set_text,
     .set_long = change_set_long,
     .set_float = change_set_float,
+    .open_script = cond_open_script,
+    .run_script = cond_run_script,
+    .close_script = cond_close_script,
 };

@@ -1,7 +1,7 @@
 AM_CPPFLAGS += -DESCROW_PLUGIN_DIR='"$(plugindir)"'
 libescrow_a_SOURCES += \
 	src/plugin/change.c src/plugin/change.h \
-	src/plugin/cond.h src/plugin/cond_eval.c src/plugin/cond_parse.c src/plugin/cond_tree.h \
+	src/plugin/cond.c src/plugin/cond.h \
 	src/plugin/emitted.c src/plugin/emitted.h \
 	src/plugin/filters.c src/plugin/filters.h \
 	src/plugin/host.c src/plugin/host.h \

@@ -157,15 +157,10 @@ def test_a_filter_that_needs_an_unchanged_column_holds_the_change(kafka, escrow,
 
 
 @pytest.mark.parametrize("processor, named", [
-    ({"script": {"source": "ctx.a++"}}, '"script"'),
+    ({"enrich": {"field": "a"}}, '"enrich"'),
     ({"remove": {"except": "a"}}, '"except"'),
-    ({"drop": {"if": "ctx.a.toLowerCase() == 'x'"}}, "`toLowerCase`"),
-    ({"drop": {"if": "ctx.a =~ /x/"}}, "`=~`"),
-    ({"drop": {"if": "ctx.a + 1 > 2"}}, "`+`"),
-    ({"drop": {"if": "def a = ctx.a; return a == 1"}}, "`def`"),
-    ({"drop": {"if": "ctx.a instanceof Date"}}, "`Date`"),
-    ({"drop": {"if": "ctx['_index'] == 'x'"}}, "`_index`"),
-    ({"drop": {"if": "!(" * 200 + "true" + ")" * 200}}, "nested more than 100"),
+    ({"drop": {"if": "ctx.a instanceof UUID"}}, "[UUID]"),
+    ({"drop": {"if": "!(" * 200 + "true" + ")" * 200}}, "nested more than 200"),
     ({"drop": {"if": {"id": "stored"}}}, '"id"'),
     ({"gsub": {"field": "a", "pattern": "(a)", "replacement": "$2"}}, "names no group"),
     ({"date": {"field": "a", "formats": ["YYYY-ww"]}}, "`ww`"),
