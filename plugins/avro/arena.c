@@ -18,7 +18,7 @@ struct arena_block {
 
 static _Thread_local struct arena *current;
 
-void *arena_alloc(struct arena *arena, size_t size)
+void *avro_arena_alloc(struct arena *arena, size_t size)
 {
     if (size > ARENA_MAX_BYTES)
         return NULL;
@@ -38,7 +38,7 @@ void *arena_alloc(struct arena *arena, size_t size)
 static void *allocate(void *unused, void *old, size_t old_size, size_t size)
 {
     (void)unused;
-    void *fresh = size ? arena_alloc(current, size) : NULL;
+    void *fresh = size ? avro_arena_alloc(current, size) : NULL;
     if (fresh && old)
         memcpy(fresh, old, old_size < size ? old_size : size);
     return fresh;
@@ -49,14 +49,14 @@ static void set_allocator(void)
     avro_set_allocator(allocate, NULL);
 }
 
-void arena_use(struct arena *arena)
+void avro_arena_use(struct arena *arena)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, set_allocator);
     current = arena;
 }
 
-void arena_free(struct arena *arena)
+void avro_arena_free(struct arena *arena)
 {
     while (arena->block) {
         struct arena_block *block = arena->block;

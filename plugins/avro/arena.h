@@ -19,9 +19,9 @@ struct arena {
 };
 
 /* From now on the library allocates here, when this thread calls it. */
-void arena_use(struct arena *arena);
+void avro_arena_use(struct arena *arena);
 /* NULL past the limit. */
-void *arena_alloc(struct arena *arena, size_t size);
-void arena_free(struct arena *arena);
+void *avro_arena_alloc(struct arena *arena, size_t size);
+void avro_arena_free(struct arena *arena);
 
 #endif

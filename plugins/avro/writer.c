@@ -128,10 +128,10 @@ static const struct node *compile(struct compiler *compiler, avro_schema_t schem
         return named ? named->node : NULL;
     }
     size_t count = count_of(schema);
-    struct node *node = arena_alloc(compiler->arena, sizeof *node);
-    struct named *named = arena_alloc(compiler->arena, sizeof *named);
-    const struct node **children = arena_alloc(compiler->arena, count * sizeof *children);
-    str *names = arena_alloc(compiler->arena, count * sizeof *names);
+    struct node *node = avro_arena_alloc(compiler->arena, sizeof *node);
+    struct named *named = avro_arena_alloc(compiler->arena, sizeof *named);
+    const struct node **children = avro_arena_alloc(compiler->arena, count * sizeof *children);
+    str *names = avro_arena_alloc(compiler->arena, count * sizeof *names);
     if (!node || !named || !children || !names)
         return NULL;
     *node = (struct node){
@@ -176,7 +176,7 @@ struct writer *writer_new(json_t *parts, struct escrow_err *err)
     /* The library has one error text for all threads. */
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     struct writer *writer = must(calloc(1, sizeof *writer));
-    arena_use(&writer->arena);
+    avro_arena_use(&writer->arena);
     pthread_mutex_lock(&lock);
     int status = build(writer, parts, err);
     pthread_mutex_unlock(&lock);
@@ -189,6 +189,6 @@ struct writer *writer_new(json_t *parts, struct escrow_err *err)
 void writer_free(struct writer *writer)
 {
     if (writer)
-        arena_free(&writer->arena);
+        avro_arena_free(&writer->arena);
     free(writer);
 }

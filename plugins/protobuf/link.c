@@ -28,8 +28,8 @@ static const char *const well_known[] = {
     "message Interval { google.protobuf.Timestamp start_time=1;"
     "  google.protobuf.Timestamp end_time=2; }",
 
-    "syntax='proto3'; package confluent.type;"
-    "message Decimal { bytes value=1; uint32 precision=2; int32 scale=3; }",
+    ("syntax='proto3'; package confluent.type;"
+     "message Decimal { bytes value=1; uint32 precision=2; int32 scale=3; }"),
 };
 
 static enum proto_form form_of(const struct proto_type *type)

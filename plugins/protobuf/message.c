@@ -359,8 +359,8 @@ static bool put_field(struct job *job, const struct proto_field *field, struct r
 static bool put_object(struct job *job, const struct proto_type *type, struct run rest)
 {
     escrow_buf_add_char(job->out, '{');
-    for (const struct proto_field *field = type->fields; field != type->fields + type->count;
-         field++) {
+    for (size_t i = 0; i < type->count; i++) {
+        const struct proto_field *field = &type->fields[i];
         struct run run = take_run(job, field, &rest);
         bool is_absent = run.from == run.to && field->has_presence && !field->is_repeated;
         if (is_absent && !job->reader->is_key)

@@ -9,6 +9,7 @@
 #include "base/mem.h"
 #include "base/table.h"
 #include "map/key.h"
+#include "map/misread.h"
 #include "map/template.h"
 #include "map/topics.h"
 #include "json/span.h"
@@ -35,6 +36,7 @@ struct map {
     struct conf_flow decoding; /* the flow as its decoder sees it */
     bool id_in_body;
     struct topics topics;
+    struct misread misread;
     struct decoder *decoder;
     struct filters filters;
     const struct metadata *metadata; /* the filters' */
@@ -100,6 +102,7 @@ struct map *map_open(const struct conf *conf, const struct conf_flow *flow, stru
     map->deletes_dropped = map->keyed && strcmp(flow->on_drop, "delete") == 0;
     map->id_in_body = key_is_in_body(flow);
     topics_open(&map->topics, flow);
+    misread_open(&map->misread, flow);
     map->metadata = filters_metadata(&map->filters);
     if (open_templates(map, err) < 0 || filters_open(&map->filters, conf, flow, err) < 0 ||
         open_decoder(map, conf, err) < 0) {
@@ -129,6 +132,7 @@ void map_close(struct map **map_inout)
     decoder_close(&map->decoder);
     json_decref(map->decoding.decoder);
     topics_close(&map->topics);
+    misread_close(&map->misread);
     free(map);
     *map_inout = NULL;
 }
@@ -382,6 +386,10 @@ static void map_event(struct map *map, uint32_t ordinal)
     }
     if (!map->keyed && mapped->verdict != ESCROW_DROP)
         identify(map);
+    struct escrow_err err;
+    if (map->misread.fields && mapped->verdict == ESCROW_KEEP &&
+        misread_check(&map->misread, map->record->value, doc_text(event->doc), &err) < 0)
+        refuse(map, "untyped_column", err.text);
     if (mapped->verdict == ESCROW_KEEP && fill(map, PIPELINE, &mapped->pipeline) &&
         (map->filtered || map->id_in_body))
         mapped->body = doc_text(event->doc);

@@ -128,11 +128,34 @@ static const char *tool_of(const struct escrow_host *host, const struct members 
     return NULL;
 }
 
+/*
+ * Spares most documents the scanner. An envelope starts with one of its own members, and if that is
+ * `id`, goes on with another. No name of theirs is longer than eight bytes.
+ */
+static bool starts_as_none(str object)
+{
+    enum {
+        LONGEST = 8
+    };
+    if (str_starts(object, STR("{\"id\":"))) {
+        const char *comma = memchr(object.ptr, ',', object.len);
+        object = str_after(object, comma ? (size_t)(comma - object.ptr) : object.len);
+    }
+    if (object.len > 1 && object.ptr[1] == ' ')
+        object = str_after(object, 1);
+    if (object.len <= 2 + LONGEST || object.ptr[1] != '"')
+        return false;
+    str name = {object.ptr + 2, 0};
+    while (name.len <= LONGEST && name.ptr[name.len] != '"')
+        name.len++;
+    return member_named(name) == FOREIGN;
+}
+
 int wrapping_refuse(const struct escrow_host *host, str object, const char *otherwise,
                     struct escrow_err *err)
 {
     struct members members;
-    if (!read_members(host, object, &members))
+    if (starts_as_none(object) || !read_members(host, object, &members))
         return 0;
     str payload = payload_of(host, &members);
     const char *tool =

@@ -226,7 +226,7 @@ def test_a_real_apicurio_through_both_its_apis(kafka, elastic, escrow):
         request = urllib.request.Request(
             f"{url}/apis/registry/v2/groups/default/artifacts",
             json.dumps({"content": content, "references": [
-                {"groupId": "default", "artifactId": used, "version": "1", "name": used}
+                {"artifactId": used, "version": "1", "name": used}
                 for used in references]}).encode(),
             {"Content-Type": "application/create.extended+json", "X-Registry-ArtifactId": name,
              "X-Registry-ArtifactType": language})

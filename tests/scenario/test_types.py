@@ -1,5 +1,6 @@
 """Every column type gives the document that docs/types.md says, and a fitting mapping takes it."""
 import contextlib
+import json
 
 import pytest
 
@@ -129,6 +130,25 @@ def test_debeziums_types_without_a_schema(kafka, elastic, escrow):
     assert elastic.docs() == {"1": {name: stored for name, (_, stored) in row.items()}}
 
 
+def test_a_value_that_the_mapping_would_misread_is_held(kafka, elastic, escrow):
+    fields = {"born": "date", "seen": "date", "price": "double"}
+    escrow.write("index.json", json.dumps({"mappings": {"properties": {
+        name: {"type": type} for name, type in fields.items()}}}))
+    escrow.flow.update(format="debezium", index_file="index.json")
+    rows = [{"born": 19783}, {"seen": [1709287200000001]}, {"price": "B88="},
+            {"born": 0, "seen": 1709287200000, "price": "1.50", "other": 19783}]
+    kafka.send_all(({"id": n}, change("c", row)) for n, row in enumerate(rows))
+    escrow.run_once(expect=1)
+    assert elastic.docs() == {"3": rows[3]}
+    reasons = sorted(held["error"]["reason"] for held in escrow.held())
+    assert [reason.split()[2] for reason in reasons] == ["born", "price", "seen"]
+    escrow.flow["decoder"] = {
+        "types": {"born": "date", "seen": "timestamp_us", "price": "decimal(2)"}}
+    escrow.run("replay", "--held")
+    assert [elastic.get(str(n)) for n in range(3)] == [
+        {"born": "2024-03-01"}, {"seen": ["2024-03-01T10:00:00.000001"]}, {"price": 19.99}]
+
+
 # ---- The same tables through the real CDC tools ----
 
 def by_debezium(kafka, elastic, connect):
@@ -194,7 +214,7 @@ def test_mysql_and_mariadb_through_debezium(own_database, kafka, elastic, escrow
 
 def printed_rows(tool):
     def lines():
-        return [line for line in tool.log.read_text().split("\n")[:-1] if '"data":' in line]
+        return [line for line in tool.log.read_text().split("\n")[:-1] if '"table":"t"' in line]
     tool.wait_until(lines, "a row")
     return [(None, line) for line in lines()]
 
@@ -205,6 +225,7 @@ def printed_rows(tool):
 def test_mariadb_through_maxwell_and_canal(own_database, kafka, elastic, escrow, tmp_path):
     database, table = own_database, columns.BOTH_MYSQLS
     fill_mysql(database, table)
+    database.execute("SET GLOBAL old_mode = ''")  # or its own tables are utf8mb3, new to Maxwell
     log, position, *_ = database.execute("SHOW MASTER STATUS")[0]
     with contextlib.closing(Java(
             tmp_path, "maxwell", "-Dfile.encoding=UTF-8", "com.zendesk.maxwell.Maxwell",
@@ -244,7 +265,8 @@ def test_mongodb_through_debezium(kafka, elastic, escrow, tmp_path):
         mongo.insert(table, 1)
         connect = Debezium(tmp_path, kafka, "mongodb", "", {
             "name": "shop", "connector.class": "io.debezium.connector.mongodb.MongoDbConnector",
-            "mongodb.connection.string": url, "collection.include.list": "shop.t"})
+            "mongodb.connection.string": url + "/?replicaSet=escrow",
+            "collection.include.list": "shop.t"})
         connect.topic = kafka.create_topic(".shop.t")
         snapshot_then_stream(kafka, connect, lambda: mongo.insert(table, 2))
     assert deliver(elastic, escrow, table, by_debezium(kafka, elastic, connect)) == {
