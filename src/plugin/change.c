@@ -5,6 +5,12 @@
 #include "json/scan.h"
 #include "json/span.h"
 
+enum {
+    /* Within these, none of the document's limits of depth and memory can be reached. */
+    PLAIN_VALUE_BYTES = 1024,
+    PLAIN_TREE_BYTES = 64 << 20
+};
+
 void change_begin(struct escrow_change *change, struct doc *doc, const struct escrow_record *record,
                   str unchanged)
 {
@@ -23,6 +29,8 @@ void change_free(struct escrow_change *change)
     buf_free(&change->timestamp);
     buf_free(&change->failure);
     buf_free(&change->scratch);
+    buf_free(&change->written);
+    paths_free(&change->paths);
     doc_free(&change->ingest);
 }
 
@@ -106,8 +114,40 @@ static str ingest_field(struct escrow_change *change, str name)
     return buf_str(&change->timestamp);
 }
 
+static inline bool find_plain(struct escrow_change *change, str path, struct path_end *end_out)
+{
+    return path.ptr && !change->unchanged.ptr &&
+           paths_find(&change->paths, doc_root(change->doc), path, end_out);
+}
+
+/* Also, the document gives a large value's memory back when that is replaced. */
+static inline bool find_to_edit(struct escrow_change *change, str path, struct path_end *end_out)
+{
+    return find_plain(change, path, end_out) &&
+           end_out->node->tree->arena.taken < PLAIN_TREE_BYTES &&
+           (!end_out->item || end_out->item->json_len < PLAIN_VALUE_BYTES);
+}
+
+static str text_of(struct escrow_change *change, struct node *node, struct item *item)
+{
+    if (!item->json) {
+        change->written.len = 0;
+        tree_write(item->value, &change->written);
+        item->json = arena_copy(&node->tree->arena, buf_str(&change->written)).ptr;
+        item->json_len = (uint32_t)change->written.len;
+    }
+    return (str){item->json, item->json_len};
+}
+
 str change_get(struct escrow_change *change, str path)
 {
+    struct path_end end;
+    if (find_plain(change, path, &end)) {
+        if (!end.item)
+            return STR_ABSENT;
+        if (end.item->value.type == VALUE_UNREAD || end.item->value.type == VALUE_STRING)
+            return text_of(change, end.node, end.item);
+    }
     if (is_ingest(path))
         return ingest_field(change, ingest_name(path));
     return doc_get(change->doc, in_source(change, path, false));
@@ -131,6 +171,17 @@ static inline struct doc *edited(struct escrow_change *change, str *path, bool r
 
 int change_set(struct escrow_change *change, str path, str json, struct escrow_err *err)
 {
+    struct path_end end;
+    struct scan scan;
+    scan_init(&scan, json);
+    /* A number may be one whose Java type the document remembers. */
+    if (json.len && json.len < PLAIN_VALUE_BYTES && span_kind(json) != ESCROW_NUMBER &&
+        scan_value(&scan).len == json.len && !scan.line_breaks &&
+        find_to_edit(change, path, &end)) {
+        paths_set(&end, (struct value){.type = VALUE_UNREAD},
+                  arena_copy(&end.node->tree->arena, json));
+        return 0;
+    }
     struct doc *doc = edited(change, &path, true);
     return doc_set(doc, path, json, err);
 }
@@ -138,6 +189,13 @@ int change_set(struct escrow_change *change, str path, str json, struct escrow_e
 static int set_value(struct escrow_change *change, str path, struct value value,
                      struct escrow_err *err)
 {
+    struct path_end end;
+    if (value.len < PLAIN_VALUE_BYTES && find_to_edit(change, path, &end)) {
+        if (value.type == VALUE_STRING)
+            value.text = arena_copy(&end.node->tree->arena, value_text(value)).ptr;
+        paths_set(&end, value, STR_ABSENT);
+        return 0;
+    }
     struct doc *doc = edited(change, &path, true);
     return doc_set_value(doc, path, value, err);
 }
@@ -166,12 +224,25 @@ int change_append(struct escrow_change *change, str path, str json, struct escro
 
 enum escrow_kind change_kind(struct escrow_change *change, str path)
 {
+    struct path_end end;
+    if (find_plain(change, path, &end))
+        return end.item ? item_kind(end.item) : ESCROW_ABSENT;
     return is_ingest(path) ? span_kind(change_get(change, path))
                            : doc_kind(change->doc, in_source(change, path, false));
 }
 
 int change_move(struct escrow_change *change, str from, str to, struct escrow_err *err)
 {
+    struct path_end source, target;
+    /* A value that is still no node after `to` was looked up is not on the way there. */
+    if (find_to_edit(change, from, &source) && source.item && find_plain(change, to, &target) &&
+        !target.item && source.item->value.type != VALUE_NODE &&
+        source.item->value.type != VALUE_OBJECT) {
+        struct item moved = *source.item;
+        node_remove(source.node, source.item);
+        paths_set(&target, moved.value, (str){moved.json, moved.json_len});
+        return 0;
+    }
     if (is_ingest(from) == is_ingest(to)) {
         struct doc *doc = edited(change, &from, false);
         edited(change, &to, true);
@@ -193,6 +264,12 @@ int change_move(struct escrow_change *change, str from, str to, struct escrow_er
 
 bool change_remove(struct escrow_change *change, str path)
 {
+    struct path_end end;
+    if (find_to_edit(change, path, &end)) {
+        if (end.item)
+            node_remove(end.node, end.item);
+        return end.item;
+    }
     if (is_ingest(path))
         return change->has_ingest && doc_remove(change->ingest, ingest_name(path));
     return doc_remove(change->doc, in_source(change, path, false));

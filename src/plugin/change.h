@@ -3,6 +3,7 @@
 #define PLUGIN_CHANGE_H
 
 #include "base/buf.h"
+#include "plugin/paths.h"
 #include "json/doc.h"
 
 /* Zero it once; then change_begin() for each document. */
@@ -18,7 +19,8 @@ struct escrow_change {
     struct buf timestamp, failure; /* JSON, or empty */
     struct doc *ingest;            /* those that filters have set, when `has_ingest` */
     bool has_ingest;
-    struct buf scratch;
+    struct paths paths;
+    struct buf scratch, written;
 };
 
 void change_begin(struct escrow_change *change, struct doc *doc, const struct escrow_record *record,

@@ -9,6 +9,7 @@ libescrow_a_SOURCES += \
 	src/plugin/load.c src/plugin/load.h \
 	src/plugin/macros.c src/plugin/macros.h \
 	src/plugin/metadata.c src/plugin/metadata.h \
+	src/plugin/paths.c src/plugin/paths.h \
 	src/plugin/pipeline_file.c src/plugin/pipeline_file.h \
 	src/plugin/pipelines.c src/plugin/pipelines.h \
 	src/plugin/settings.c src/plugin/settings.h \
