@@ -17,13 +17,16 @@ Doc = dict[str, Any]
 # What the shipper adds to each event.
 SHIPPED = ("agent", "cloud", "container", "data_stream", "ecs", "elastic_agent", "input", "tags",
            "log.file", "log.offset", "log.source", "log.flags", "event.dataset", "event.module",
-           "event.timezone", "fileset", "service.type")
+           "event.timezone", "fileset", "service.type", "awscloudwatch", "aws.s3")
+# Signs that the shipper has parsed the line itself, so that what it sent cannot be put together.
+PARSED_BY_SHIPPER = {"rsa", "cef", "winlog"}
 
 
 @dataclasses.dataclass(frozen=True)
 class Sample:
     sent: Doc
     expected: Doc | None  # None when it is to be dropped
+    path: Path | None = None  # when it is not for the fileset's default pipeline
 
 
 @dataclasses.dataclass(frozen=True)
@@ -72,7 +75,14 @@ def shipped_fields(expected: Doc, prefixes: tuple[str, ...] = SHIPPED) -> Doc:
 
 
 def read_yaml(text: str) -> Any:
-    return yaml.load(text, yaml.CSafeLoader)
+    """As the cluster reads it: `=`, dates, times of day and words such as NO are text."""
+    loader = yaml.CSafeLoader(text)
+    loader.yaml_implicit_resolvers = {
+        first: [(tag, re.compile(r"(?!.*:)" + shape.pattern, shape.flags)) for tag, shape in rules
+                if not tag.endswith(("value", "timestamp"))
+                and not (tag.endswith("bool") and first in "yYnNoO")]
+        for first, rules in loader.yaml_implicit_resolvers.items()}
+    return loader.get_single_data()
 
 
 # ---- Integrations ----
@@ -82,7 +92,7 @@ def sample_event(stream: Path) -> Iterator[Sample]:
     path = stream / "sample_event.json"
     expected = json.loads(path.read_text()) if path.exists() else {}
     flat = flatten(expected)
-    if isinstance(flat.get("event.original"), str):
+    if isinstance(flat.get("event.original"), str) and not PARSED_BY_SHIPPER & expected.keys():
         own_host = flat.get("host.name") == flat.get("agent.name")
         sent = shipped_fields(expected, SHIPPED + (("host",) if own_host else ()))
         if "httpjson" == flat.get("input.type") and "event.created" in flat:
@@ -106,7 +116,7 @@ def pipeline_tests(stream: Path) -> Iterator[Sample]:
             first = (config.get("multiline") or {}).get("first_line_pattern", "")
             events = [{"message": entry} for _, entry in join_lines(text, first, True)]
         expected = json.loads(results.read_text())["expected"]
-        fields = json.dumps(config.get("fields") or {}, default=str)
+        fields = json.dumps(config.get("fields") or {})
         for event, doc in zip(events, expected if len(expected) == len(events) else []):
             for name, value in json.loads(fields).items():
                 put(event, name, value)
@@ -144,7 +154,7 @@ def input_settings(fileset: Path) -> Doc:
     """Without the parts that depend on variables."""
     paths = sorted(fileset.glob("config/*.yml"))
     text = paths[0].read_text() if paths else ""
-    text = re.sub(r"{{-? *(if|range) .*?{{-? *end *-?}}", "", text, flags=re.DOTALL)
+    text = re.sub(r"{{-? *(if (?!eq)|range ).*?{{-? *end *-?}}", "", text, flags=re.DOTALL)
     try:
         return dict(read_yaml(re.sub(r"(?m)^.*{{.*$", "", text)) or {})
     except yaml.YAMLError:
@@ -167,15 +177,18 @@ def as_shipped(line: str, settings: Doc, sent: Doc) -> Doc:
     return sent
 
 
-def test_logs(fileset: Path) -> Iterator[Sample]:
+def test_logs(fileset: Path, for_json: Path | None) -> Iterator[Sample]:
+    """`for_json` is the pipeline of a fileset whose `format` is json, if it has that variable."""
     settings = input_settings(fileset)
     multiline = settings.get("multiline") or {}
     for results in sorted(fileset.glob("test/*-expected.json")):
         text = Path(str(results).removesuffix("-expected.json")).read_bytes().decode()
-        lines = dict(join_lines(text, multiline.get("pattern", ""), bool(multiline.get("negate"))))
+        path = for_json if "-json" in results.name else None
+        pattern = "" if path else multiline.get("pattern", "")
+        lines = dict(join_lines(text, pattern, bool(multiline.get("negate"))))
         for expected in json.loads(results.read_text()):
             if (line := lines.get(expected.get("log.offset"))) is not None:
-                yield Sample(as_shipped(line, settings, shipped_fields(expected)), expected)
+                yield Sample(as_shipped(line, settings, shipped_fields(expected)), expected, path)
 
 
 def filesets(folder: Path) -> Iterator[Pipeline]:
@@ -185,12 +198,58 @@ def filesets(folder: Path) -> Iterator[Pipeline]:
             continue
         manifest = read_yaml((fileset / "manifest.yml").read_text())
         defaults = {var["name"]: var.get("default") for var in manifest.get("var") or []}
-        main = manifest["ingest_pipeline"]
-        main = re.sub(r"{{ *\.(\w+) *}}", lambda found: str(defaults[found[1]]),
-                      main[0] if isinstance(main, list) else main)
-        yield Pipeline(f"{fileset.parent.name}/{fileset.name}", "Beats filesets", fileset / main,
-                       list(test_logs(fileset)))
+        names = manifest["ingest_pipeline"]
+        name = re.sub(r"{{ *\.(\w+) *}}", r"{\1}", names[0] if isinstance(names, list) else names)
+        for_json = fileset / name.format(format="json") if "{format}" in name else None
+        yield Pipeline(f"{fileset.parent.name}/{fileset.name}", "Beats filesets",
+                       fileset / name.format(**defaults), list(test_logs(fileset, for_json)))
 
 
 def find(folder: Path) -> list[Pipeline]:
     return [*integrations(folder), *filesets(folder)]
+
+
+# ---- What OpenSearch can run ----
+
+# It lacks the first three, and has other options and results for the rest.
+LACKED = ("uri_parts", "registered_domain", "network_direction", "community_id", "fingerprint")
+
+
+def as_copy(options: Doc) -> Doc:
+    """OpenSearch's `copy` options for a `set` with `copy_from`."""
+    if options.pop("override", True):
+        options["override_target"] = True
+    else:
+        options["ignore_failure"] = True
+    options["ignore_missing"] = options.pop("ignore_empty_value", False)
+    options["source_field"] = options.pop("copy_from")
+    options["target_field"] = options.pop("field")
+    return options
+
+
+def reduced(processors: list[Doc]) -> list[Doc]:
+    kept = []
+    for processor in processors:
+        [(name, given)] = processor.items()
+        options = {option: value for option, value in (given or {}).items()
+                   if option != "ecs_compatibility"}
+        if "copy_from" in options:
+            name, options = "copy", as_copy(options)
+        if handlers := reduced(options.pop("on_failure", None) or []):
+            options["on_failure"] = handlers
+        if name == "foreach":
+            options["processor"] = next(iter(reduced([options["processor"]])), None)
+        if name not in LACKED and options.get("processor", True):
+            kept.append({name: options})
+    return kept
+
+
+def for_opensearch(main: Path, folder: Path) -> Path:
+    """Writes JSON copies of a YAML pipeline and those beside it, without what OpenSearch lacks."""
+    folder.mkdir(parents=True, exist_ok=True)
+    for path in main.parent.glob("*.yml"):
+        text = re.sub(r"""{{ *IngestPipeline ["']([^"']+)["'] *}}""", r"\1", path.read_text())
+        body = {part: reduced(steps) for part, steps in read_yaml(text).items()
+                if part in ("processors", "on_failure")}
+        (folder / f"{path.stem}.json").write_text(json.dumps(body))
+    return folder / f"{main.stem}.json"

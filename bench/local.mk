@@ -2,4 +2,4 @@
 EXTRA_PROGRAMS += bench/standin
 bench_standin_SOURCES = bench/standin.c
 
-EXTRA_DIST += bench/run bench/coverage bench/plot $(wildcard $(srcdir)/bench/*.py)
+EXTRA_DIST += bench/run bench/coverage bench/pipelines bench/plot $(wildcard $(srcdir)/bench/*.py)

@@ -11,6 +11,7 @@ main_queue(queue.type="FixedArray" queue.size="10000" queue.workerThreads="{work
 module(load="imkafka")
 module(load="omelasticsearch")
 module(load="mmjsonparse")
+module(load="mmnormalize")
 template(name="id" type="list") {{ property(name="syslogtag") }}
 template(name="body" type="list") {{ property(name="{body}") }}
 input(type="imkafka" broker="{brokers}" topic="{topic}" consumergroup="{group}"
@@ -32,10 +33,11 @@ def kcat(kafka: Kafka) -> Usage:
 
 def rsyslog(bench: Bench, kafka: Kafka, events: int, parse: str | None = None,
             url: str | None = None, index: str = "bench",
-            delivered: Callable[[], int] | None = None, workers: int = 1) -> Usage:
+            delivered: Callable[[], int] | None = None, workers: int = 1,
+            parser: str = 'type="mmjsonparse" cookie=""') -> Usage:
     """imkafka to omelasticsearch, until `events` have arrived.
 
-    With `parse`, mmjsonparse reads each event and that property is sent: "$!" for the whole,
+    With `parse`, `parser` reads each event and that property is sent: "$!" for the whole,
     "$!after" for one member. The target is the stand-in, unless `url` names another and
     `delivered` counts what that has received. Each of the `workers` has one request in flight.
     """
@@ -46,7 +48,7 @@ def rsyslog(bench: Bench, kafka: Kafka, events: int, parse: str | None = None,
         folder=bench.folder, brokers=kafka.brokers, topic=kafka.topic, group=group,
         url=url or bench.standin.url, index=index, batch=512 if parse else 1024,
         workers=workers, body=parse or "rawmsg",
-        parse='action(type="mmjsonparse" cookie="" useRawMsg="on")' if parse else ""))
+        parse=f'action({parser} useRawMsg="on")' if parse else ""))
     goal = count() + events
     return measure(["/usr/sbin/rsyslogd", "-n", "-iNONE", "-f", config],
                    until=lambda: count() >= goal)

@@ -124,6 +124,8 @@ def test_a_lua_example_is_valid(block, mask, kafka_server, tmp_path):
     escrow.write("rules.lua", block.text if "rule(" in block.text else "")
     for name in re.findall(r'"([\w-]+\.json)"', block.text):
         escrow.write(name, "{}")
+    for name in re.findall(r'"([\w-]+\.yml)"', block.text):
+        escrow.write(name, "processors: []")
     config = re.sub(r'brokers = ".*?"', f'brokers = "{kafka_server}"', as_config(block.text))
     escrow.write("escrow.lua", re.sub(r'"/[\w/]+\.pem"', '"/etc/ssl/certs/ca-certificates.crt"',
                                       config))
@@ -148,6 +150,8 @@ def a_dead_letter(reader, elastic, request):
 
 def a_pipeline(reader, elastic, request):
     elastic.pipeline({"uppercase": {"field": "lang"}})
+    reader.escrow.flow["filters"] = reader.localise("tweets.json")
+    reader.escrow.write_config()
 
 
 def a_monitor(reader, elastic, request):
@@ -168,8 +172,8 @@ def a_table(reader, elastic, request):
     reader.places.update({r"postgresql://\S+": postgres.url, r"\bposts\b": elastic.index})
 
 
-PROPS = {"docs/import.md": a_dead_letter, "docs/filters.md": a_pipeline, "docs/verify.md": a_table,
-         "docs/monitoring.md": a_monitor, "docs/plugins.md": a_plugin}
+PROPS = {"docs/import.md": a_dead_letter, "docs/pipelines.md": a_pipeline,
+         "docs/verify.md": a_table, "docs/monitoring.md": a_monitor, "docs/plugins.md": a_plugin}
 
 
 @pytest.mark.parametrize("page", sorted({block.page for block in BLOCKS

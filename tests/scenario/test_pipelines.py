@@ -215,7 +215,7 @@ def test_filters_choose_an_events_place(kafka, elastic, escrow):
         ("set", {"field": "was", "copy_from": "_ingest.scratch"}),
         ("rename", {"field": "name", "target_field": "_id"}),
         ("set", {"field": "_index", "value": other, "if": "ctx.far == true"}),
-        ("set", {"field": "_routing", "value": "r", "if": "ctx.far == true"})])
+        ("set", {"field": "_routing", "value": "r", "if": "ctx._index.endsWith('other')"})])
     kafka.send_all([(None, {"name": "a"}), (None, {"name": 7, "far": True}), (None, {"name": []})])
     escrow.run_once(expect=1)
     assert elastic.docs() == {"a": {"was": elastic.index}}
