@@ -40,6 +40,24 @@ LEX_INLINE unsigned lex_plain_in_block(const char *at)
 #endif
 }
 
+/* A bit for each of 16 bytes that is a quote, a backslash or a bracket. */
+LEX_INLINE unsigned lex_marks_in_block(const char *at)
+{
+    lex_block block;
+    memcpy(&block, at, sizeof block);
+    lex_block folded = block | 0x20;
+    lex_block marks = (block == '"') | (block == '\\') | (folded == '{') | (folded == '}');
+#ifdef __SSE2__
+    typedef char chars __attribute__((vector_size(LEX_BLOCK)));
+    return (unsigned)__builtin_ia32_pmovmskb128((chars)marks);
+#else
+    unsigned bits = 0;
+    for (unsigned i = 0; i < LEX_BLOCK; i++)
+        bits |= (marks[i] & 1U) << i;
+    return bits;
+#endif
+}
+
 /* Passes the bytes that stand for themselves in a string. */
 LEX_INLINE const char *lex_plain(const char *at, const char *end)
 {

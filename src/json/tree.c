@@ -31,13 +31,6 @@ struct node *node_new(struct tree *tree, enum node_kind kind)
 
 /* ---- Keys ---- */
 
-static inline uint64_t word_at(const char *at, size_t size)
-{
-    uint64_t word = 0;
-    memcpy(&word, at, size);
-    return word;
-}
-
 static inline uint64_t mix(uint64_t hash, uint64_t word)
 {
     hash = (hash ^ word) * 0x9e3779b97f4a7c15U;
@@ -49,10 +42,10 @@ uint32_t node_hash(str name)
     uint64_t hash = name.len * 0xff51afd7ed558ccdU, last = 0;
     if (name.len >= 8) {
         for (size_t i = 0; i + 8 < name.len; i += 8)
-            hash = mix(hash, word_at(name.ptr + i, 8));
-        last = word_at(name.ptr + name.len - 8, 8);
+            hash = mix(hash, tree_word_at(name.ptr + i, 8));
+        last = tree_word_at(name.ptr + name.len - 8, 8);
     } else if (name.len >= 4) {
-        last = word_at(name.ptr, 4) << 32 ^ word_at(name.ptr + name.len - 4, 4);
+        last = tree_word_at(name.ptr, 4) << 32 ^ tree_word_at(name.ptr + name.len - 4, 4);
     } else {
         for (size_t i = 0; i < name.len; i++)
             last = last << 8 | (unsigned char)name.ptr[i];
@@ -65,7 +58,7 @@ static inline uint32_t *slot_of(const struct node *node, uint32_t hash, uint32_t
     return &node->slots[((hash >> 6 | hash << 26) + probe) & (2 * node->cap - 1)];
 }
 
-static inline struct item *next_with(const struct node *node, uint32_t hash, uint32_t *probe)
+struct item *node_probe(const struct node *node, uint32_t hash, uint32_t *probe)
 {
     for (;;) {
         uint32_t number = node->slots           ? *slot_of(node, hash, (*probe)++)
@@ -79,23 +72,18 @@ static inline struct item *next_with(const struct node *node, uint32_t hash, uin
     }
 }
 
-struct item *node_probe(const struct node *node, uint32_t hash, uint32_t *probe)
-{
-    return next_with(node, hash, probe);
-}
-
-static inline bool has_name(const struct item *item, str name)
-{
-    return item->key.type == VALUE_STRING && str_equal(value_text(item->key), name);
-}
-
 struct item *node_search(const struct node *node, str name, uint32_t hash)
 {
-    uint32_t probe = 0;
-    struct item *item;
-    while ((item = next_with(node, hash, &probe)) && !has_name(item, name))
-        continue;
-    return item;
+    if (!node->slots) {
+        for (uint32_t i = 0; i < node->used; i++)
+            if (item_is_called(&node->items[i], name, hash))
+                return &node->items[i];
+        return NULL;
+    }
+    for (uint32_t probe = 0, number; (number = *slot_of(node, hash, probe)); probe++)
+        if (item_is_called(&node->items[number - 1], name, hash))
+            return &node->items[number - 1];
+    return NULL;
 }
 
 struct item *node_find_again(const struct node *node, const struct item *item)
@@ -104,8 +92,7 @@ struct item *node_find_again(const struct node *node, const struct item *item)
         return NULL;
     for (struct item *later = node->items + (item - node->items) + 1;
          later < node->items + node->used; later++)
-        if (later->repeated && later->value.type != VALUE_REMOVED &&
-            has_name(later, value_text(item->key)))
+        if (item_is_called(later, value_text(item->key), item->hash))
             return later;
     return NULL;
 }
@@ -197,6 +184,38 @@ static inline struct item *add_element(struct node *node)
     return memset(&node->items[node->used++], 0, sizeof *node->items);
 }
 
+/* The end of the string, object or array at `at`. It is valid, so only its marks need a look. */
+static const char *pass_marks(const char *at, const char *end)
+{
+    bool in_string = false;
+    size_t depth = 0;
+    for (const char *escaped = NULL;; at += LEX_BLOCK) {
+        assert(at < end);
+        char last[LEX_BLOCK] = {0};
+        const char *block = end - at >= LEX_BLOCK ? at : memcpy(last, at, (size_t)(end - at));
+        for (unsigned marks = lex_marks_in_block(block); marks; marks &= marks - 1) {
+            const char *mark = at + __builtin_ctz(marks);
+            if (*mark == '\\' && mark != escaped)
+                escaped = mark + 1;
+            else if (*mark == '"' && mark != escaped)
+                in_string = !in_string;
+            else if (!in_string)
+                depth += (*mark | 0x20) == '{' ? 1 : SIZE_MAX;
+            if (!in_string && !depth)
+                return mark + 1;
+        }
+    }
+}
+
+static inline const char *pass_value(struct scan *scan, const char *at)
+{
+    if (*at == '"') {
+        const char *stop = lex_plain(at + 1, scan->end);
+        return *stop == '"' ? stop + 1 : pass_marks(at, scan->end);
+    }
+    return (*at | 0x20) == '{' ? pass_marks(at, scan->end) : lex_scalar(scan, at, scan->end);
+}
+
 static struct node *open_node(struct tree *tree, str span)
 {
     struct node *node = node_new(tree, span.ptr[0] == '{' ? NODE_MAP : NODE_LIST);
@@ -211,7 +230,7 @@ static struct node *open_node(struct tree *tree, str span)
         bool unusual = false;
         if (node->kind == NODE_MAP)
             value = lex_name(&scan, name, end, &raw, &unusual);
-        at = value ? lex_value(&scan, value, end) : NULL;
+        at = value ? pass_value(&scan, value) : NULL;
         assert(at); /* spans are valid */
         struct item *item = raw.ptr ? add_member(node, raw, unusual) : add_element(node);
         item->value.type = VALUE_UNREAD;

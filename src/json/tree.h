@@ -154,10 +154,39 @@ uint32_t node_hash(str name);
 struct item *node_probe(const struct node *node, uint32_t hash, uint32_t *probe);
 struct item *node_search(const struct node *node, str name, uint32_t hash);
 
+static inline bool node_may_have(const struct node *node, uint32_t hash)
+{
+    return node->hashes >> (hash & 63) & 1;
+}
+
+static inline uint64_t tree_word_at(const char *at, size_t size)
+{
+    uint64_t word = 0;
+    memcpy(&word, at, size);
+    return word;
+}
+
+/* Names are short, and their two ends, overlapping, spare the call of memcmp(). */
+static inline bool item_is_called(const struct item *item, str name, uint32_t hash)
+{
+    if (item->hash != hash || item->key.len != name.len || item->key.type != VALUE_STRING ||
+        item->value.type == VALUE_REMOVED)
+        return false;
+    const char *own = item->key.text;
+    size_t len = name.len;
+    if (len >= 8 && len <= 16)
+        return tree_word_at(own, 8) == tree_word_at(name.ptr, 8) &&
+               tree_word_at(own + len - 8, 8) == tree_word_at(name.ptr + len - 8, 8);
+    if (len >= 4 && len < 8)
+        return tree_word_at(own, 4) == tree_word_at(name.ptr, 4) &&
+               tree_word_at(own + len - 4, 4) == tree_word_at(name.ptr + len - 4, 4);
+    return str_equal(value_text(item->key), name);
+}
+
 /* The first member with that name, whose node_hash() is `hash`; or NULL. */
 static inline struct item *node_find(const struct node *node, str name, uint32_t hash)
 {
-    return node->hashes >> (hash & 63) & 1 ? node_search(node, name, hash) : NULL;
+    return node_may_have(node, hash) ? node_search(node, name, hash) : NULL;
 }
 
 /* The next member with the name of `item`, or NULL. */

@@ -85,16 +85,10 @@ enum pl_class pl_class_of(const struct pl_run *run, struct value value)
                                     : PL_ARRAY_LIST;
 }
 
-bool pl_instance_of(const struct pl_run *run, struct value value, pl_type type)
+bool pl_instance_of_slowly(const struct pl_run *run, struct value value, pl_type type)
 {
-    if (type == PL_MAP)
-        return pl_is_map(value);
     if (value.type == VALUE_NODE && value.node->java.class == PL_ARRAY)
         return pl_extends(value.node->java.element + PL_DIMENSION, type);
-    if (type == PL_LIST)
-        return value.type == VALUE_NODE && value.node->kind == NODE_LIST;
-    if (type == PL_STRING)
-        return value.type == VALUE_STRING;
     return pl_extends(pl_class_of(run, value), pl_is_primitive(type) ? type + PL_BOXED : type);
 }
 
@@ -106,6 +100,8 @@ bool pl_widens(pl_type from, pl_type to)
 struct value pl_cast_slowly(struct pl_run *run, struct value value, pl_type type, bool explicit)
 {
     pl_type primitive = pl_unboxed(type);
+    if (type == PL_CHAR_SEQUENCE && value.type == VALUE_STRING)
+        return value;
     if (pl_is_null(value)) {
         if (pl_is_primitive(type))
             pl_throw(run, PL_NULL_POINTER, "expected %s, found null", pl_class_name(type));

@@ -126,9 +126,9 @@ follow(struct frame *frame, const struct pl_expr *path, uint32_t count, bool pee
 {
     struct value value = evaluate(frame, path->left);
     bool guarded = frame->run->guarded;
-    for (const struct pl_field *field = path->fields, *end = field + count; field < end; field++) {
+    for (struct pl_field *field = path->fields, *end = field + count; field < end; field++) {
         if (pl_is_map(value) && field->is_plain && !guarded) {
-            struct item *item = node_find(value.node, value_text(field->name), field->hash);
+            struct item *item = pl_field_find(value.node, field);
             if (peeks && field + 1 == end)
                 return item && !item_is_null(item) ? pl_bool(true) : PL_NULL_VALUE;
             value = item ? item_value(value.node, item) : PL_NULL_VALUE;
@@ -160,7 +160,7 @@ static bool is_identical(struct value a, struct value b)
     return !pl_is_numeric(a.type) || (a.type <= VALUE_LONG && a.integer == (int8_t)a.integer);
 }
 
-static bool test_pair(struct frame *frame, const struct pl_expr *expr)
+static __attribute__((noinline)) bool test_pair(struct frame *frame, const struct pl_expr *expr)
 {
     struct pl_run *run = frame->run;
     struct value left = evaluate(frame, expr->left), right = evaluate(frame, expr->right);
@@ -173,13 +173,23 @@ static bool test_pair(struct frame *frame, const struct pl_expr *expr)
     return expr->kind == PL_SAME ? pl_same(run, left, right) : pl_equals(run, left, right);
 }
 
-static inline bool is_null(struct frame *frame, const struct pl_expr *expr)
+static bool test(struct frame *frame, const struct pl_expr *expr);
+
+static __attribute__((noinline)) bool is_null(struct frame *frame, const struct pl_expr *expr)
 {
     return pl_is_null(expr->kind == PL_PATH ? follow(frame, expr, expr->count, true)
                                             : evaluate(frame, expr));
 }
 
-/* Of an expression whose type is boolean. */
+static __attribute__((noinline)) bool test_chain(struct frame *frame, const struct pl_expr *expr)
+{
+    for (uint32_t i = 0; i < expr->count; i++)
+        if (test(frame, expr->items[i]) == (expr->kind == PL_ANY))
+            return expr->kind == PL_ANY;
+    return expr->kind == PL_ALL;
+}
+
+/* Of an expression whose type is boolean. Its parts are not inline, which keeps each call light. */
 static bool test(struct frame *frame, const struct pl_expr *expr)
 {
     switch (expr->kind) {
@@ -187,12 +197,10 @@ static bool test(struct frame *frame, const struct pl_expr *expr)
         return !test(frame, expr->left);
     case PL_ALL:
     case PL_ANY:
-        for (uint32_t i = 0; i < expr->count; i++)
-            if (test(frame, expr->items[i]) == (expr->kind == PL_ANY))
-                return expr->kind == PL_ANY;
-        return expr->kind == PL_ALL;
+        return test_chain(frame, expr);
     case PL_IS_NULL:
-        return is_null(frame, expr->left) != expr->negated;
+        return (expr->left->kind == PL_VARIABLE ? pl_is_null(frame->slots[expr->left->slot])
+                                                : is_null(frame, expr->left)) != expr->negated;
     case PL_SAME:
     case PL_EQUALS:
     case PL_IDENTICAL:
@@ -418,7 +426,8 @@ static enum pl_statement_kind run_round(struct frame *frame, const struct pl_sta
     return execute(frame, loop->body);
 }
 
-static enum pl_statement_kind run_loop(struct frame *frame, const struct pl_statement *loop)
+static __attribute__((noinline)) enum pl_statement_kind run_loop(struct frame *frame,
+                                                                 const struct pl_statement *loop)
 {
     for (bool skips_test = loop->kind == PL_DO;
          skips_test || !loop->expr || test(frame, loop->expr); skips_test = false) {
@@ -472,8 +481,8 @@ static __attribute__((noinline)) enum pl_statement_kind run_try(struct frame *fr
     return outcome;
 }
 
-static inline enum pl_statement_kind execute_one(struct frame *frame,
-                                                 const struct pl_statement *statement)
+static inline __attribute__((always_inline)) enum pl_statement_kind
+execute_one(struct frame *frame, const struct pl_statement *statement)
 {
     switch (statement->kind) {
     case PL_EVALUATE:
@@ -484,7 +493,10 @@ static inline enum pl_statement_kind execute_one(struct frame *frame,
         while (statement && statement->kind == PL_IF && !test(frame, statement->expr))
             if ((statement = statement->otherwise))
                 frame->run->line = statement->line;
-        return execute(frame, statement && statement->kind == PL_IF ? statement->body : statement);
+        if (statement && statement->kind == PL_IF)
+            statement = statement->body;
+        return statement ? execute(frame, statement->kind == PL_BLOCK ? statement->body : statement)
+                         : PL_EVALUATE;
     case PL_BLOCK:
         return execute(frame, statement->body);
     case PL_WHILE:
@@ -529,14 +541,7 @@ struct value pl_run_code(struct pl_run *run, const struct pl_code *code, const s
         frame.slots[i] = args[i];
     for (uint32_t i = 0; captured && i < code->capture_count; i++)
         frame.slots[code->capture_slots[i]] = captured[i];
-    /* Nearly every condition is one expression. */
-    const struct pl_statement *first = code->body->kind == PL_BLOCK ? code->body->body : code->body;
-    if (first && first->kind == PL_RETURN && code->result == PL_BOOLEAN && first->expr) {
-        run->line = first->line;
-        frame.result = pl_bool(test(&frame, first->expr));
-    } else {
-        execute(&frame, first);
-    }
+    execute(&frame, code->body->kind == PL_BLOCK ? code->body->body : code->body);
     run->line = line;
     return frame.result;
 }

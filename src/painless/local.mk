@@ -1,7 +1,8 @@
 libescrow_a_SOURCES += \
 	src/painless/painless.c src/painless/painless.h \
 	src/painless/lex.c src/painless/lex.h \
-	src/painless/parse.c src/painless/build.c src/painless/evaluate.c src/painless/syntax.h \
+	src/painless/parse.c src/painless/build.c src/painless/evaluate.c src/painless/quick.c \
+	src/painless/syntax.h \
 	src/painless/arithmetic.c src/painless/class.c src/painless/classes.def \
 	src/painless/container.c src/painless/export.c src/painless/run.c src/painless/text.c \
 	src/painless/runtime.h \

@@ -8,8 +8,7 @@
 
 static bool is_list(struct value value)
 {
-    return value.type == VALUE_NODE && value.node->kind == NODE_LIST &&
-           value.node->java.class != PL_ARRAY;
+    return pl_instance_of(NULL, value, PL_LIST);
 }
 
 static bool is_set(struct value value)
@@ -84,9 +83,10 @@ static uint32_t hash_string(struct pl_run *run, struct value string)
     uint32_t hash = 0;
     struct pl_units units = {.rest = value_text(string)};
     pl_spend_bytes(run, string.len);
-    for (size_t i = 0; string.ascii && i < string.len; i++)
-        hash = 31 * hash + (unsigned char)string.text[i];
-    for (int32_t unit; !string.ascii && (unit = pl_take_unit(&units)) >= 0;)
+    for (; units.rest.len && (unsigned char)units.rest.ptr[0] < 128;
+         units.rest = str_after(units.rest, 1))
+        hash = 31 * hash + (unsigned char)units.rest.ptr[0];
+    for (int32_t unit; (units.rest.len || units.pending) && (unit = pl_take_unit(&units)) >= 0;)
         hash = 31 * hash + (uint32_t)unit;
     return hash;
 }

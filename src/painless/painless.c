@@ -13,6 +13,7 @@ enum {
 struct painless {
     const struct pl_code *code;
     bool is_condition;
+    const struct pl_expr *sole; /* the expression of a condition that is only that, or NULL */
     /* A script may change what is in its params, and the next document must not see that. */
     struct value params, given_params;
     struct tree params_tree;
@@ -34,6 +35,9 @@ static int compile(struct painless *program, str source, struct escrow_err *err)
     if (_setjmp(compiler.refusal))
         return -1;
     program->code = pl_parse(&compiler, source, program->is_condition ? PL_BOOLEAN : PL_VOID);
+    const struct pl_statement *first = program->code->body->body;
+    if (program->is_condition && first && first->kind == PL_RETURN)
+        program->sole = first->expr;
     return 0;
 }
 
@@ -99,8 +103,9 @@ static __attribute__((noinline)) int run_caught(struct painless *program, struct
     return program->is_condition && result.integer;
 }
 
-int painless_run(struct painless *program, const struct painless_subject *subject,
-                 struct escrow_err *err)
+static __attribute__((noinline)) int run_in_full(struct painless *program,
+                                                 const struct painless_subject *subject,
+                                                 struct escrow_err *err)
 {
     if (PL_UNLIKELY(program->params_edits != program->params_tree.edits))
         renew_params(program);
@@ -121,4 +126,12 @@ int painless_run(struct painless *program, const struct painless_subject *subjec
         return result;
     struct escrow_err later;
     return pl_export(&run, result < 0 ? &later : err) < 0 ? -1 : result;
+}
+
+int painless_run(struct painless *program, const struct painless_subject *subject,
+                 struct escrow_err *err)
+{
+    int truth =
+        program->sole && !subject->guarded ? pl_decide(program->sole, subject->root) : PL_UNDECIDED;
+    return truth == PL_UNDECIDED ? run_in_full(program, subject, err) : truth;
 }

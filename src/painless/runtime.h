@@ -205,7 +205,18 @@ const char *pl_class_name(pl_type type);
 const char *pl_class_package(enum pl_class class);
 bool pl_extends(pl_type type, pl_type parent);
 enum pl_class pl_class_of(const struct pl_run *run, struct value value);
-bool pl_instance_of(const struct pl_run *run, struct value value, pl_type type);
+bool pl_instance_of_slowly(const struct pl_run *run, struct value value, pl_type type);
+
+static inline bool pl_instance_of(const struct pl_run *run, struct value value, pl_type type)
+{
+    if (type == PL_MAP)
+        return pl_is_map(value);
+    if (type == PL_LIST)
+        return value.type == VALUE_NODE && value.node->kind == NODE_LIST &&
+               value.node->java.class != PL_ARRAY;
+    return type == PL_STRING ? value.type == VALUE_STRING : pl_instance_of_slowly(run, value, type);
+}
+
 /* Whether one primitive becomes the other without a cast. */
 bool pl_widens(pl_type from, pl_type to);
 struct value pl_cast_slowly(struct pl_run *run, struct value value, pl_type type, bool explicit);
@@ -216,7 +227,7 @@ static inline struct value pl_cast(struct pl_run *run, struct value value, pl_ty
 {
     if (type == PL_DEF || type == value.type + PL_BOXED || (type == value.type && type < PL_NULL))
         return value;
-    return pl_cast_slowly(run, value, type, explicit);
+    return pl_is_object(value, type) ? value : pl_cast_slowly(run, value, type, explicit);
 }
 
 /* ---- arithmetic.c ---- */

@@ -43,11 +43,25 @@ enum pl_expr_kind {
 
 struct pl_field {
     struct value name;
-    uint32_t hash;
+    uint32_t hash, last_index;
     bool null_safe, in_brackets;
     bool is_plain;           /* in a map it is nothing but a key */
     struct pl_site *getters; /* getName() or isName(), or NULL */
 };
+
+/* Documents of one pipeline are alike, so a field is likely where it was in the last one. */
+static inline struct item *pl_field_find(const struct node *map, struct pl_field *field)
+{
+    str name = value_text(field->name);
+    if (!node_may_have(map, field->hash))
+        return NULL;
+    struct item *item = field->last_index < map->used ? &map->items[field->last_index] : NULL;
+    if (item && item_is_called(item, name, field->hash) && !item->repeated)
+        return item;
+    if ((item = node_search(map, name, field->hash)))
+        field->last_index = (uint32_t)(item - map->items);
+    return item;
+}
 
 struct pl_expr {
     uint8_t kind, operation;
@@ -150,5 +164,14 @@ struct pl_expr *pl_build_reference(struct pl_compiler *compiler, struct pl_expr 
 
 struct value pl_run_code(struct pl_run *run, const struct pl_code *code, const struct value *args,
                          const struct value *captured);
+
+/* ---- quick.c ---- */
+
+enum {
+    PL_UNDECIDED = -1
+};
+
+/* 1, 0 or PL_UNDECIDED, for the expression that a condition consists of. */
+int pl_decide(const struct pl_expr *expr, struct node *root);
 
 #endif

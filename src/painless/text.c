@@ -301,10 +301,7 @@ struct value pl_substring(struct pl_run *run, struct value string, int64_t from,
 
 struct value pl_chars(struct pl_run *run, struct value sequence)
 {
-    sequence = pl_cast(run, pl_not_null(run, sequence), PL_CHAR_SEQUENCE, false);
     if (sequence.type == VALUE_STRING)
         return sequence;
-    struct pl_text copy = {0};
-    pl_text_add_value(run, &copy, sequence);
-    return pl_text_value(&copy);
+    return pl_to_string(run, pl_cast(run, pl_not_null(run, sequence), PL_CHAR_SEQUENCE, false));
 }
