@@ -49,7 +49,7 @@ static void add_clean(struct escrow_buf *out, str text, int part)
         if (characters > MAX_PART_CHARACTERS)
             break;
         bool allowed = !strchr("\\/*?\"<>| ,#:", c) && (c != '-' || part == NAMESPACE);
-        escrow_buf_add_char(out, allowed ? c : '_');
+        escrow_buf_add_char(out, (char)(allowed ? c : '_'));
     }
     free(lower);
 }

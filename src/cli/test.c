@@ -105,23 +105,29 @@ static void compare(struct result *result, str expected, str got)
     }
 }
 
-static str nth(str list, size_t n)
+/* An array without its brackets; any other value as it is. */
+static str inside(str array)
 {
+    return span_kind(array) == ESCROW_ARRAY ? (str){array.ptr + 1, array.len - 2} : array;
+}
+
+/* Takes the first of some values with commas between them; absent after the last. */
+static str take_value(str *list)
+{
+    if (str_is_blank(*list))
+        return STR_ABSENT;
     struct scan scan;
-    scan_init(&scan, list);
-    for (bool more = scan_enter(&scan, '['); more && scan_element(&scan); n--) {
-        str element = scan_value(&scan);
-        if (n == 0)
-            return element;
-    }
-    return STR_ABSENT;
+    scan_init(&scan, *list);
+    str value = scan_value(&scan);
+    *list = str_after(*list, (size_t)(scan.at - list->ptr));
+    str_cut(list, ',');
+    return value;
 }
 
 static int judge(struct result *result, str expect, struct escrow_err *err)
 {
-    for (size_t i = 0;; i++) {
-        str got = nth(buf_str(&result->changes), i);
-        str expected = span_kind(expect) == ESCROW_ARRAY ? nth(expect, i) : i ? STR_ABSENT : expect;
+    for (str changes = inside(buf_str(&result->changes)), wishes = inside(expect);;) {
+        str got = take_value(&changes), expected = take_value(&wishes);
         if (!got.ptr && !expected.ptr)
             return 0;
         if (expected.ptr && span_kind(expected) != ESCROW_OBJECT)
@@ -179,16 +185,6 @@ static void show_json(struct buf *out, const char *lead, str span)
     }
 }
 
-/* Takes the first of some values with commas between them; absent after the last. */
-static str take_value(str *list)
-{
-    struct scan scan;
-    scan_init(&scan, *list);
-    str value = list->len ? scan_value(&scan) : STR_ABSENT;
-    *list = str_after(*list, value.len + (value.len < list->len));
-    return value;
-}
-
 static void show_side(struct buf *out, const char *lead, str json)
 {
     show_json(out, lead, json.ptr ? json : STR("absent"));
@@ -212,7 +208,7 @@ static void show_case(struct run *run, const struct result *result)
     };
     struct buf *out = &run->report;
     str item;
-    for (size_t n = 0; (item = nth(buf_str(&result->changes), n)).ptr; n++) {
+    for (str rest = inside(buf_str(&result->changes)); (item = take_value(&rest)).ptr;) {
         buf_printf(out, "case %lld", (long long)run->reported);
         show_text(out, ", ", result->name);
         for (size_t i = 0; i < COUNT_OF(parts); i++) {
@@ -335,8 +331,8 @@ static bool starts_with_case(str input)
     struct scan scan;
     scan_init(&scan, str_without_bom(input));
     str first = scan_value(&scan);
-    return trial_is_case(span_kind(first) == ESCROW_ARRAY ? nth(first, 0) : first) ||
-           is_held_report(first);
+    str cases = inside(first);
+    return trial_is_case(take_value(&cases)) || is_held_report(first);
 }
 
 /* One case, a list of them, or what `escrow held --json` prints. */

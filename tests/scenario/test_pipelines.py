@@ -375,6 +375,13 @@ def test_explode_names_elements_by_their_own_field(escrow):
         ("whole", {"message": "whole"})]
 
 
+def test_explode_takes_time_in_proportion_to_its_array(escrow):
+    offline(escrow, [], explode="all")
+    [many] = all_changes(escrow, {"all": [{"n": n} for n in range(30_000)]})
+    assert [change["doc"]["n"] for change in many] == list(range(30_000))
+    assert len({change["id"] for change in many}) == 30_000
+
+
 def test_explode_refuses_to_give_all_elements_one_id(kafka, escrow):
     escrow.flow["explode"] = True
     assert "would all have the record's key" in escrow.run("check", expect=2).stderr
