@@ -32,7 +32,7 @@ __attribute__((returns_nonnull)) static inline void *arena_add(struct arena *are
 static inline str arena_copy(struct arena *arena, str bytes)
 {
     char *copy = arena_add(arena, bytes.len);
-    if (bytes.len)
+    if (bytes.ptr)
         memcpy(copy, bytes.ptr, bytes.len);
     return (str){copy, bytes.len};
 }

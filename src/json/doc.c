@@ -338,12 +338,22 @@ static int add_members(struct edit *edit, struct node *node, str name, str path,
     return 0;
 }
 
+/* A script's array has elements of one type, which an edit from outside need not keep to. */
+static void make_plain_list(struct node *node)
+{
+    if (node->kind == NODE_SET)
+        node_make_list(node);
+    if (node->kind == NODE_LIST)
+        node->java.class = 0;
+}
+
 static void change_item(struct edit *edit, struct node *node, struct item *item)
 {
     /* Nothing can point into a value that was never read, unless it was set under two members. */
     bool unshared =
         item->value.type == VALUE_UNREAD && item->json_len >= ARENA_LARGE && !node->tree->repeats;
     const char *old = item->json;
+    make_plain_list(node);
     if (edit->value.type == VALUE_REMOVED)
         node_remove(node, item);
     else
@@ -486,8 +496,7 @@ int doc_append(struct doc *doc, str path, str value, struct escrow_err *err)
         return err_set(err, "cannot append to [%.*s]: it is no array", STR_ARG(path));
     if (take_json(&edit, value, 1) < 0)
         return -1;
-    if (list->kind == NODE_SET)
-        node_make_list(list);
+    make_plain_list(list);
     node_set(list, node_insert(list, list->count), edit.value, edit.json);
     return 0;
 }

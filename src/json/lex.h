@@ -22,22 +22,28 @@ enum {
 };
 typedef signed char lex_block __attribute__((vector_size(LEX_BLOCK)));
 
+/* A bit for each byte of a comparison's result. */
+LEX_INLINE unsigned lex_bits(lex_block truths)
+{
+#ifdef __SSE2__
+    typedef char chars __attribute__((vector_size(LEX_BLOCK)));
+    return (unsigned)__builtin_ia32_pmovmskb128((chars)truths);
+#else
+    uint64_t halves[2];
+    memcpy(halves, &truths, sizeof halves);
+    for (int i = 0; i < 2; i++) /* the product gathers one bit of each byte in its top byte */
+        halves[i] = (le64toh(halves[i]) & 0x0101010101010101U) * 0x0102040810204080U >> 56;
+    return (unsigned)(halves[0] | halves[1] << 8);
+#endif
+}
+
 /* How many of 16 bytes come before a quote, backslash, control character or byte above 127. */
 LEX_INLINE unsigned lex_plain_in_block(const char *at)
 {
     lex_block block;
     memcpy(&block, at, sizeof block);
-    lex_block special = (block == '"') | (block == '\\') | (block < ' ');
-#ifdef __SSE2__
-    typedef char chars __attribute__((vector_size(LEX_BLOCK)));
-    return (unsigned)__builtin_ctz((unsigned)__builtin_ia32_pmovmskb128((chars)special) | 0x10000);
-#else
-    uint64_t halves[2];
-    memcpy(halves, &special, sizeof halves);
-    if (halves[0])
-        return (unsigned)__builtin_ctzll(le64toh(halves[0])) / 8;
-    return halves[1] ? 8 + (unsigned)__builtin_ctzll(le64toh(halves[1])) / 8 : LEX_BLOCK;
-#endif
+    return (unsigned)__builtin_ctz(lex_bits((block == '"') | (block == '\\') | (block < ' ')) |
+                                   1U << LEX_BLOCK);
 }
 
 /* A bit for each of 16 bytes that is a quote, a backslash or a bracket. */
@@ -46,16 +52,7 @@ LEX_INLINE unsigned lex_marks_in_block(const char *at)
     lex_block block;
     memcpy(&block, at, sizeof block);
     lex_block folded = block | 0x20;
-    lex_block marks = (block == '"') | (block == '\\') | (folded == '{') | (folded == '}');
-#ifdef __SSE2__
-    typedef char chars __attribute__((vector_size(LEX_BLOCK)));
-    return (unsigned)__builtin_ia32_pmovmskb128((chars)marks);
-#else
-    unsigned bits = 0;
-    for (unsigned i = 0; i < LEX_BLOCK; i++)
-        bits |= (marks[i] & 1U) << i;
-    return bits;
-#endif
+    return lex_bits((block == '"') | (block == '\\') | (folded == '{') | (folded == '}'));
 }
 
 /* Passes the bytes that stand for themselves in a string. */

@@ -98,6 +98,27 @@ LEX_INLINE const char *walk(const char *at, const char *end, uint64_t *string_in
     return at;
 }
 
+/*
+ * Passes blocks of ASCII whose only escape is \", as JSON within a string has, and stops at the
+ * closing quote or at any other block.
+ */
+LEX_INLINE const char *pass_quoted(const char *at, const char *end)
+{
+    while (end - at >= LEX_BLOCK) {
+        lex_block block;
+        memcpy(&block, at, sizeof block);
+        if (lex_bits(block < ' '))
+            break;
+        unsigned quotes = lex_bits(block == '"'), escaped = lex_bits(block == '\\') << 1;
+        if ((uint16_t)escaped & ~quotes)
+            break;
+        if (quotes & ~escaped)
+            return at + __builtin_ctz(quotes & ~escaped);
+        at += LEX_BLOCK - (escaped >> LEX_BLOCK);
+    }
+    return at;
+}
+
 const char *lex_string_rest(struct scan *scan, const char *at)
 {
     const char *end = scan->end;
@@ -112,9 +133,8 @@ const char *lex_string_rest(struct scan *scan, const char *at)
             return lex_fault(scan, at,
                              (unsigned char)*at < ' ' ? "a control character in a string"
                                                       : "an invalid escape");
-        if (end - at >= LEX_BLOCK && lex_plain_in_block(at) == LEX_BLOCK && string == INSIDE &&
-            utf8 == WHOLE)
-            at = lex_plain(at, end);
+        if (string == INSIDE && utf8 == WHOLE)
+            at = pass_quoted(at, end);
     }
     return lex_fault(scan, end, NULL);
 }

@@ -126,7 +126,7 @@ static void grow(struct node *node)
 static inline struct item *add_keyed(struct node *node, struct value key, uint32_t hash,
                                      bool repeated)
 {
-    if (node->used == node->cap)
+    if (!node->items || node->used == node->cap)
         grow(node);
     struct item *item = &node->items[node->used];
     *item = (struct item){.key = key, .hash = hash, .repeated = repeated};
@@ -178,7 +178,7 @@ static inline struct item *add_member(struct node *node, str raw, bool unusual)
 
 static inline struct item *add_element(struct node *node)
 {
-    if (node->used == node->cap)
+    if (!node->items || node->used == node->cap)
         grow(node);
     node->count++;
     return memset(&node->items[node->used++], 0, sizeof *node->items);

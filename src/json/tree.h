@@ -142,7 +142,8 @@ static inline struct value item_value(struct node *node, struct item *item)
 
 static inline bool item_is_null(const struct item *item)
 {
-    return item->value.type == VALUE_UNREAD ? item->json[0] == 'n' : item->value.type == VALUE_NULL;
+    return item->value.type == VALUE_NULL ||
+           (item->value.type == VALUE_UNREAD && item->json && item->json[0] == 'n');
 }
 
 enum escrow_kind item_kind(const struct item *item);

@@ -33,7 +33,8 @@ struct value pl_copy(struct tree *tree, struct value value)
         struct item *added = from->kind == NODE_LIST ? node_insert(copy, copy->count)
                                                      : node_add(copy, item->key, item->hash);
         added->java_first = item->java_first;
-        added->value = pl_copy(tree, item_value(from, item));
+        node_set(copy, added, pl_copy(tree, item_value(from, item)),
+                 (str){item->json, item->json_len});
     }
     return value_node(copy);
 }
@@ -61,7 +62,8 @@ static void put_in_order(struct pl_run *run, struct node *set)
     struct node *ordered = node_new(set->tree, NODE_SET);
     for (uint32_t i = 0; i < cursor.count; i++) {
         const struct item *item = &set->items[cursor.order[i]];
-        node_add(ordered, item->key, item->hash)->value = item->value;
+        node_set(ordered, node_add(ordered, item->key, item->hash), item->value,
+                 (str){item->json, item->json_len});
     }
     ordered->java = set->java;
     ordered->peak = set->peak;

@@ -1,4 +1,5 @@
 /* String.format(). */
+#include <assert.h>
 #include <ctype.h>
 #include <inttypes.h>
 #include <math.h>
@@ -27,9 +28,15 @@ static int take_number(str *rest)
     return number;
 }
 
+static bool is_flag(char c)
+{
+    return c && strchr("-#+ 0,(<", c);
+}
+
 /* After the percent sign. */
 static struct spec take_spec(str *rest)
 {
+    assert(rest->ptr);
     str ahead = *rest;
     struct spec spec = {.index = take_number(&ahead), .precision = -1};
     if (spec.index > 0 && str_starts(ahead, STR("$")))
@@ -37,7 +44,7 @@ static struct spec take_spec(str *rest)
     else
         spec.index = -1;
     spec.flags.ptr = rest->ptr;
-    for (; rest->len && rest->ptr[0] && strchr("-#+ 0,(<", rest->ptr[0]); spec.flags.len++)
+    for (; rest->len && is_flag(rest->ptr[0]); spec.flags.len++)
         *rest = str_after(*rest, 1);
     spec.width = take_number(rest);
     if (str_starts(*rest, STR("."))) {
@@ -243,7 +250,7 @@ NATIVE(format)
             if (index >= values->count)
                 pl_throw(run, PL_ILLEGAL_ARGUMENT, "Format specifier '%.*s'",
                          (int)(rest.ptr - start), start);
-            part = format_value(run, &spec, values->items[index].value);
+            part = format_value(run, &spec, item_value(values, &values->items[index]));
         }
         part = spec.upper ? pl_change_case(run, part, true) : part;
         int64_t padding = spec.width - (int64_t)pl_length(run, part);

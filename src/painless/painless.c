@@ -1,5 +1,7 @@
 #include "painless/painless.h"
 
+#include <assert.h>
+
 #include "base/err.h"
 #include "base/mem.h"
 #include "painless/syntax.h"
@@ -81,6 +83,7 @@ void painless_free(struct painless **program)
 static int explain(struct value thrown, struct escrow_err *err)
 {
     const struct pl_exception *exception = thrown.object;
+    assert(exception);
     str message = pl_is_null(exception->message) ? str_of(pl_class_name((pl_type)thrown.len))
                                                  : value_text(exception->message);
     message = exception->cause ? str_of(exception->cause) : message;

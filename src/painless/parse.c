@@ -1,4 +1,5 @@
 /* A recursive descent over Painless's grammar, which also gives each variable its slot. */
+#include <assert.h>
 #include <ctype.h>
 
 #include "painless/syntax.h"
@@ -647,6 +648,7 @@ static struct pl_statement *statements(struct parser *parser)
         if (kind != PL_ASSIGN && kind != PL_UPDATE && (kind < PL_CALL_STATIC || kind > PL_CALL_OWN))
             pl_refuse(parser->compiler, "not a statement: its value is not used");
         *link = last = statement(parser);
+        assert(last);
         link = &last->next;
     }
     parser->scope->variables = outside;

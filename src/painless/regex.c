@@ -1,6 +1,7 @@
 /* Pattern and Matcher, run by PCRE2. Every pattern is a literal, so all are compiled at the start.
  */
 #define PCRE2_CODE_UNIT_WIDTH 8
+#include <assert.h>
 #include <ctype.h>
 #include <pcre2.h>
 
@@ -122,6 +123,7 @@ static int translate_bracket(struct translation *work, struct escrow_err *err)
 
 static int translate(struct translation *work, struct escrow_err *err)
 {
+    assert(work->rest.ptr);
     while (work->rest.len) {
         if (work->rest.ptr[0] == '\\' && work->rest.len > 1) {
             translate_escape(work);

@@ -293,21 +293,23 @@ enum reduction {
     LEAST
 };
 
+static struct value combine(struct pl_run *run, const struct value *args, unsigned count,
+                            int variant, struct value a, struct value b)
+{
+    if (variant == BY_FUNCTION)
+        return pl_call2(run, args[count > 2 ? 2 : 1], a, b);
+    if (count == 1)
+        return pl_extreme(run, a, b, variant == GREATEST);
+    int32_t order = pl_compare_by(run, args[1], a, b);
+    return (variant == GREATEST ? order < 0 : order > 0) ? b : a;
+}
+
 NATIVE(reduce)
 {
     bool has_result = count > 2;
     struct value result = has_result ? args[1] : PL_NULL_VALUE;
     FOR_PULLED (element, args[0]) {
-        if (!has_result)
-            result = element;
-        else if (variant == BY_FUNCTION)
-            result = pl_call2(run, args[count > 2 ? 2 : 1], result, element);
-        else if (count == 1)
-            result = pl_extreme(run, result, element, variant == GREATEST);
-        else if ((int64_t)pl_compare_by(run, args[1], result, element) *
-                     (variant == LEAST ? -1 : 1) <
-                 0)
-            result = element;
+        result = has_result ? combine(run, args, count, variant, result, element) : element;
         has_result = true;
     }
     if (count > 2)

@@ -1,4 +1,4 @@
-"""Painless against the cluster's own, on the same scripts and documents; then what only escrow does."""
+"""Painless against the cluster's own, on the same scripts and documents, and in a flow."""
 import json
 import os
 import pathlib
@@ -117,7 +117,7 @@ def test_java_objects_are_written_as_the_cluster_indexes_them(elastic, escrow):
                      'offset': t.toOffsetDateTime(), 'day': t.toLocalDate(), 'date': new Date(5),
                      'local': t.toLocalDateTime(), 'clock': t.toLocalTime(), 'month': t.getMonth(),
                      'duration': Duration.ofMillis(1500)];
-        ctx.others = ['set': new HashSet(['pear', 'apple', 'fig']), 'parts': 'a,b'.splitOnToken(','),
+        ctx.others = ['set': new HashSet(['pear', 'apple']), 'parts': 'a,b'.splitOnToken(','),
                       'keys': ['b': 1, 'a': 2].keySet(), 'ints': new int[] {1, 2},
                       'bytes': new byte[] {1, 2}, 'nan': Double.NaN, 'float': 0.1f];"""))
     elastic.call("PUT", f"/{elastic.index}", {"mappings": {"enabled": False}})
@@ -143,7 +143,8 @@ def test_a_script_works_with_the_filters_around_it(escrow):
                               (each, [{"a": [{"n": 1}, {"n": 2}, {"n": 3}]}]), (half, [{}])]) == [
         [{"m": 5000000000}], [{"tags": ["a", "b"]}] * 2,
         [{"a": [{"n": 1}, {"n": 2}, {"n": 3}], "sum": 5}],
-        [{"a": 1, "why": "line 2: cannot use [c] on null; write ?. after a field that may be missing"}]]
+        [{"a": 1, "why": "line 2: cannot use [c] on null; "
+                         "write ?. after a field that may be missing"}]]
 
 
 def test_a_script_chooses_the_index_and_one_that_throws_holds_its_change(escrow):

@@ -299,6 +299,29 @@ static void edit_both_at_random(struct doc *doc, json_t *tree)
     }
 }
 
+/* Escapes at every place in a block of the scanner, against jansson. */
+static void finds_the_end_of_a_string_among_escapes(void **state)
+{
+    (void)state;
+    static const char *const parts[] = {"a",    "bcdefg", "\\\"",     "\\\"", "\\\"", "]{",
+                                        "\\\\", "\\n",    "\xc3\xa9", "\"",   "\\",   "\t"};
+    struct doc *doc = doc_new();
+    struct buf text = {0};
+    for (int round = 0; round < 20000; round++, text.len = 0) {
+        buf_add(&text, STR("{\"a\":[\""));
+        for (size_t left = pick(40); left; left--)
+            buf_add(&text, str_of(parts[pick(pick(8) ? 6 : COUNT_OF(parts))]));
+        buf_add(&text, STR("\"],\"b\":\"the end of the document\"}"));
+        json_t *tree = json_loadb(text.ptr, text.len, 0, NULL);
+        assert_int_equal(doc_load(doc, buf_str(&text), &err) == 0, tree != NULL);
+        if (tree)
+            assert_int_equal(doc_kind(doc, STR("b")), ESCROW_STRING);
+        json_decref(tree);
+    }
+    buf_free(&text);
+    doc_free(&doc);
+}
+
 static void random_edits_agree_with_a_tree(void **state)
 {
     (void)state;
@@ -326,6 +349,7 @@ int main(void)
         cmocka_unit_test(accepts_json_and_nothing_else),
         cmocka_unit_test(refuses_every_truncation),
         cmocka_unit_test(limits_nesting_in_texts_and_in_edits),
+        cmocka_unit_test(finds_the_end_of_a_string_among_escapes),
         cmocka_unit_test(follows_paths),
         cmocka_unit_test(reads_and_writes_scalars),
         cmocka_unit_test(joins_keys_so_that_none_collide),

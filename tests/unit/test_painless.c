@@ -172,6 +172,9 @@ static void each_document_gets_the_params_as_they_were_given(void **state)
                       "{\"l\": [\"\\n\"], \"m\": {\"n\": 1}}", "{\"s\":\"x\"}", 0, 3);
     assert_string_equal(after, "{\"s\":\"x\",\"m\":{\"n\":2},\"l\":[\"\\n\",\"x\"]}");
     free(after);
+    after = run("params.l.add(Duration.ZERO); ctx.l = params.l", "{\"l\": [1.50]}", "{}", 0, 2);
+    assert_string_equal(after, "{\"l\":[1.50,\"PT0S\"]}");
+    free(after);
 }
 
 static void the_host_hears_of_what_a_script_uses(void **state)
