@@ -343,6 +343,39 @@ NATIVE(end_of_set)
     return args[0].node->items[cursor.order[variant ? cursor.count - 1 : 0]].key;
 }
 
+/* ---- Queues and stacks ---- */
+
+enum end {
+    FIRST = 0,
+    LAST = 1,
+    REMOVES = 2,
+    MAY_BE_EMPTY = 4
+};
+
+NATIVE(at_end)
+{
+    uint32_t size = args[0].node->count;
+    if (!size && !(variant & MAY_BE_EMPTY))
+        pl_throw(run,
+                 args[0].node->java.class == PL_STACK ? PL_RUNTIME_EXCEPTION : PL_NO_SUCH_ELEMENT,
+                 "it is empty");
+    struct value place[] = {args[0], pl_int(variant & LAST ? size - 1 : 0)};
+    return size ? (variant & REMOVES ? remove_at : get)(run, place, 2, 0) : PL_NULL_VALUE;
+}
+
+NATIVE(add_first)
+{
+    pl_list_insert(run, args[0].node, 0, args[1]);
+    return PL_NULL_VALUE;
+}
+
+/* With the variant, it gives the element. */
+NATIVE(add_last)
+{
+    pl_list_add(run, args[0].node, args[1]);
+    return variant ? args[1] : PL_NULL_VALUE;
+}
+
 /* ---- Iterators ---- */
 
 NATIVE(iterator)
@@ -514,6 +547,32 @@ const struct pl_method pl_collection_methods[] = {
     ROW_OF("new(Collection)", new_collection, PL_ARRAY_LIST),
     ROW("def clone()", copy),
     ROW("void trimToSize()", nothing),
+    OWNER(PL_LINKED_LIST),
+    ROW_OF("new()", new_collection, PL_LINKED_LIST),
+    ROW_OF("new(Collection)", new_collection, PL_LINKED_LIST),
+    ROW("def clone()", copy),
+    OWNER(PL_QUEUE),
+    ROW_OF("def element()", at_end, FIRST),
+    ROW("boolean offer(def)", add),
+    ROW_OF("def peek()", at_end, FIRST | MAY_BE_EMPTY),
+    ROW_OF("def poll()", at_end, FIRST | REMOVES | MAY_BE_EMPTY),
+    ROW_OF("def remove()", at_end, FIRST | REMOVES),
+    OWNER(PL_DEQUE),
+    ROW("void addFirst(def)", add_first),
+    ROW_OF("void addLast(def)", add_last, false),
+    ROW_OF("def getFirst()", at_end, FIRST),
+    ROW_OF("def getLast()", at_end, LAST),
+    ROW_OF("def pop()", at_end, FIRST | REMOVES),
+    ROW("void push(def)", add_first),
+    ROW_OF("def removeFirst()", at_end, FIRST | REMOVES),
+    ROW_OF("def removeLast()", at_end, LAST | REMOVES),
+    OWNER(PL_STACK),
+    ROW_OF("new()", new_collection, PL_STACK),
+    ROW("def clone()", copy),
+    ROW("boolean empty()", is_empty),
+    ROW_OF("def peek()", at_end, LAST),
+    ROW_OF("def pop()", at_end, LAST | REMOVES),
+    ROW_OF("def push(def)", add_last, true),
     OWNER(PL_ARRAY),
     ROW("int getLength()", size),
 

@@ -243,6 +243,14 @@ NATIVE(sum)
     return pl_operate(run, PL_ADD, args[0], args[1]);
 }
 
+NATIVE(from_bits)
+{
+    float single;
+    memcpy(&single, &(int32_t){(int32_t)args[0].integer}, sizeof single);
+    return variant == PL_FLOAT ? value_real(VALUE_FLOAT, single)
+                               : value_integer(VALUE_DOUBLE, args[0].integer);
+}
+
 enum real_test {
     IS_NAN,
     IS_INFINITE,
@@ -482,7 +490,9 @@ const struct pl_method pl_number_methods[] = {
     WIDE_INTEGER_ROWS(long, Long, PL_LONG),
     OWNER(PL_BOXED_FLOAT),
     REAL_ROWS(float, Float, PL_FLOAT),
+    ROW_OF("static float intBitsToFloat(int)", from_bits, PL_FLOAT),
     OWNER(PL_BOXED_DOUBLE),
+    ROW_OF("static double longBitsToDouble(long)", from_bits, PL_DOUBLE),
     REAL_ROWS(double, Double, PL_DOUBLE),
     ROW_OF("static double NaN", real_constant, NOT_A_NUMBER),
     ROW_OF("static double NEGATIVE_INFINITY", real_constant, BELOW_ALL),

@@ -559,20 +559,20 @@ NATIVE(until)
         run, units_between(run, args[variant], args[variant + 1], args[variant ? 0 : 2].integer)));
 }
 
-static struct value duration_of(struct pl_run *run, wide nanos)
+struct value pl_duration_new(struct pl_run *run, wide nanos)
 {
     return pl_time_new(run, PL_DURATION, from_nanos(run, nanos));
 }
 
 NATIVE(duration_between)
 {
-    return duration_of(run, units_between(run, args[0], args[1], NANOS));
+    return pl_duration_new(run, units_between(run, args[0], args[1], NANOS));
 }
 
 /* The variant is the unit, unless that is an argument; in this and the next. */
 NATIVE(new_duration)
 {
-    return add(run, duration_of(run, 0), args[0].integer,
+    return add(run, pl_duration_new(run, 0), args[0].integer,
                (enum unit)(count > 1 ? args[1].integer : variant));
 }
 
@@ -597,10 +597,10 @@ NATIVE(scale)
         pl_throw(run, PL_ARITHMETIC, "Cannot divide by zero");
     if (variant == TIMES)
         as_long(run, (wide)time_of(args[0])->seconds * args[1].integer / 4);
-    return duration_of(run, variant == TIMES                  ? nanos * args[1].integer
-                            : variant == DIVIDED              ? nanos / args[1].integer
-                            : variant == NEGATED || nanos < 0 ? -nanos
-                                                              : nanos);
+    return pl_duration_new(run, variant == TIMES                  ? nanos * args[1].integer
+                                : variant == DIVIDED              ? nanos / args[1].integer
+                                : variant == NEGATED || nanos < 0 ? -nanos
+                                                                  : nanos);
 }
 
 /* ---- Comparing ---- */
@@ -649,6 +649,14 @@ int32_t pl_time_compare(struct value a, struct value b)
 NATIVE(constant)
 {
     return pl_enum(variant / 256, variant % 256);
+}
+
+/* The variant is the sign. */
+NATIVE(step_constant)
+{
+    int64_t size = args[0].len == PL_MONTH ? 12 : 7;
+    return pl_enum(args[0].len,
+                   floor_mod(args[0].integer + args[1].integer % size * variant, size));
 }
 
 NATIVE(value_of_constant)
@@ -833,6 +841,7 @@ const struct pl_method pl_time_methods[] = {
     ROW_OF("boolean after(Date)", has_sign, 1),
     ROW_OF("boolean before(Date)", has_sign, -1),
     ROW_OF("static Date from(Instant)", convert, PL_DATE),
+    ROW_OF("def clone()", convert, PL_DATE),
     ROW("long getTime()", epoch_milli),
     ROW_OF("Instant toInstant()", convert, PL_INSTANT),
 
@@ -865,7 +874,11 @@ const struct pl_method pl_time_methods[] = {
     DAY_ROW(SATURDAY, 5),
     DAY_ROW(SUNDAY, 6),
     ROW("int getValue()", value_of_constant),
+    ROW_OF("def minus(long)", step_constant, -1),
+    ROW_OF("def plus(long)", step_constant, 1),
     OWNER(PL_MONTH),
     ROW("int getValue()", value_of_constant),
+    ROW_OF("def minus(long)", step_constant, -1),
+    ROW_OF("def plus(long)", step_constant, 1),
     LAST_ROW,
 };

@@ -70,6 +70,7 @@ int64_t pl_zone_instant(const struct pl_zone *zone, int64_t local_s, int32_t pre
 /* ---- time.c ---- */
 
 struct value pl_time_new(struct pl_run *run, enum pl_class class, struct pl_time time);
+struct value pl_duration_new(struct pl_run *run, __int128 nanos);
 /* A ZonedDateTime. */
 struct value pl_time_at(struct pl_run *run, int64_t utc_s, int32_t nanos,
                         const struct pl_zone *zone);

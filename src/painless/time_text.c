@@ -756,6 +756,44 @@ NATIVE(parse_with)
     return count > 2 ? pl_call1(run, args[2], value) : value;
 }
 
+/* Takes a number and `letter`, as in -1.5S, if they come next. Adds it to the duration. */
+static bool take_amount(struct reading *reading, const char *letter, int64_t unit_s,
+                        __int128 *nanos)
+{
+    struct reading ahead = {.rest = reading->rest};
+    bool negative = take_text(&ahead, STR("-"), false);
+    if (!negative)
+        take_text(&ahead, STR("+"), false);
+    size_t digits = digits_ahead(&ahead, MAX_DIGITS);
+    __int128 amount = (__int128)take_digits(&ahead, digits) * unit_s * PL_SECOND_NS;
+    if (unit_s == 1 && (take_text(&ahead, STR("."), false) || take_text(&ahead, STR(","), false)))
+        amount += take_nanos(&ahead, digits_ahead(&ahead, 9));
+    if (!digits || !take_text(&ahead, str_of(letter), true))
+        return false;
+    *nanos += negative ? -amount : amount;
+    reading->rest = ahead.rest;
+    return true;
+}
+
+NATIVE(parse_duration)
+{
+    struct reading reading = {.rest = value_text(pl_chars(run, args[0]))};
+    __int128 nanos = 0;
+    bool negative = take_text(&reading, STR("-"), false);
+    if (!negative)
+        take_text(&reading, STR("+"), false);
+    bool starts = take_text(&reading, STR("P"), true);
+    int parts = take_amount(&reading, "D", PL_DAY_S, &nanos);
+    if (take_text(&reading, STR("T"), true)) {
+        parts = take_amount(&reading, "H", 3600, &nanos);
+        parts += take_amount(&reading, "M", 60, &nanos);
+        parts += take_amount(&reading, "S", 1, &nanos);
+    }
+    if (!starts || !parts || reading.rest.len)
+        pl_throw(run, PL_DATE_TIME_PARSE, "Text cannot be parsed to a Duration");
+    return pl_duration_new(run, negative ? -nanos : nanos);
+}
+
 #define STANDARD_ROW(name) ROW_OF("static DateTimeFormatter " #name, standard, name)
 #define PARSE_ROWS(Class, class)                                                                   \
     OWNER(class), ROW_OF("String format(DateTimeFormatter)", format, 1),                           \
@@ -782,6 +820,8 @@ const struct pl_method pl_time_text_methods[] = {
     ROW("DateTimeFormatter withLocale(Locale)", with_setting),
     ROW("DateTimeFormatter withZone(ZoneId)", with_setting),
 
+    OWNER(PL_DURATION),
+    ROW("static Duration parse(CharSequence)", parse_duration),
     OWNER(PL_INSTANT),
     ROW_OF("static Instant parse(CharSequence)", parse, PL_INSTANT),
     PARSE_ROWS(ZonedDateTime, PL_ZONED_DATE_TIME),
