@@ -97,7 +97,7 @@ static bool put_wrapped(struct mongo *mongo, str name, str value, str second,
     if (escrow_str_is(name, "$regularExpression"))
         return put_regex(host->member(value, ESCROW_STR("pattern")),
                          host->member(value, ESCROW_STR("options")), out);
-    if (starts(name, ESCROW_STR("$number"))) {
+    if (name.ptr && starts(name, ESCROW_STR("$number"))) {
         value = unquoted_number(host, value);
     } else if (escrow_str_is(name, "$date")) {
         str inner = host->member(value, ESCROW_STR("$numberLong"));

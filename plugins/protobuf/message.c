@@ -440,7 +440,7 @@ static bool put_as_scalar(struct job *job, const struct proto_type *type, struct
 static bool put_message(struct job *job, const struct proto_type *type, struct run parts)
 {
     size_t mark = job->reader->count;
-    struct run run;
+    struct run run = {0};
     if (++job->depth > PROTO_MAX_DEPTH)
         return refuse(job, NULL, "it is nested more than 100 deep");
     bool is_written = gather(job, type, parts, &run);

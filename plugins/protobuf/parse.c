@@ -115,9 +115,8 @@ static bool skip(struct parser *parser, bool *is_implicit, enum proto_form *form
             *form = FORM_MAP_ENTRY;
         if (*token.ptr == '{' || *token.ptr == '[')
             depth++;
-        else if (depth && (*token.ptr == '}' || *token.ptr == ']') && --depth == 0)
-            return true;
-        else if (!depth && *token.ptr == ';')
+        else if (depth ? (*token.ptr == '}' || *token.ptr == ']') && --depth == 0
+                       : *token.ptr == ';')
             return true;
     }
     return refuse(parser, "the end of a statement");

@@ -108,8 +108,12 @@ static int get(struct fetch *fetch, const char *path, const char *suffix, json_t
                          code == CURLE_PEER_FAILED_VERIFICATION
                              ? "`registry.ca_file`"
                              : "the registry and `registry.url`");
-    str text = escrow_buf_str(&fetch->answer);
-    *answer_out = json_loadb(text.ptr, text.len, 0, NULL);
+    str text = without_bom(escrow_buf_str(&fetch->answer));
+    /* A JSON Schema may have bounds that no integer holds. */
+    *answer_out = json_loadb(text.ptr, text.len,
+                             JSON_DECODE_ANY | JSON_ALLOW_NUL |
+                                 (fetch->is_apicurio ? JSON_DECODE_INT_AS_REAL : 0),
+                             NULL);
     return status == 200 ? ESCROW_KEEP : judge_refusal(status, *answer_out, path, err);
 }
 
@@ -133,16 +137,15 @@ static int ask_confluent(struct fetch *fetch, const char *path, json_t *part,
 }
 
 /* By a content's ID, Apicurio 2 does not say what language it is in. */
-static const char *language_of(const json_t *json, str text)
+static const char *language_of(const json_t *json)
 {
     static const char *const marks[] = {"$schema", "$id",   "$ref",  "properties",
                                         "oneOf",   "anyOf", "allOf", "additionalProperties"};
-    text = str_trim(without_bom(text));
-    if (!text.len || !memchr("{[\"", *text.ptr, 3))
+    if (!json)
         return "PROTOBUF";
     str type = str_of(text_at(json, "type"));
     bool is_json = str_is(type, "object") || str_is(type, "integer") || str_is(type, "number") ||
-                   (*text.ptr == '{' && !type.ptr);
+                   (json_is_object(json) && !type.ptr);
     for (size_t i = 0; i < COUNT_OF(marks); i++)
         if (json_object_get(json, marks[i]) && !json_object_get(json, "fields"))
             return "JSON";
@@ -158,7 +161,7 @@ static int ask_apicurio(struct fetch *fetch, const char *path, json_t *part, str
     if (verdict == ESCROW_KEEP) {
         str text = escrow_buf_str(&fetch->answer);
         json_object_set_new(part, "text", json_stringn_nocheck(text.ptr, text.len));
-        json_object_set_new(part, "type", json_string(language_of(content, text)));
+        json_object_set_new(part, "type", json_string(language_of(content)));
         verdict = get(fetch, path, "/references", &references, err);
     }
     if (verdict == ESCROW_KEEP && !json_is_array(references))

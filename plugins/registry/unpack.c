@@ -76,8 +76,8 @@ static int unpacker_open(const struct escrow_host *host, const struct escrow_con
     };
     /* The default of Apicurio's serializers changed with version 3. */
     const char *use_id = text_of(config, "use_id");
-    bool is_global =
-        use_id ? !strcmp(use_id, "globalId") : strstr(settings.url, "/registry/v2") != NULL;
+    bool is_global = use_id ? !strcmp(use_id, "globalId")
+                            : strstr(text_of(config, "url"), "/registry/v2") != NULL;
     if (check_settings(config, &settings, err) < 0)
         return -1;
     struct unpacker *self = must(malloc(sizeof *self));

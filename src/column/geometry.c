@@ -46,7 +46,7 @@ static bool take_bits(struct reader *reader, size_t bytes, uint64_t *bits_out)
 /* The cluster has no use for a measure. An empty point is one of NaNs. */
 static bool put_point(struct reader *reader, bool bracketed)
 {
-    double parts[4];
+    double parts[4] = {0};
     for (int i = 0; i < 2 + reader->has_z + reader->has_m; i++) {
         uint64_t bits;
         if (!take_bits(reader, sizeof bits, &bits))

@@ -125,7 +125,7 @@ bool column_type_mysql(str name, struct column_type *type_out)
 {
     str rest = name.ptr ? name : STR("");
     bool is_known = take_name(mysql, COUNT_OF(mysql), &rest, type_out);
-    if (name.len == strlen("bit(1)") && !strncasecmp(name.ptr, "bit(1)", name.len))
+    if (name.ptr && name.len == strlen("bit(1)") && !strncasecmp(name.ptr, "bit(1)", name.len))
         type_out->kind = COLUMN_BOOL;
     return is_known;
 }

@@ -43,6 +43,7 @@ bool number_is_json(str text)
 
 void number_put_mended(str text, struct escrow_buf *out)
 {
+    assert(text.ptr);
     if (str_starts(text, STR("-"))) {
         escrow_buf_add_char(out, '-');
         text = str_after(text, 1);

@@ -212,6 +212,18 @@ def test_mysql_and_mariadb_through_debezium(own_database, kafka, elastic, escrow
     assert kinds(found) == {"sql:1": [], "sql:2": [], "debezium:1": ["float"], "debezium:2": []}
 
 
+@pytest.mark.long
+@pytest.mark.parametrize("own_database", ["mysql"], indirect=True)
+def test_mysqls_vectors_page_like_any_column(own_database, elastic, escrow):
+    own_database.execute("CREATE TABLE t (n int PRIMARY KEY, v vector(1), id varchar(9) UNIQUE)")
+    own_database.execute("INSERT INTO t VALUES " + ", ".join(
+        f"({n}, STRING_TO_VECTOR('[{n}]'), '{n * 37 % 100}')" for n in range(100)))
+    escrow.flow["sql"] = {"url": own_database.url, "table": "t", "key": "id", "page_rows": 7}
+    escrow.run_once()
+    assert elastic.docs() == {str(n * 37 % 100): {"n": n, "v": [n], "id": str(n * 37 % 100)}
+                              for n in range(100)}
+
+
 def printed_rows(tool):
     def lines():
         return [line for line in tool.log.read_text().split("\n")[:-1] if '"table":"t"' in line]

@@ -256,7 +256,7 @@ static int set_property(struct parser *parser, const char *name, const char *val
         add_option(parser, strcasecmp(name, "options") ? "-csearch_path=" : "", value);
     else if (!parser->verbatim &&
              (found = apply_properties(parser, name,
-                                       *value || strcmp(name, "ssl") ? value : "true")) > 0)
+                                       *value || strcmp(name, "ssl") != 0 ? value : "true")) > 0)
         return 0;
     else if (parser->verbatim || (is_postgres ? is_libpq_keyword(name)
                                               : is_one_of(name, keywords[parser->family], false)))
