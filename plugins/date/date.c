@@ -148,7 +148,9 @@ static int add_format(struct date *date, str source, struct escrow_err *err)
         return escrow_fail(err, "the date format [%.*s] is not supported; write it as a pattern",
                            ESCROW_STR_ARG(source));
     if (result > 0)
-        host->log(ESCROW_WARN, "%s. It will match no date", err->text);
+        host->log(ESCROW_WARN, "%s. %s", err->text,
+                  format->pattern.count ? "As in the cluster, each time will be midnight"
+                                        : "It will match no date");
     return result < 0 ? -1 : 0;
 }
 

@@ -104,15 +104,14 @@ int pattern_parse(struct pattern *pattern, str source, unsigned use, struct escr
         return escrow_fail(err,
                            "the date format [%.*s] is empty, or its quotes or brackets do not pair",
                            ESCROW_STR_ARG(source));
-    const char *flaw = has_letter(pattern, "hK") && !has_letter(pattern, "aHk")
-                           ? "a 12-hour clock without `a`; HH is 0 to 23"
-                       : has_letter(pattern, "d") && !has_letter(pattern, "M")
-                           ? "a day without a month; mm is minutes, and MM the month"
-                           : NULL;
-    if (use != PATTERN_READ || !flaw)
+    bool lacks_half = has_letter(pattern, "hK") && !has_letter(pattern, "aHk");
+    bool lacks_month = has_letter(pattern, "d") && !has_letter(pattern, "M");
+    if (use != PATTERN_READ || (!lacks_half && !lacks_month))
         return 0;
-    escrow_say(err, "the date format [%.*s] has %s", ESCROW_STR_ARG(source), flaw);
-    pattern->count = 0;
+    escrow_say(err, "the date format [%.*s] has %s", ESCROW_STR_ARG(source),
+               lacks_month ? "a day without a month; mm is minutes, and MM the month"
+                           : "a 12-hour clock without `a`; HH is 0 to 23");
+    pattern->count = lacks_month ? 0 : pattern->count;
     return 1;
 }
 

@@ -24,7 +24,8 @@ enum pattern_use {
 
 /*
  * `use` has pattern_use bits. Refuses by name a letter that it does not know. Gives 1, with `err`
- * filled, for one that a pipeline may have although no text can be read by it.
+ * filled, for a mistake that the cluster accepts: the pattern then has no tokens and reads nothing,
+ * or it loses the time of day.
  */
 int pattern_parse(struct pattern *pattern, str source, unsigned use, struct escrow_err *err);
 /* Whether it has names of months, days or halves of the day. */

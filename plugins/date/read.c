@@ -287,7 +287,11 @@ bool pattern_read(const struct pattern *pattern, str text, struct zones *zones, 
     if (!pattern->count || !read_section(&reader, &token, token + pattern->count, zones) ||
         reader.at != text.ptr + text.len || !resolve_day(&reader, &days))
         return false;
-    if (has(&reader, HALF_HOUR) && !note(&reader, HOUR, parts[HALF] * 12 + parts[HALF_HOUR]))
+    if (has(&reader, HALF_HOUR) && !has(&reader, HALF) && !has(&reader, HOUR))
+        reader.parts[MINUTE] = reader.parts[SECOND] = reader.parts[NANOS] =
+            0; /* as in the cluster */
+    else if (has(&reader, HALF_HOUR) && has(&reader, HALF) &&
+             !note(&reader, HOUR, parts[HALF] * 12 + parts[HALF_HOUR]))
         return false;
     if (has(&reader, HOUR) && !note(&reader, HALF, parts[HOUR] / 12))
         return false;

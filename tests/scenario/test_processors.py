@@ -277,9 +277,9 @@ def test_bad_options_and_files_are_refused_with_their_cause(escrow):
 
 def test_a_date_format_that_can_read_nothing_is_passed_over_with_a_warning(escrow):
     offline(escrow, [("date", {"field": "a", "formats": [
-        "ISO_INSTANT", "yyyy-MM-dd hh:mm", "yyyy-mm-dd HH:mm", "MM/dd/YY",
+        "ISO_INSTANT", "yyyy-mm-dd HH:mm", "MM/dd/YY",
         "d MMM yyyy H:mm zzzz"]})])
-    assert escrow.run("check").stderr.count("It will match no date") == 3
+    assert escrow.run("check").stderr.count("It will match no date") == 2
     dates = results(escrow, {"a": "2020-05-06 11:05"}, {"a": "09/04/21"},
                     {"a": "1 Jul 2020 12:00 Pacific Daylight Time"})
     assert [dates[0]] + [doc["@timestamp"] for doc in dates[1:]] == [

@@ -139,6 +139,7 @@ ONIGURUMA_ATOMS = ["[[:alpha:]]", "[^[:digit:][:space:]]", "[[:^upper:]]", "\\p{
                    "(?~[ab])", "\\Q"]
 JAVA_ATOMS = ["\\Qa.\\E", "\\u00e9", "(?s:.)", "(?i)a", "a{1,2}+", "(?x: a b )", "\\0101", "\\v"]
 DATES = {
+    "yyyy-MM-dd hh:mm:ss": ["%F %T"],
     "date_optional_time": ["%F", "%Y-%-m-%-dT%-H:%M", "%FT%T.%fZ"], "basic_date": ["%Y%m%d"],
     "strict_date_optional_time_nanos": ["%FT%T.%f123Z", "%F"], "year_month": ["%Y-%m"],
     "basic_date_time": ["%Y%m%dT%H%M%S.120Z"], "strict_date_hour_minute": ["%FT%R"],
