@@ -171,7 +171,7 @@ int pl_export(struct pl_run *run, struct escrow_err *err)
 {
     struct walk walk = {run, (int64_t)MAX_WRITTEN_MIB << 20, false, err};
     /* The script may have used up its own. */
-    run->steps = PL_MAX_STEPS;
+    run->steps = PAINLESS_MAX_STEPS;
     run->memory_limit = run->tree->arena.taken + ((size_t)PL_MAX_MIB << 20);
     run->guarded = false;
     export_node(&walk, run->root, 1);

@@ -9,6 +9,10 @@
 
 struct painless;
 
+enum {
+    PAINLESS_MAX_STEPS = 50000000
+};
+
 enum painless_use {
     PAINLESS_CONDITION, /* gives a boolean, and cannot edit the document */
     PAINLESS_SCRIPT
@@ -22,6 +26,7 @@ struct painless_host {
     void (*reads_clock)(void *self);
     /* With `guarded`, hears of each use of a top-level field; the absent name means all of them. */
     void (*touch)(void *self, str name, bool replaces);
+    int max_steps; /* of one run */
 };
 
 struct painless_subject {

@@ -40,7 +40,8 @@ static __attribute__((noreturn)) void out_of_memory(struct pl_run *run)
 void pl_exhausted(struct pl_run *run)
 {
     if (run->steps < 0)
-        pl_throw(run, PL_ERROR, "the script takes more than %d steps", PL_MAX_STEPS);
+        pl_throw(run, PL_ERROR, "the script takes more than %d steps",
+                 run->lasting->host->max_steps);
     out_of_memory(run);
 }
 

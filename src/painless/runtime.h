@@ -25,7 +25,6 @@ typedef uint16_t pl_type;
 
 enum {
     PL_MAX_LOOPS = 1000000, /* in one call of a function, as in the cluster */
-    PL_MAX_STEPS = 50000000,
     PL_MAX_MIB = 256,
     PL_MAX_STACK = 1 << 20,
     PL_BYTES_A_STEP = 16,

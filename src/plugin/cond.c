@@ -40,7 +40,7 @@ static void touch(void *change, str name, bool replaces)
         change_kind(change, path_of(change, STR("_source."), name));
 }
 
-static const struct painless_host host = {ingest, reads_clock, touch};
+static const struct painless_host host = {ingest, reads_clock, touch, PAINLESS_MAX_STEPS};
 
 static int run(void *program, struct escrow_change *change, struct escrow_err *err)
 {

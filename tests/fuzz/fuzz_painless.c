@@ -26,7 +26,8 @@ static void reads_clock(void *self)
 
 static void try_as(enum painless_use use, str source)
 {
-    static const struct painless_host host = {.ingest = ingest, .reads_clock = reads_clock};
+    static const struct painless_host host = {
+        .ingest = ingest, .reads_clock = reads_clock, .max_steps = 100000};
     struct escrow_err err;
     struct painless *program = painless_new(source, STR("{\"p\":[1],\"q\":2}"), use, &host, &err);
     struct doc *doc = doc_new();

@@ -30,7 +30,7 @@ static void note_touch(void *self, str name, bool replaces)
     buf_printf(self, "%s%.*s ", replaces ? "=" : name.ptr ? "" : "*", STR_ARG(name));
 }
 
-static const struct painless_host host = {no_ingest, note_clock, note_touch};
+static const struct painless_host host = {no_ingest, note_clock, note_touch, PAINLESS_MAX_STEPS};
 
 /* Gives the document afterwards, which must be JSON whatever happened. */
 static char *run(const char *source, const char *params, const char *before, int result, int times)
