@@ -1,5 +1,4 @@
 /* String.format(). */
-#include <assert.h>
 #include <ctype.h>
 #include <inttypes.h>
 #include <math.h>
@@ -36,7 +35,6 @@ static bool is_flag(char c)
 /* After the percent sign. */
 static struct spec take_spec(str *rest)
 {
-    assert(rest->ptr);
     str ahead = *rest;
     struct spec spec = {.index = take_number(&ahead), .precision = -1};
     if (spec.index > 0 && str_starts(ahead, STR("$")))
@@ -44,7 +42,7 @@ static struct spec take_spec(str *rest)
     else
         spec.index = -1;
     spec.flags.ptr = rest->ptr;
-    for (; rest->len && is_flag(rest->ptr[0]); spec.flags.len++)
+    for (; rest->ptr && rest->len && is_flag(rest->ptr[0]); spec.flags.len++)
         *rest = str_after(*rest, 1);
     spec.width = take_number(rest);
     if (str_starts(*rest, STR("."))) {

@@ -1,7 +1,6 @@
 /* Pattern and Matcher, run by PCRE2. Every pattern is a literal, so all are compiled at the start.
  */
 #define PCRE2_CODE_UNIT_WIDTH 8
-#include <assert.h>
 #include <ctype.h>
 #include <pcre2.h>
 
@@ -53,8 +52,9 @@ struct translation {
 
 static bool take(struct translation *work, const char *text)
 {
-    bool found = str_starts(work->rest, str_of(text));
-    work->rest = str_after(work->rest, found ? strlen(text) : 0);
+    size_t len = strlen(text);
+    bool found = work->rest.len >= len && memcmp(work->rest.ptr, text, len) == 0;
+    work->rest = str_after(work->rest, found ? len : 0);
     return found;
 }
 
@@ -123,7 +123,6 @@ static int translate_bracket(struct translation *work, struct escrow_err *err)
 
 static int translate(struct translation *work, struct escrow_err *err)
 {
-    assert(work->rest.ptr);
     while (work->rest.len) {
         if (work->rest.ptr[0] == '\\' && work->rest.len > 1) {
             translate_escape(work);
