@@ -46,7 +46,11 @@ include src/elastic/local.mk
 include src/plugin/local.mk
 include src/rules/local.mk
 include src/map/local.mk
+include src/outcome/local.mk
+include src/ask/local.mk
 include src/flow/local.mk
+include src/daemon/local.mk
+include src/replay/local.mk
 include src/verify/local.mk
 include src/companion/local.mk
 include src/proxy/local.mk

@@ -55,6 +55,13 @@ groups:
         annotations:
           summary: Retention removed records that flow {{ $labels.flow }} never read.
 
+      - alert: EscrowInDoubt
+        expr: escrow_doubts > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: The index of flow {{ $labels.flow }} may be wrong; see escrow status.
+
       - alert: EscrowReplicasFailing
         expr: increase(escrow_replica_failures_total[15m]) > 0
         labels: {severity: warning}

@@ -57,6 +57,16 @@ tests:
 
   - interval: 1m
     input_series:
+      - {series: 'escrow_doubts{flow="bad"}', values: 1x20}
+      - {series: 'escrow_doubts{flow="accepted"}', values: 1x15 0x5}
+    promql_expr_test:
+      - expr: count by (alertname, flow) (ALERTS{alertstate="firing"})
+        eval_time: 20m
+        exp_samples:
+          - {labels: '{alertname="EscrowInDoubt", flow="bad"}', value: 1}
+
+  - interval: 1m
+    input_series:
       - {series: 'escrow_lost_offsets{flow="bad", instance="old"}', values: 7x100 9x20}
       - {series: 'escrow_lost_offsets{flow="bad", instance="new"}', values: _x100 9x20}
       - {series: 'escrow_lost_offsets{flow="long ago"}', values: 7x120}

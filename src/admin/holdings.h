@@ -2,7 +2,7 @@
 #ifndef ADMIN_HOLDINGS_H
 #define ADMIN_HOLDINGS_H
 
-#include "flow/held.h"
+#include "outcome/held.h"
 
 /* An array of {flow, class, type, field, count, retrying, number, index, id, reason}, the largest
  * first. */

@@ -1,7 +1,7 @@
 /* Who answers a command: the daemon, or else the command itself. */
 #include "admin/report.h"
 
-#include "flow/control.h"
+#include "daemon/control.h"
 
 json_t *report_ask_status(const struct conf *conf, struct escrow_err *err)
 {

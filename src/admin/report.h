@@ -2,12 +2,12 @@
 #ifndef ADMIN_REPORT_H
 #define ADMIN_REPORT_H
 
-#include "flow/engine.h"
+#include "daemon/engine.h"
 #include "proxy/exchange.h"
 
 /* `engine` and `recorder` are NULL when no daemon runs. */
 json_t *report_status(const struct conf *conf, struct ledger *ledger, const struct engine *engine,
-                      const struct recorder *recorder);
+                      const struct scribe *recorder);
 json_t *report_show(const struct conf *conf, struct ledger *ledger, const struct engine *engine,
                     str index, str id, struct escrow_err *err);
 

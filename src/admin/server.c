@@ -8,9 +8,11 @@
 #include "admin/report.h"
 #include "base/clock.h"
 #include "base/err.h"
+#include "base/log.h"
 #include "base/mem.h"
 #include "companion/import.h"
-#include "flow/control.h"
+#include "daemon/control.h"
+#include "daemon/identity.h"
 #include "flow/job.h"
 #include "proxy/recall.h"
 
@@ -42,7 +44,7 @@ struct server {
     struct engine_part part; /* its descriptor is an epoll of the others */
     struct engine *engine;
     const struct conf *conf;
-    struct recorder *recorder;
+    struct scribe *recorder;
     int listener;
     struct client *clients;
 };
@@ -80,8 +82,9 @@ static str text_of(const json_t *request, const char *name)
 /* The job takes over the request's buffer, in which the payload lies. */
 static void start_job(struct client *client, struct flow *flow, const json_t *request, str payload)
 {
-    struct replay_options options = {.rate = json_integer_value(json_object_get(request, "rate")),
-                                     .index = text_of(request, "index").ptr};
+    struct job_options options = {.rate = json_integer_value(json_object_get(request, "rate")),
+                                  .index = text_of(request, "index").ptr,
+                                  .unchecked = json_is_true(json_object_get(request, "unchecked"))};
     if (payload.len)
         memmove(client->in.ptr, payload.ptr, payload.len);
     client->in.len = payload.len;
@@ -104,8 +107,15 @@ static void serve(struct server *server, struct client *client, const json_t *re
         json_t *shown = report_show(server->conf, ledger, server->engine, text_of(request, "index"),
                                     text_of(request, "id"), &err);
         reply(server, client, shown ? json_pack("{s:o}", "shown", shown) : NULL, &err);
-    } else if (flow && str_is(op, "replay")) {
+    } else if (flow && str_is(op, "job")) {
         start_job(client, flow, request, payload);
+    } else if (flow && str_is(op, "accept")) {
+        log_info("flow %s: accepted as it is: %s", text_of(request, "flow").ptr,
+                 text_of(request, "why").ptr);
+        flow_clear_doubts(flow);
+        identity_forget(ledger, text_of(request, "flow").ptr, text_of(request, "why"));
+        engine_commit_soon(server->engine);
+        reply(server, client, json_object(), &err);
     } else if (str_is(op, "import")) {
         reply(server, client, import_take(ledger, server->recorder, payload, &err), &err);
     } else if (str_is(op, "recall")) {
@@ -170,16 +180,16 @@ static void accept_client(struct server *server)
 
 static void check_job(struct server *server, struct client *client, int64_t now_ms)
 {
-    struct replay_totals totals;
+    struct outcome_counts totals;
     struct escrow_err err;
     int result = job_result(client->job, &totals, &err);
     if (result) {
-        reply(server, client, result < 0 ? NULL : replay_totals_to_json(&totals), &err);
+        reply(server, client, result < 0 ? NULL : outcome_counts_to_json(&totals), &err);
     } else if (now_ms >= client->progress_ms) {
         client->progress_ms = now_ms + PROGRESS_MS;
         /* A command that is suspended reads nothing, and gets no more. */
         if (!client->out.len) {
-            add_json(&client->out, replay_totals_to_json(&totals));
+            add_json(&client->out, outcome_counts_to_json(&totals));
             buf_add_char(&client->out, '\n');
         }
         write_out(client);
@@ -267,7 +277,7 @@ static void server_close(struct engine_part *part)
     free(server);
 }
 
-int server_attach(struct engine *engine, const struct conf *conf, struct recorder *recorder,
+int server_attach(struct engine *engine, const struct conf *conf, struct scribe *recorder,
                   struct escrow_err *err)
 {
     int listener = control_listen(conf, err);

@@ -2,10 +2,10 @@
 #ifndef ADMIN_SERVER_H
 #define ADMIN_SERVER_H
 
-#include "flow/engine.h"
+#include "daemon/engine.h"
 #include "proxy/exchange.h"
 
-int server_attach(struct engine *engine, const struct conf *conf, struct recorder *recorder,
+int server_attach(struct engine *engine, const struct conf *conf, struct scribe *recorder,
                   struct escrow_err *err);
 
 #endif

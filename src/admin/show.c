@@ -1,7 +1,7 @@
 #include "admin/report.h"
 #include "base/clock.h"
 #include "base/mem.h"
-#include "flow/held.h"
+#include "outcome/held.h"
 #include "json/failure_text.h"
 
 static json_t *name_text(struct ledger *ledger, uint32_t name)
@@ -111,7 +111,7 @@ static int describe_unacked(struct ledger *ledger, struct hash key, int64_t acke
                             int64_t acked_ms, json_t **state_out, struct escrow_err *err)
 {
     const struct ledger_held *newest = ledger_held_previous_of(ledger, key, NULL);
-    while (newest && newest->flags & HELD_ECHO)
+    while (newest && newest->flags & HELD_REDELETE)
         newest = ledger_held_previous_of(ledger, key, newest);
     struct ledger_entry drop;
     int dropped = ledger_find_drop(ledger, key, &drop, err);

@@ -1,6 +1,7 @@
 #include "admin/report.h"
 #include "base/clock.h"
 #include "base/mem.h"
+#include "outcome/doubt.h"
 #include "proxy/exchange.h"
 #include "verify/schedule.h"
 
@@ -13,7 +14,7 @@ struct tally {
 
 struct lanes {
     const struct flow *running; /* or NULL */
-    json_t *list;
+    json_t *list, *doubts;
     int64_t lag, lost;
 };
 
@@ -46,14 +47,20 @@ static void add_lane(void *arg, str name, const struct progress *progress)
                               json_pack("{s:I, s:I}", "first", (json_int_t)progress->gaps[i].from,
                                         "last", (json_int_t)progress->gaps[i].to - 1));
     json_array_append_new(
-        lanes->list, json_pack("{s:o, s:I, s:I, s:b, s:b, s:I, s:I, s:I, s:I, s:I, s:o}", "name",
-                               failure_json_text(name), "low", (json_int_t)progress->low, "high",
-                               (json_int_t)progress->high, "elsewhere", elsewhere, "seen_whole",
-                               progress->seen_from <= progress->low, "inherited",
-                               (json_int_t)ranges_size(&progress->inherited.offsets), "next",
-                               (json_int_t)progress->next, "lag", (json_int_t)lag, "seen_from",
-                               (json_int_t)progress->seen_from, "lost", (json_int_t)progress->lost,
-                               "gaps", gaps));
+        lanes->list,
+        json_pack("{s:o, s:I, s:I, s:b, s:b, s:I, s:I, s:I, s:I, s:I, s:o}", "name",
+                  failure_json_text(name), "low", (json_int_t)progress->low, "high",
+                  (json_int_t)progress->high, "elsewhere", elsewhere, "seen_whole",
+                  progress->seen_from <= progress->low, "inherited",
+                  (json_int_t)progress_inherited(progress), "next", (json_int_t)progress->next,
+                  "lag", (json_int_t)lag, "seen_from", (json_int_t)progress->seen_from, "lost",
+                  (json_int_t)progress->lost, "gaps", gaps));
+    for (int doubt = 0; doubt < DOUBT_COUNT; doubt++)
+        if (progress->doubts & doubt_bit((enum doubt)doubt))
+            json_array_append_new(lanes->doubts,
+                                  json_pack("{s:o, s:s, s:s}", "source", failure_json_text(name),
+                                            "doubt", doubt_name((enum doubt)doubt), "text",
+                                            doubt_text((enum doubt)doubt)));
     lanes->lag += lag;
     lanes->lost += progress->lost;
 }
@@ -61,7 +68,7 @@ static void add_lane(void *arg, str name, const struct progress *progress)
 static json_t *add_flow(struct tally *tally, const char *name, const struct flow *running,
                         const char *state, const struct totals *totals)
 {
-    struct lanes lanes = {.running = running, .list = json_array()};
+    struct lanes lanes = {.running = running, .list = json_array(), .doubts = json_array()};
     json_t *flow = json_pack("{s:s, s:s}", "name", name, "state", state);
     progress_each(tally->ledger, name, add_lane, &lanes);
     set_counts(flow, totals);
@@ -71,6 +78,8 @@ static json_t *add_flow(struct tally *tally, const char *name, const struct flow
                         totals->oldest_pending_ms
                             ? json_real((double)(clock_now_ms() - totals->oldest_pending_ms) / 1000)
                             : json_null());
+    set_number(flow, "doubt_count", (int64_t)json_array_size(lanes.doubts));
+    json_object_set_new(flow, "doubts", lanes.doubts);
     json_object_set_new(flow, "sources", lanes.list);
     json_array_append_new(tally->flows, flow);
     tally->sum.acked += totals->acked;
@@ -103,7 +112,7 @@ static json_t *add_running_flow(struct tally *tally, const struct engine *engine
     if (*trouble)
         json_object_set_new(flow, "trouble", failure_json_text(str_of(trouble)));
     set_number(flow, "replica_failures", (int64_t)stats.replica_failures);
-    set_number(flow, "partitions_elsewhere", (int64_t)engine_lanes_elsewhere(engine, name));
+    set_number(flow, "partitions_elsewhere", (int64_t)stats.lanes_elsewhere);
     set_attempts(flow, stats.failures, flow_filter_counters(running));
     return flow;
 }
@@ -120,7 +129,7 @@ static void add_if_forgotten(void *arg, str name, const struct totals *totals)
 }
 
 json_t *report_status(const struct conf *conf, struct ledger *ledger, const struct engine *engine,
-                      const struct recorder *recorder)
+                      const struct scribe *recorder)
 {
     struct tally tally = {conf, ledger, json_array(), {0}};
     for (size_t i = 0; i < conf->flow_count; i++) {
@@ -140,7 +149,7 @@ json_t *report_status(const struct conf *conf, struct ledger *ledger, const stru
         json_t *flow = add_flow(&tally, PROXY_FLOW, NULL,
                                 engine && conf->proxy ? "running" : "stopped", &proxy);
         if (recorder)
-            set_attempts(flow, recorder_failures(recorder), recorder_filter_counters(recorder));
+            set_attempts(flow, scribe_failures(recorder), scribe_filter_counters(recorder));
     }
     totals_each(ledger, add_if_forgotten, &tally);
     json_t *status = json_pack("{s:b}", "running", engine != NULL);

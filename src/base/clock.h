@@ -17,9 +17,4 @@ void clock_format(struct buf *out, int64_t time_ms);
 /* Reads an ISO 8601 date, or date and time; UTC unless it names an offset. */
 bool clock_parse(str text, int64_t *time_ms_out);
 
-static inline int64_t clock_earlier(int64_t a, int64_t b)
-{
-    return a < b ? a : b;
-}
-
 #endif

@@ -59,6 +59,21 @@ void failure_set(struct failure *failure, enum failure_class class, const char *
     *failure = made;
 }
 
+static char *copy_text(const char *text)
+{
+    return text ? mem_text(str_of(text)) : NULL;
+}
+
+void failure_copy(struct failure *to, const struct failure *from)
+{
+    struct failure copy = {from->class,           from->status,
+                           copy_text(from->type), copy_text(from->reason),
+                           copy_text(from->field), copy_text(from->processor),
+                           json_incref(from->caused_by)};
+    failure_clear(to);
+    *to = copy;
+}
+
 void failure_clear(struct failure *failure)
 {
     free(failure->type);

@@ -46,6 +46,8 @@ int failure_class_named(const char *name);
 __attribute__((format(printf, 4, 5))) void failure_set(struct failure *failure,
                                                        enum failure_class class, const char *type,
                                                        const char *format, ...);
+/* Replaces `to` with a copy. */
+void failure_copy(struct failure *to, const struct failure *from);
 void failure_clear(struct failure *failure);
 /* The reverse of json/failure_text.h. */
 void failure_from_json(struct failure *failure, const json_t *object);

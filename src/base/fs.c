@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/err.h"
 #include "base/mem.h"
 
 static void real_close(void *self, int fd)
@@ -175,3 +176,21 @@ const struct fs fs_real = {
     .sync = real_sync,
     .random = real_random,
 };
+
+const char *fs_temporary_dir(void)
+{
+    const char *dir = getenv("TMPDIR");
+    return dir && *dir ? dir : "/var/tmp";
+}
+
+int fs_temporary(struct escrow_err *err)
+{
+    char *path = mem_printf("%s/escrow-XXXXXX", fs_temporary_dir());
+    int fd = mkostemp(path, O_CLOEXEC);
+    if (fd < 0)
+        err_format(err, "cannot make a temporary file in %s: %m; set TMPDIR", fs_temporary_dir());
+    else
+        unlink(path);
+    free(path);
+    return fd;
+}

@@ -41,4 +41,9 @@ struct fs {
 
 extern const struct fs fs_real;
 
+/* $TMPDIR, or /var/tmp, since /tmp may be memory. */
+const char *fs_temporary_dir(void);
+/* Opens a nameless file there. */
+int fs_temporary(struct escrow_err *err);
+
 #endif

@@ -8,6 +8,7 @@ enum record_flag {
     RECORD_JSON_KEY = 1, /* the key is a JSON object of key columns, as an SQL source makes it */
     RECORD_TIMELESS = 2, /* time_ms is when it was read, so versions and IDs must not use it */
     RECORD_EXCERPT = 4,  /* see struct excerpt */
+    RECORD_TOO_LONG = 8, /* the value is only the start of a line that is over the limit */
 };
 
 struct record {
@@ -46,14 +47,24 @@ struct excerpt excerpt_of(const struct record *record);
 /* Tells a record from any other that may have its offset. */
 uint64_t record_hash(const struct record *record);
 
-/* The partition clock: the version of a record `gap` offsets after one of version `previous`. */
-static inline int64_t record_version(int64_t previous, int64_t gap, const struct record *record)
+/* Its time, or 0 where it has none. Later than the year 2109 is none. */
+static inline int64_t record_time(const struct record *record)
 {
-    /* Later than the year 2109 is absurd, and leaves the clock room to count on. */
-    bool sane = !(record->flags & RECORD_TIMELESS) && record->time_ms > 0 &&
-                record->time_ms < INT64_C(1) << 42;
-    int64_t by_time = sane ? record->time_ms << 20 : 0;
-    return by_time > previous + gap ? by_time : previous + gap;
+    return !(record->flags & RECORD_TIMELESS) && record->time_ms > 0 &&
+                   record->time_ms < INT64_C(1) << 42
+               ? record->time_ms
+               : 0;
+}
+
+enum {
+    RECORD_OFFSET_BITS = 20
+};
+
+/* Its time, and then the low bits of its offset. No other record has a say in it. */
+static inline int64_t record_own_version(const struct record *record)
+{
+    return record_time(record) << RECORD_OFFSET_BITS |
+           (record->offset & ((INT64_C(1) << RECORD_OFFSET_BITS) - 1));
 }
 
 #endif

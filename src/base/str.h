@@ -15,6 +15,16 @@ typedef struct escrow_str str;
 #define STR_ARG(s) (int)(s).len, (s).ptr ? (s).ptr : ""
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 
+static inline int64_t min_i64(int64_t a, int64_t b)
+{
+    return a < b ? a : b;
+}
+
+static inline int64_t max_i64(int64_t a, int64_t b)
+{
+    return a > b ? a : b;
+}
+
 /* NULL gives the absent string. */
 static inline str str_of(const char *text)
 {

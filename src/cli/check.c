@@ -3,11 +3,11 @@
 #include "base/err.h"
 #include "base/mem.h"
 #include "cli/cli.h"
+#include "daemon/provision.h"
 #include "elastic/classify.h"
 #include "elastic/discover.h"
 #include "elastic/http.h"
 #include "elastic/target.h"
-#include "flow/provision.h"
 #include "map/map.h"
 #include "monitor/monitor.h"
 #include "proxy/proxy.h"
@@ -97,7 +97,7 @@ static int check_index(struct checker *checker, struct map *map, const char *top
         result = get(checker, checker->http, buf_text(&path), err);
     }
     if (result == 200)
-        result = target_check_keyed(buf_str(&index), buf_str(&checker->answer), err);
+        result = target_check_keyed(buf_str(&index), buf_str(&checker->answer), NULL, err);
     buf_free(&index);
     buf_free(&path);
     return result < 0 ? -1 : 0;
@@ -132,7 +132,8 @@ static int check_servers(struct checker *checker, const struct conf_flow *flow, 
     if (keyed && !flow->kafka && !strchr(flow->index, '{') &&
         check_index(checker, map, "", err) < 0)
         return -1;
-    if (check_pipeline(checker, flow, err) < 0 || source_check(flow, &checker->found, err) < 0)
+    if (check_pipeline(checker, flow, err) < 0 ||
+        source_type_of(flow)->check_server(flow, &checker->found, err) < 0)
         return -1;
     note(checker, flow->name);
     return 0;
@@ -143,7 +144,8 @@ static int check_flow(struct checker *checker, const struct conf_flow *flow, str
     struct map *map = map_open(checker->conf, flow, err);
     if (!map)
         return -1;
-    bool failed = source_check_offline(flow, err) < 0 ||
+    const struct source_type *source = source_type_of(flow);
+    bool failed = (source->check_settings && source->check_settings(flow, err) < 0) ||
                   provision_check(checker->conf, flow, err) < 0 ||
                   (checker->connects && check_servers(checker, flow, map, err) < 0);
     map_close(&map);

@@ -6,13 +6,12 @@
 #include "base/err.h"
 #include "base/log.h"
 #include "base/mem.h"
+#include "base/meter.h"
 #include "cli/print.h"
-#include "companion/missed.h"
-#include "flow/lookahead.h"
-#include "flow/replay.h"
 #include "proxy/choice.h"
 #include "proxy/recall.h"
-#include "verify/meter.h"
+#include "replay/preview.h"
+#include "replay/replay.h"
 
 struct action {
     struct selection *selection;
@@ -20,8 +19,8 @@ struct action {
     bool dry, unchecked;
     int64_t rate;
     size_t planned; /* of the selection */
-    struct replay_totals totals;
-    uint64_t to_send, unknown;
+    struct outcome_counts totals;
+    uint64_t to_send;
 };
 
 /* What is to be done with one flow's changes. It outlives the snapshot. */
@@ -29,7 +28,7 @@ struct plan {
     size_t count;
     uint64_t *numbers;
     int64_t *stored;
-    enum lookahead_verdict *verdicts;
+    enum preview *previews; /* of a dry run */
 };
 
 static int plan_flow(struct action *action, const struct conf_flow *flow, struct plan *plan,
@@ -45,18 +44,16 @@ static int plan_flow(struct action *action, const struct conf_flow *flow, struct
             own[count++] = selection->held[i];
     *plan = (struct plan){count, mem_zalloc(count, sizeof *plan->numbers),
                           mem_zalloc(count, sizeof *plan->stored),
-                          mem_zalloc(count, sizeof *plan->verdicts)};
+                          mem_zalloc(count, sizeof *plan->previews)};
     for (size_t i = 0; i < count; i++)
         plan->numbers[i] = own[i]->number;
     action->planned += count;
     bool sends = count && !action->drop_why;
-    int result = sends && !action->dry ? missed_stored_versions(selection->conf, flow, ledger, own,
-                                                                count, plan->stored, err)
+    int result = sends && !action->dry ? preview_stored_versions(selection->conf, flow, ledger, own,
+                                                                 count, plan->stored, err)
                                        : 0;
-    if (result == 0 && sends && !action->unchecked &&
-        lookahead_judge(selection->conf, flow, ledger, own, count, plan->verdicts, err) < 0)
-        result = err_wrap(
-            err, "cannot tell whether later changes exist (--unchecked sends without looking)");
+    if (sends && action->dry && !action->unchecked)
+        result = preview_ask(selection->conf, flow, ledger, own, count, plan->previews, err);
     free(own);
     return result;
 }
@@ -64,42 +61,44 @@ static int plan_flow(struct action *action, const struct conf_flow *flow, struct
 static int act_on_one(struct action *action, struct replay *replay, const struct plan *plan,
                       size_t i, struct escrow_err *err)
 {
-    enum lookahead_verdict verdict = plan->verdicts[i];
-    action->unknown += verdict == LOOKAHEAD_UNKNOWN;
-    action->to_send += verdict == LOOKAHEAD_NEWEST;
-    action->totals.superseded += action->dry && verdict == LOOKAHEAD_SUPERSEDED;
-    if (action->dry || verdict == LOOKAHEAD_UNKNOWN)
-        return 0;
-    if (action->drop_why)
-        return replay_drop(replay, plan->numbers[i], action->drop_why, err);
-    return verdict == LOOKAHEAD_SUPERSEDED
-               ? replay_supersede(replay, plan->numbers[i], err)
-               : replay_held_over(replay, plan->numbers[i], plan->stored[i], err);
+    if (!action->dry)
+        return replay_add(
+            replay,
+            &(struct job_step){.verb = action->drop_why ? JOB_DROP : JOB_HELD,
+                               .number = plan->numbers[i],
+                               .stored = plan->stored[i],
+                               .why = action->drop_why ? str_of(action->drop_why) : STR_ABSENT},
+            err);
+    action->totals.unknown += plan->previews[i] == PREVIEW_UNKNOWN;
+    action->totals.superseded += plan->previews[i] == PREVIEW_SUPERSEDED;
+    action->to_send += plan->previews[i] == PREVIEW_NEWEST;
+    return 0;
 }
 
-static int show_progress(void *arg, const struct replay_totals *totals, struct escrow_err *err)
+static int show_progress(void *arg, const struct outcome_counts *totals, struct escrow_err *err)
 {
     (void)arg;
-    return meter_reach(replay_totals_count(totals), err);
+    return meter_reach(outcome_counts_sum(totals), err);
 }
 
 static int carry_out(struct action *action, const struct conf_flow *flow, const struct plan *plan,
                      struct escrow_err *err)
 {
-    struct replay_options options = {.rate = action->rate, .progress = show_progress};
-    struct replay_totals totals = {0};
-    struct replay *replay = replay_open(action->selection->conf, flow, &options, err);
-    int result = replay ? 0 : -1;
+    struct replay_options options = {.job = {.rate = action->rate, .unchecked = action->unchecked},
+                                     .progress = show_progress};
+    struct outcome_counts totals = {0};
+    struct replay *replay = replay_open(action->selection->conf, flow, &options);
+    int result = 0;
     meter_start(0);
     meter_phase(action->drop_why ? "dropping" : "replaying", plan->count);
     for (size_t i = 0; result == 0 && i < plan->count; i++)
         result = act_on_one(action, replay, plan, i, err);
     /* After a failure nothing is left to deliver, and this only gets the totals. */
     struct escrow_err ignored;
-    if (replay && replay_finish(replay, &totals, result == 0 ? err : &ignored) < 0)
+    if (replay_finish(replay, &totals, result == 0 ? err : &ignored) < 0)
         result = -1;
     meter_clear();
-    replay_totals_add(&action->totals, &totals);
+    outcome_counts_add(&action->totals, &totals);
     replay_close(&replay);
     return result;
 }
@@ -115,7 +114,7 @@ static int act_on_flow(struct action *action, const struct conf_flow *flow, stru
         result = carry_out(action, flow, &plan, err);
     free(plan.numbers);
     free(plan.stored);
-    free(plan.verdicts);
+    free(plan.previews);
     return result;
 }
 
@@ -135,7 +134,7 @@ static int act_on_proxy(struct action *action, struct escrow_err *err)
     struct recall_order order = {buf_str(&choice.numbers), action->drop_why, action->rate};
     if (result == 0 && chosen && !action->dry)
         result = recall_run(selection->conf, &order, &totals, err);
-    replay_totals_add(&action->totals, &totals.outcomes);
+    outcome_counts_add(&action->totals, &totals.outcomes);
     action->totals.held += action->dry ? 0 : choice.unchecked;
     const char *verb = action->dry ? "would not be" : "were not";
     if (totals.unguarded + choice.unguarded)
@@ -176,7 +175,7 @@ static int act(struct action *action, struct escrow_err *err)
     for (size_t i = 0;
          result == 0 && action->planned < selection->count && i < selection->conf->flow_count; i++)
         result = act_on_flow(action, &selection->conf->flows[i], err);
-    const struct replay_totals *totals = &action->totals;
+    const struct outcome_counts *totals = &action->totals;
     uint64_t gone = totals->acked + totals->superseded + totals->dropped;
     if (result < 0 && gone && !action->dry)
         log_info("at least %" PRIu64 " of the %zu are held no more; the same command goes on with "
@@ -190,14 +189,14 @@ static json_t *replayed_json(const struct action *action)
     json_t *object = action->dry
                          ? json_pack("{s:I, s:I}", "would_send", (json_int_t)action->to_send,
                                      "superseded", (json_int_t)action->totals.superseded)
-                         : replay_totals_to_json(&action->totals);
-    json_object_set_new(object, "unknown", json_integer((json_int_t)action->unknown));
+                         : outcome_counts_to_json(&action->totals);
+    json_object_set_new(object, "unknown", json_integer((json_int_t)action->totals.unknown));
     return object;
 }
 
 static void print_replayed(const struct action *action)
 {
-    const struct replay_totals *totals = &action->totals;
+    const struct outcome_counts *totals = &action->totals;
     if (action->dry) {
         printf("would send %" PRIu64 " held changes; %" PRIu64 " are superseded\n", action->to_send,
                totals->superseded);
@@ -206,7 +205,17 @@ static void print_replayed(const struct action *action)
     printf("replayed %zu: %" PRIu64 " acked, %" PRIu64 " superseded, %" PRIu64 " dropped, %" PRIu64
            " still held\n",
            action->selection->count, totals->acked, totals->superseded, totals->dropped,
-           totals->held + action->unknown);
+           totals->held + totals->unknown + totals->elsewhere);
+    if (totals->handed_over)
+        printf(
+            "%" PRIu64
+            " were let go of here: the host that now reads their partitions has taken them over.\n",
+            totals->handed_over);
+    if (totals->elsewhere)
+        printf(
+            "%" PRIu64
+            " were not sent: another host reads their partitions, and has yet to take them over.\n",
+            totals->elsewhere);
     if (!totals->held)
         return;
     fputs("See why with ", stdout);
@@ -228,13 +237,15 @@ int clearing_replay(struct selection *selection, struct escrow_err *err)
         cli_print_json(replayed_json(&action));
     else
         print_replayed(&action);
-    if (action.unknown)
-        return err_set(err,
-                       "%" PRIu64 " held changes were not sent: retention has removed records "
-                       "after them that this ledger never saw, and one may be a later change; drop "
-                       "them, or send them with --unchecked",
-                       action.unknown);
-    return action.totals.held ? EXIT_FOUND : EXIT_FINE;
+    if (action.totals.unknown)
+        return err_set(
+            err,
+            "%" PRIu64
+            " held changes were not sent: retention, or a rebuilt topic, has removed records "
+            "that this ledger never saw, and one may be a later change; drop "
+            "them, or send them with --unchecked",
+            action.totals.unknown);
+    return action.totals.held + action.totals.elsewhere ? EXIT_FOUND : EXIT_FINE;
 }
 
 int clearing_drop(struct selection *selection, struct escrow_err *err)

@@ -183,11 +183,11 @@ static int read_paths(const struct reading *reading, const struct cli_args *args
 
 static int report(const struct import_totals *totals, bool as_json, struct escrow_err *err)
 {
-    const struct replay_totals *items = &totals->items;
+    const struct outcome_counts *items = &totals->items;
     if (as_json) {
         json_t *object = json_pack("{s:I, s:I}", "exchanges", (json_int_t)totals->exchanges,
                                    "repeated", (json_int_t)totals->repeated);
-        json_object_update_new(object, replay_totals_to_json(items));
+        json_object_update_new(object, outcome_counts_to_json(items));
         json_object_set_new(object, "unreadable", json_integer((json_int_t)totals->unreadable));
         cli_print_json(object);
     } else {

@@ -5,8 +5,11 @@
 
 #include "base/clock.h"
 #include "base/err.h"
+#include "base/mem.h"
 #include "cli/cli.h"
 #include "ledger/fsck.h"
+#include "outcome/doubt.h"
+#include "outcome/progress.h"
 
 static const struct {
     const char *name, *meaning;
@@ -137,10 +140,35 @@ static void print_losses(const struct ledger_report *report)
            lost_bytes(report));
 }
 
+static void collect_flow(void *names, str flow, const struct totals *totals)
+{
+    (void)totals;
+    pack_str(names, flow);
+}
+
+static int raise_doubts(const struct conf_ledger *conf, struct escrow_err *err)
+{
+    struct ledger *ledger = ledger_open(conf, &(struct ledger_options){.mode = LEDGER_WRITE}, err);
+    struct buf names = {0};
+    if (!ledger)
+        return -1;
+    totals_each(ledger, collect_flow, &names);
+    for (struct unpack in = {.rest = buf_str(&names)}; in.rest.len;) {
+        char *flow = mem_text(unpack_str(&in));
+        progress_change_doubts(ledger, flow, doubt_bit(DOUBT_REPAIRED_LEDGER), 0);
+        free(flow);
+    }
+    buf_free(&names);
+    enum ledger_result result = ledger_sync(ledger, err);
+    ledger_close(&ledger);
+    return result == LEDGER_OK ? 0 : -1;
+}
+
 static int repair(const struct conf_ledger *conf, bool json, struct ledger_report *report,
                   struct escrow_err *err)
 {
-    if (ledger_repair(conf, NULL, report, err) < 0)
+    if (ledger_repair(conf, NULL, report, err) < 0 ||
+        (report->damaged && raise_doubts(conf, err) < 0))
         return -1;
     if (json) {
         json_t *object = report_json(report);

@@ -6,6 +6,7 @@ escrow_SOURCES += \
 	src/cli/produce.c src/cli/produce.h \
 	src/cli/reference.c src/cli/reference.h \
 	src/cli/run.c \
+	src/cli/accept.c \
 	src/cli/check.c \
 	src/cli/simulate.c src/cli/simulate.h \
 	src/cli/test.c \

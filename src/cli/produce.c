@@ -8,9 +8,9 @@
 #include "base/clock.h"
 #include "base/err.h"
 #include "base/mem.h"
-#include "flow/held.h"
-#include "flow/lookahead.h"
-#include "source/producer.h"
+#include "outcome/held.h"
+#include "replay/preview.h"
+#include "source/kafka/producer.h"
 
 struct production {
     const struct selection *selection;
@@ -54,9 +54,15 @@ static int produce_one(struct production *production, const struct ledger_held *
         return 0;
     while (clock_now_ms() < due_ms)
         usleep(1000);
-    int result = held_load(production->selection->ledger, held, &bytes, &payload, err) < 0
-                     ? -1
-                     : producer_send(production->producer, &payload.record, err);
+    int result = held_load(production->selection->ledger, held, &bytes, &payload, err);
+    if (result == 0 && payload.record.flags & RECORD_EXCERPT)
+        result = err_set(
+            err,
+            "held change %" PRIu64
+            " is one of many in its record, which is not kept whole; replay it without --to-topic",
+            held->number);
+    if (result == 0)
+        result = producer_send(production->producer, &payload.record, err);
     buf_free(&bytes);
     return result;
 }
@@ -71,24 +77,23 @@ static int produce_all(struct production *production, const struct cli_args *arg
          !(production->producer = producer_open(flow->kafka, cli_flag(args, "to-topic"), err))))
         return -1;
     struct ledger_held **held = selection->held, *last = NULL;
-    enum lookahead_verdict *verdicts = mem_zalloc(selection->count, sizeof *verdicts);
+    enum preview *previews = mem_zalloc(selection->count, sizeof *previews);
     qsort(held, selection->count, sizeof(struct ledger_held *), by_position);
-    int result = cli_flag(args, "unchecked")
-                     ? 0
-                     : lookahead_judge(selection->conf, flow, selection->ledger, held,
-                                       selection->count, verdicts, err);
+    int result = cli_flag(args, "unchecked") ? 0
+                                             : preview_ask(selection->conf, flow, selection->ledger,
+                                                           held, selection->count, previews, err);
     production->started_ms = clock_now_ms();
     for (size_t i = 0; result == 0 && i < selection->count; i++) {
-        production->superseded += verdicts[i] == LOOKAHEAD_SUPERSEDED;
-        production->unknown += verdicts[i] == LOOKAHEAD_UNKNOWN;
+        production->superseded += previews[i] == PREVIEW_SUPERSEDED;
+        production->unknown += previews[i] == PREVIEW_UNKNOWN;
         /* One record may hold two changes. */
-        if (verdicts[i] == LOOKAHEAD_NEWEST && (!last || by_position(&last, &held[i]) != 0))
+        if (previews[i] == PREVIEW_NEWEST && (!last || by_position(&last, &held[i]) != 0))
             result = produce_one(production, last = held[i], err);
     }
     if (result == 0 && production->producer)
         result = producer_finish(production->producer, err);
     producer_close(&production->producer);
-    free(verdicts);
+    free(previews);
     return result;
 }
 

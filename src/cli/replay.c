@@ -1,8 +1,13 @@
+#include <inttypes.h>
+#include <stdio.h>
+
 #include "base/clock.h"
 #include "base/err.h"
+#include "base/meter.h"
 #include "cli/clearing.h"
 #include "cli/produce.h"
 #include "cli/verify.h"
+#include "replay/range.h"
 
 static const struct cli_flag flags[] = {
     CLI_FLAG_CONFIG,
@@ -19,7 +24,7 @@ static const struct cli_flag flags[] = {
     {"partition", "N", "Of a range, only this partition."},
     {"against", "WHAT", "With --missing: ledger (the default), kafka, sql or file."},
     {"idle", NULL, "With --missing: nothing is writing, so take no change to be in flight."},
-    {"unchecked", NULL, "With --held: do not look for later changes that another host has sent."},
+    {"unchecked", NULL, "With --held: do not ask the source for later changes."},
     CLI_FLAG_TO_TOPIC,
     {"dry-run", NULL, "Say what would be sent, and send nothing."},
     {"rate", "N", "Send at most this many changes a second."},
@@ -101,10 +106,30 @@ static int flag_time(const struct cli_args *args, const char *name, int64_t *tim
     return 0;
 }
 
+static void print_range(const struct sender *sender, const struct range_result *result,
+                        bool as_json)
+{
+    if (as_json) {
+        json_t *report = outcome_counts_to_json(&result->outcomes);
+        json_object_set_new(report, sender->dry_run ? "would_send" : "sent",
+                            json_integer((json_int_t)sender->count));
+        json_object_set_new(report, "unreadable", json_integer((json_int_t)result->nameless));
+        cli_print_json(report);
+        return;
+    }
+    struct buf text = {0};
+    sender_describe(sender->dry_run, sender->count, &result->outcomes, &text);
+    if (result->nameless)
+        buf_printf(&text, "; passed over %" PRIu64 " records that name no document",
+                   result->nameless);
+    puts(buf_text(&text));
+    buf_free(&text);
+}
+
 static int replay_range(const struct cli_args *args, const struct verify_options *options,
                         struct escrow_err *err)
 {
-    struct verify_range range = {
+    struct replay_range range = {
         .from_offset = -1, .partition = -1, .topic = cli_flag(args, "topic")};
     if (flag_time(args, "since", &range.since_ms, err) < 0 ||
         flag_time(args, "until", &range.until_ms, err) < 0 ||
@@ -113,7 +138,22 @@ static int replay_range(const struct cli_args *args, const struct verify_options
         return -1;
     if (range.until_ms >= 0 && range.until_ms <= range.since_ms)
         return err_set(err, "--until must be after --since");
-    return verify_resend(options, &range, err);
+    struct sender sender = {.conf = options->conf,
+                            .flow = options->flow,
+                            .job = {.rate = options->rate, .index = options->index},
+                            .dry_run = options->dry_run,
+                            .lists = options->format == VERIFY_FORMAT_TEXT};
+    struct range_result result;
+    meter_start(options->throttle);
+    int status = range_replay(&sender, &range, &result, err);
+    meter_clear();
+    if (status < 0)
+        return -1;
+    print_range(&sender, &result, options->format == VERIFY_FORMAT_JSON);
+    if (result.trimmed)
+        return err_set(err, "retention has removed the start of that range, so only the rest of it "
+                            "was replayed");
+    return result.outcomes.held + result.outcomes.elsewhere ? EXIT_FOUND : EXIT_FINE;
 }
 
 static int replay_source(const struct cli_args *args, const struct conf *conf, int mode,

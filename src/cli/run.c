@@ -201,7 +201,7 @@ int run_daemon(const struct conf *conf, bool once, struct escrow_err *err)
     if (!engine)
         return -1;
     engine_attach(engine, &signals.part);
-    struct recorder *recorder = recorder_open(engine_ledger(engine), engine_rules(engine));
+    struct scribe *recorder = scribe_open(engine_ledger(engine), engine_rules(engine));
     companion_attach(engine, conf, recorder);
     int result = server_attach(engine, conf, recorder, err);
     if (result == 0 && conf->proxy && !once &&
@@ -228,7 +228,7 @@ int run_daemon(const struct conf *conf, bool once, struct escrow_err *err)
     struct escrow_err late;
     if (engine_close(&engine, &late) < 0 && result == 0)
         result = err_set(err, "%s", late.text);
-    recorder_close(&recorder);
+    scribe_close(&recorder);
     return result < 0 ? -1 : found && !signals.stopped ? EXIT_FOUND : EXIT_FINE;
 }
 

@@ -3,8 +3,8 @@
 #include "base/err.h"
 #include "base/mem.h"
 #include "cli/print.h"
-#include "flow/control.h"
-#include "flow/held.h"
+#include "daemon/control.h"
+#include "outcome/held.h"
 #include "proxy/exchange.h"
 
 /* The first three are the parts of a cause. */
@@ -68,7 +68,7 @@ int selection_open(struct selection *selection, const struct conf *conf,
         return -1;
     size_t cap = 0;
     for (struct ledger_held *held = NULL; (held = ledger_held_next(ledger, held));) {
-        if (held->flags & HELD_ECHO ||
+        if (held->flags & HELD_REDELETE ||
             (selection->narrowed && !matches(ledger, held, wanted, number)))
             continue;
         if (selection->count == cap)

@@ -29,6 +29,15 @@ static void print_notes(const json_t *flow)
             print_member("", lane, "name", " unread\n");
         }
     }
+    json_array_foreach(json_object_get(flow, "doubts"), i, lane)
+    {
+        printf("%s: doubt about ", text_at(flow, "name"));
+        print_member("", lane, "source", ": ");
+        print_member("", lane, "text", "\n");
+    }
+    if (number_at(flow, "doubt_count"))
+        printf("%s: check the index with `escrow verify`, and then run `escrow accept`\n",
+               text_at(flow, "name"));
     if (number_at(flow, "partitions_elsewhere"))
         printf("%s: other hosts read %lld partitions; their acks and held changes are in their "
                "ledgers\n",

@@ -7,29 +7,30 @@
 #include "base/mem.h"
 #include "companion/recorded.h"
 #include "companion/shipper.h"
-#include "flow/watch.h"
+#include "flow/watch/watch.h"
 
 /* For one watch flow. */
 struct ear {
-    struct recorder_listener listener;
+    struct scribe_listener listener;
     struct engine_part part;
-    struct recorder *recorder;
+    struct scribe *recorder;
     struct flow *flow;
 };
 
-static void hear(struct recorder_listener *listener, const struct recorder_news *news)
+static void hear(struct scribe_listener *listener, const struct scribe_news *news)
 {
     if (news->id.len && (news->outcome == RECORDER_ACKED || news->outcome == RECORDER_DROPPED))
-        watch_hear(((struct ear *)listener)->flow, &(struct watch_news){
-                                                       .is_drop = news->outcome == RECORDER_DROPPED,
-                                                       .is_delete = news->op == REQUEST_DELETE,
-                                                       .generated = news->generated,
-                                                       .index = news->index,
-                                                       .concrete = news->concrete,
-                                                       .id = news->id,
-                                                       .version = news->version,
-                                                       .body = news->body,
-                                                   });
+        watch_hear(flow_watch(((struct ear *)listener)->flow),
+                   &(struct watch_news){
+                       .is_drop = news->outcome == RECORDER_DROPPED,
+                       .is_delete = news->op == REQUEST_DELETE,
+                       .generated = news->generated,
+                       .index = news->index,
+                       .concrete = news->concrete,
+                       .id = news->id,
+                       .version = news->version,
+                       .body = news->body,
+                   });
 }
 
 static int64_t idle(struct engine_part *part, int64_t now_ms)
@@ -41,7 +42,7 @@ static int64_t idle(struct engine_part *part, int64_t now_ms)
 static void close_ear(struct engine_part *part)
 {
     struct ear *ear = (struct ear *)(void *)((char *)part - offsetof(struct ear, part));
-    recorder_unlisten(ear->recorder, &ear->listener);
+    scribe_unlisten(ear->recorder, &ear->listener);
     free(ear);
 }
 
@@ -62,7 +63,7 @@ static int import_record(void *arg, str lane, const struct record *record, struc
     return result;
 }
 
-void companion_listen(struct engine *engine, const struct conf *conf, struct recorder *recorder)
+void companion_listen(struct engine *engine, const struct conf *conf, struct scribe *recorder)
 {
     for (size_t i = 0; i < conf->flow_count; i++) {
         struct flow *flow = engine_flow(engine, conf->flows[i].name);
@@ -75,12 +76,12 @@ void companion_listen(struct engine *engine, const struct conf *conf, struct rec
                             .part = {.fd = -1, .step = idle, .close = close_ear},
                             .recorder = recorder,
                             .flow = flow};
-        recorder_listen(recorder, &ear->listener);
+        scribe_listen(recorder, &ear->listener);
         engine_attach(engine, &ear->part);
     }
 }
 
-void companion_attach(struct engine *engine, const struct conf *conf, struct recorder *recorder)
+void companion_attach(struct engine *engine, const struct conf *conf, struct scribe *recorder)
 {
     companion_listen(engine, conf, recorder);
     for (size_t i = 0; i < conf->flow_count; i++)

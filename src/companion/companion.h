@@ -5,12 +5,12 @@
 #ifndef COMPANION_COMPANION_H
 #define COMPANION_COMPANION_H
 
-#include "flow/engine.h"
+#include "daemon/engine.h"
 #include "proxy/exchange.h"
 
 /* Tells the watch flows of the recorder's outcomes, and gives it the import flows' records. */
-void companion_listen(struct engine *engine, const struct conf *conf, struct recorder *recorder);
+void companion_listen(struct engine *engine, const struct conf *conf, struct scribe *recorder);
 /* The same, and tells each watch flow how far its shipper has come. */
-void companion_attach(struct engine *engine, const struct conf *conf, struct recorder *recorder);
+void companion_attach(struct engine *engine, const struct conf *conf, struct scribe *recorder);
 
 #endif

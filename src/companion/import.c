@@ -9,7 +9,7 @@
 #include "base/mem.h"
 #include "base/pack.h"
 #include "companion/companion.h"
-#include "flow/control.h"
+#include "daemon/control.h"
 
 /* The daemon records a chunk in one turn of its loop. */
 enum {
@@ -22,7 +22,7 @@ struct import {
     const struct conf *conf;
     struct buf gathered;
     struct engine *engine; /* the command's own, when no daemon runs */
-    struct recorder *recorder;
+    struct scribe *recorder;
     struct import_totals totals;
 };
 
@@ -55,8 +55,8 @@ static void unpack_exchange(struct unpack *in, struct exchange *exchange)
  * again. One that has a time is known also when its file has moved. 1 recorded, 0 known, -1
  * neither.
  */
-static int record_once(struct ledger *ledger, struct recorder *recorder,
-                       const struct exchange *exchange, str packed, struct replay_totals *totals,
+static int record_once(struct ledger *ledger, struct scribe *recorder,
+                       const struct exchange *exchange, str packed, struct outcome_counts *totals,
                        struct escrow_err *err)
 {
     char id[33];
@@ -78,10 +78,10 @@ static int record_once(struct ledger *ledger, struct recorder *recorder,
     return 1;
 }
 
-json_t *import_take(struct ledger *ledger, struct recorder *recorder, str gathered,
+json_t *import_take(struct ledger *ledger, struct scribe *recorder, str gathered,
                     struct escrow_err *err)
 {
-    struct replay_totals totals = {0};
+    struct outcome_counts totals = {0};
     struct escrow_err why;
     json_int_t count = 0, repeated = 0;
     json_t *refused = json_array();
@@ -107,7 +107,7 @@ json_t *import_take(struct ledger *ledger, struct recorder *recorder, str gather
     }
     json_t *answer =
         json_pack("{s:I, s:I, s:o}", "exchanges", count, "repeated", repeated, "refused", refused);
-    json_object_update_new(answer, replay_totals_to_json(&totals));
+    json_object_update_new(answer, outcome_counts_to_json(&totals));
     return answer;
 }
 
@@ -130,8 +130,7 @@ static json_t *record_here(struct import *import, struct escrow_err *err)
     if (!import->engine) {
         if (!(import->engine = engine_open(import->conf, ENGINE_REPLAY, NULL, err)))
             return NULL;
-        import->recorder =
-            recorder_open(engine_ledger(import->engine), engine_rules(import->engine));
+        import->recorder = scribe_open(engine_ledger(import->engine), engine_rules(import->engine));
         companion_listen(import->engine, import->conf, import->recorder);
     }
     json_t *answer = import_take(engine_ledger(import->engine), import->recorder,
@@ -164,8 +163,8 @@ static int flush(struct import *import, struct escrow_err *err)
     import->gathered.len = 0;
     import->totals.exchanges += count_of(answer, "exchanges");
     import->totals.repeated += count_of(answer, "repeated");
-    struct replay_totals items = replay_totals_from_json(answer);
-    replay_totals_add(&import->totals.items, &items);
+    struct outcome_counts items = outcome_counts_from_json(answer);
+    outcome_counts_add(&import->totals.items, &items);
     size_t i;
     json_t *refusal;
     json_array_foreach(json_object_get(answer, "refused"), i, refusal)
@@ -211,7 +210,7 @@ void import_close(struct import **import_inout)
     if (!import)
         return;
     engine_close(&import->engine, &ignored);
-    recorder_close(&import->recorder);
+    scribe_close(&import->recorder);
     buf_free(&import->gathered);
     free(import);
     *import_inout = NULL;

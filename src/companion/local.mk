@@ -4,11 +4,9 @@ libescrow_a_SOURCES += \
 	src/companion/import.c src/companion/import.h \
 	src/companion/inspect.c src/companion/inspect.h \
 	src/companion/letter.c src/companion/letter.h \
-	src/companion/missed.c src/companion/missed.h \
 	src/companion/recorded.c src/companion/recorded.h \
 	src/companion/segment.c src/companion/segment.h \
-	src/companion/shipper.c src/companion/shipper.h \
-	src/source/producer.c src/source/producer.h
+	src/companion/shipper.c src/companion/shipper.h
 
 FUZZERS += tests/fuzz/fuzz_import
 tests_fuzz_fuzz_import_SOURCES = tests/fuzz/fuzz_import.c

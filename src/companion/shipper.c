@@ -6,8 +6,8 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/mem.h"
-#include "flow/errand.h"
-#include "flow/watch.h"
+#include "base/task.h"
+#include "flow/watch/watch.h"
 #include "source/reader.h"
 
 enum {
@@ -21,7 +21,8 @@ struct shipper {
     struct flow *flow;
     const char *flow_name;
     struct conf_kafka kafka; /* the flow's, with the shipper's group */
-    struct errand *errand;
+    struct conf_flow source; /* the flow, with that */
+    struct task *task;
     struct log_limit complaints;
     pthread_mutex_t lock; /* for the rest */
     struct buf latest;    /* of watch_offsets, which own their names */
@@ -37,12 +38,11 @@ static void forget(struct buf *list)
 
 static void publish(struct shipper *shipper, struct reader *reader, int64_t asked_ms)
 {
-    size_t count;
-    const struct reader_partition *partitions = reader_partitions(reader, &count);
+    const struct reader_lane *partitions = reader->lanes;
     int64_t answered_ms = clock_now_ms();
     pthread_mutex_lock(&shipper->lock);
     forget(&shipper->latest);
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; i < reader->count; i++) {
         struct watch_offsets offsets = {
             .lane = mem_text(str_of(partitions[i].name)),
             .asked_ms = asked_ms,
@@ -61,7 +61,7 @@ static int follow(void *arg, const atomic_bool *stop, struct escrow_err *err)
 {
     struct shipper *shipper = arg;
     int64_t asked_ms = clock_now_ms(), until_ms = asked_ms + RELIST_EVERY_MS;
-    struct reader *reader = reader_open(&shipper->kafka, err);
+    struct reader *reader = reader_open(&shipper->source, err);
     int result = reader ? 0 : -1;
     while (result == 0) {
         publish(shipper, reader, asked_ms);
@@ -76,7 +76,7 @@ static int follow(void *arg, const atomic_bool *stop, struct escrow_err *err)
     if (result < 0)
         log_limited(&shipper->complaints, "flow %s: cannot tell how far group %s has come: %s",
                     shipper->flow_name, shipper->kafka.group, err->text);
-    return ERRAND_AGAIN;
+    return TASK_AGAIN;
 }
 
 static int64_t step(struct engine_part *part, int64_t now_ms)
@@ -86,7 +86,7 @@ static int64_t step(struct engine_part *part, int64_t now_ms)
     pthread_mutex_lock(&shipper->lock);
     struct watch_offsets *offsets = (struct watch_offsets *)(void *)shipper->latest.ptr;
     for (size_t i = 0; i < shipper->latest.len / sizeof *offsets; i++)
-        watch_note_offsets(shipper->flow, &offsets[i]);
+        watch_note_offsets(flow_watch(shipper->flow), &offsets[i]);
     forget(&shipper->latest);
     pthread_mutex_unlock(&shipper->lock);
     return CLOCK_NEVER;
@@ -95,7 +95,7 @@ static int64_t step(struct engine_part *part, int64_t now_ms)
 static void close_shipper(struct engine_part *part)
 {
     struct shipper *shipper = (struct shipper *)part;
-    errand_free(&shipper->errand);
+    task_free(&shipper->task);
     forget(&shipper->latest);
     buf_free(&shipper->latest);
     free(shipper);
@@ -109,9 +109,11 @@ void shipper_attach(struct engine *engine, const struct conf_flow *flow)
         .flow = engine_flow(engine, flow->name),
         .flow_name = flow->name,
         .kafka = *flow->kafka,
+        .source = *flow,
         .lock = PTHREAD_MUTEX_INITIALIZER,
     };
     shipper->kafka.group = flow->watch->group;
-    shipper->errand = errand_start(follow, shipper);
+    shipper->source.kafka = &shipper->kafka;
+    shipper->task = task_start(follow, shipper);
     engine_attach(engine, &shipper->part);
 }

@@ -80,7 +80,7 @@ struct conf_flow {
     bool format_given;         /* as opposed to the default */
     const json_t *id_paths;    /* into the key or the document, for conf_id_path(); or NULL */
     const char *id_field;      /* with CONF_ID_FIELD, the first of them */
-    const char *version_field; /* NULL: the partition clock */
+    const char *version_field; /* NULL: each record's own version */
 };
 
 struct conf {

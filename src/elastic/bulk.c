@@ -22,7 +22,7 @@ void bulk_add(struct buf *request, const struct bulk_action *action)
         span_quote(action->pipeline, request);
     }
     if (action->version >= 0) {
-        buf_add(request, STR(",\"version_type\":\"external_gte\",\"version\":"));
+        buf_add(request, action->strict ? STR(",\"version_type\":\"external\",\"version\":") : STR(",\"version_type\":\"external_gte\",\"version\":"));
         buf_add_int(request, action->version);
     }
     buf_add(request, STR("}}\n"));
@@ -227,6 +227,28 @@ void bulk_failure(const struct bulk_item *item, struct failure *failure)
     else
         classify_item(failure, item->status, item->error);
     failure->status = item->status;
+}
+
+bool bulk_is_version_conflict(const struct bulk_item *item)
+{
+    return str_equal(span_member(item->error, STR("type")),
+                     STR("\"version_conflict_engine_exception\""));
+}
+
+/* The reason starts with the ID, which may have the same words, so the last of them count. */
+int64_t bulk_stored_version(const struct failure *failure)
+{
+    static const char words[] = "version conflict, current version [";
+    const char *at = NULL;
+    for (const char *next = failure->reason; (next = strstr(next, words)); next++)
+        at = next;
+    return at ? strtoll(at + sizeof words - 1, NULL, 10) : -1;
+}
+
+bool bulk_lacks_shard(const struct failure *failure)
+{
+    return failure->class == FAILURE_UNAVAILABLE &&
+           strcmp(failure->type, "unavailable_shards_exception") == 0;
 }
 
 void bulk_answer_free(struct bulk_answer *answer)

@@ -16,7 +16,8 @@ struct bulk_action {
     enum bulk_op op;
     str index, id;
     str routing, pipeline; /* or absent */
-    int64_t version;       /* sent as external_gte; -1: none */
+    int64_t version;       /* an external one; -1: none */
+    bool strict;           /* an equal version is refused too */
     str body;              /* on one line */
 };
 
@@ -52,6 +53,12 @@ int bulk_read(struct bulk_answer *answer, str body, struct escrow_err *err);
 bool bulk_read_single(struct bulk_item *item, int status, str body);
 /* Why an item failed. */
 void bulk_failure(const struct bulk_item *item, struct failure *failure);
+/* Whether it was refused for the version that is stored. Other things answer 409 too. */
+bool bulk_is_version_conflict(const struct bulk_item *item);
+/* That version, from its failure; or -1. */
+int64_t bulk_stored_version(const struct failure *failure);
+/* Whether the cluster gave up waiting for a shard of the index. */
+bool bulk_lacks_shard(const struct failure *failure);
 void bulk_answer_free(struct bulk_answer *answer);
 
 /* What was sent, and the item that is certainly its answer, or NULL. */

@@ -176,6 +176,9 @@ static enum failure_class class_of(const struct failure *failure)
     /* A mapping update or a script can be turned away under load, and is wrapped as it passes. */
     if (failure->status == 429)
         return class == FAILURE_BLOCKED ? FAILURE_BLOCKED : FAILURE_OVERLOAD;
+    /* Such as an inference processor whose model is starting. Nothing is wrong with the document. */
+    if (failure->status == 409 && class == UNKNOWN && strstr(failure->type, "_exception"))
+        return FAILURE_UNAVAILABLE;
     if (failure->processor && !is_of_environment(class))
         return FAILURE_PIPELINE;
     return class == UNKNOWN ? class_of_status(failure->status) : (enum failure_class) class;
@@ -386,4 +389,17 @@ bool classify_is_shared(const struct failure *failure)
         if (str_starts(str_of(reason_at(failure, level)), STR("Failed to parse content to map")))
             return true;
     return false;
+}
+
+bool classify_passes(const struct failure *failure)
+{
+    return is_of_environment(failure->class);
+}
+
+bool classify_is_clusters(str body)
+{
+    json_t *answer = json_loadb(body.ptr ? body.ptr : "", body.len, JSON_ALLOW_NUL, NULL);
+    bool has_error = json_object_get(answer, "error");
+    json_decref(answer);
+    return has_error;
 }

@@ -10,5 +10,9 @@ void classify_item(struct failure *failure, int status, str error);
 void classify_request(struct failure *failure, int status, str body);
 /* Whether the item may have failed only because another body in its request did not parse. */
 bool classify_is_shared(const struct failure *failure);
+/* Whether it is a fault of the environment, which passes. */
+bool classify_passes(const struct failure *failure);
+/* Whether the body of a refusal is the cluster's own, and not a page from something on the way. */
+bool classify_is_clusters(str body);
 
 #endif

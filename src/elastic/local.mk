@@ -3,10 +3,16 @@ libescrow_a_SOURCES += \
 	src/elastic/auth.c src/elastic/auth.h \
 	src/elastic/bulk.c src/elastic/bulk.h \
 	src/elastic/classify.c src/elastic/classify.h \
+	src/elastic/counts.c src/elastic/counts.h \
 	src/elastic/discover.c src/elastic/discover.h \
 	src/elastic/http.c src/elastic/http.h \
 	src/elastic/nodes.c src/elastic/nodes.h \
-	src/elastic/target.c src/elastic/target.h
+	src/elastic/route.c src/elastic/route.h \
+	src/elastic/scroll.c src/elastic/scroll.h \
+	src/elastic/search.c src/elastic/search.h \
+	src/elastic/survey.c src/elastic/survey.h \
+	src/elastic/target.c src/elastic/target.h \
+	src/elastic/topology.c src/elastic/topology.h
 
 check_PROGRAMS += tests/unit/test_discover
 tests_unit_test_discover_SOURCES = tests/unit/test_discover.c

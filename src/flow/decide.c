@@ -1,35 +1,51 @@
-/* Puts a failure to the rules, and carries out their decision. */
+#include "flow/decide.h"
+
+#include <assert.h>
+
 #include "base/mem.h"
-#include "flow/core.h"
 
 /* A change that must wait longer than this, or has failed this often, waits on disk. */
 enum {
     LONGEST_WAIT_IN_MEMORY_MS = 5000,
-    MOST_TRIES_IN_MEMORY = 5
+    MOST_TRIES_IN_MEMORY = 5,
+    MOST_TRIES_WITHOUT_SHARD = 2,
 };
 
-void decide_ask(struct flow *flow, const struct rules_case *subject,
-                struct rules_decision *decision_out)
+void decide_ask(struct parts *parts, struct rules_case subject, struct rules_decision *decision_out)
 {
-    struct rules_case full = *subject;
-    full.flow = flow->options.flow->name;
-    full.doc = flow->doc;
-    flow->failures[subject->failure->class]++;
-    rules_decide(flow->options.rules, &full, decision_out);
-    if (decision_out->broken)
-        log_limited(&flow->broken_rules, "flow %s: rule \"%s\" broke, so the change is held: %s",
-                    full.flow, decision_out->rule, decision_out->why);
+    parts->recorder.failures[subject.failure->class]++;
+    if (!parts->context.is_filtering)
+        share_begin(parts->context.share);
+    recorder_decide(&parts->recorder, subject, decision_out);
+    share_end(parts->context.share);
 }
 
-static int64_t retry_delay_ms(struct flow *flow, const struct change *change,
+void decide_ask_about(struct parts *parts, const struct change *change,
+                      const struct failure *failure, struct rules_decision *decision_out)
+{
+    decide_ask(parts,
+               (struct rules_case){
+                   .failure = failure,
+                   .is_delete = change->position.is_delete,
+                   .index = change_sent_index(change),
+                   .id = change->id,
+                   .pipeline = change_sent_pipeline(change),
+                   .attempts = change->attempts,
+                   .age_ms = parts->context.now_ms - change->read_ms,
+                   .record = &change->record,
+                   .body = change->body,
+               },
+               decision_out);
+}
+
+static int64_t retry_delay_ms(const struct parts *parts, const struct change *change,
                               const struct rules_decision *decision)
 {
-    return decision->after_ms < 0   ? flow_backoff_ms(flow, change->origin.attempts)
-           : decision->after_ms > 0 ? decision->after_ms
-                                    : 1;
+    return decision->after_ms < 0 ? context_backoff_ms(&parts->context, change->attempts)
+                                  : max_i64(decision->after_ms, 1);
 }
 
-void decide_apply(struct flow *flow, struct change *change, const struct failure *failure,
+void decide_apply(struct parts *parts, struct change *change, const struct failure *failure,
                   const struct rules_decision *decision)
 {
     struct buf why = {0};
@@ -40,12 +56,12 @@ void decide_apply(struct flow *flow, struct change *change, const struct failure
     else if (decision->why)
         buf_add(&why, str_of(decision->why));
     if (decision->verb == RULES_DROP)
-        outcome_drop(flow, change, buf_str(&why));
+        settle_drop(parts, change, buf_str(&why));
     else
-        outcome_hold(flow, change, failure, buf_text(&why),
-                     decision->verb == RULES_RETRY
-                         ? flow->now_ms + retry_delay_ms(flow, change, decision)
-                         : 0);
+        settle_hold(parts, change, failure, buf_text(&why),
+                    decision->verb == RULES_RETRY
+                        ? parts->context.now_ms + retry_delay_ms(parts, change, decision)
+                        : 0);
     buf_free(&why);
 }
 
@@ -55,8 +71,10 @@ static void replace_text(char **text, const char *with)
     *text = with ? mem_text(str_of(with)) : NULL;
 }
 
-void decide_redirect(struct change *change, const struct rules_decision *decision)
+void decide_resend(struct parts *parts, struct change *change, const struct rules_decision *decision)
 {
+    if (decision->body.ptr)
+        change_set_body(&parts->context, change, decision->body, change->unchanged);
     if (decision->index)
         replace_text(&change_extra(change)->index,
                      str_is(change->target->text, decision->index) ? NULL : decision->index);
@@ -66,11 +84,15 @@ void decide_redirect(struct change *change, const struct rules_decision *decisio
 }
 
 /* Whether the fault lies with the change's index, so that the index's other changes share it. */
-static bool is_targets_fault(const struct change *change, const struct failure *failure)
+static bool is_targets_fault(const struct parts *parts, const struct change *change,
+                             const struct failure *failure)
 {
-    return failure->class == FAILURE_BLOCKED || failure->class == FAILURE_AUTH ||
-           (failure->class == FAILURE_UNAVAILABLE &&
-            (change->origin.attempts >= MOST_TRIES_IN_MEMORY || change_is(change, HELD_GATED)));
+    if (failure->class != FAILURE_UNAVAILABLE)
+        return failure->class == FAILURE_BLOCKED || failure->class == FAILURE_AUTH;
+    return change_has(change, HELD_GATED) ||
+           retries_why_shut(&parts->retries, change->target->name) ||
+           change->attempts >=
+               (bulk_lacks_shard(failure) ? MOST_TRIES_WITHOUT_SHARD : MOST_TRIES_IN_MEMORY);
 }
 
 static void keep_failure(struct change *change, const struct failure *failure)
@@ -82,68 +104,81 @@ static void keep_failure(struct change *change, const struct failure *failure)
     kept->status = failure->status;
 }
 
-/* Gives the slot's delay. */
-static int64_t retry(struct flow *flow, struct change *change, const struct failure *failure,
-                     const struct rules_decision *decision, bool whole)
+static int64_t retry(struct parts *parts, struct change *change, const struct failure *failure,
+                     const struct rules_decision *decision, enum failure_scope scope)
 {
-    int64_t delay_ms = retry_delay_ms(flow, change, decision);
-    bool gated = !whole && is_targets_fault(change, failure);
+    int64_t delay_ms = retry_delay_ms(parts, change, decision);
+    bool gated = scope == FAILED_ITEM && is_targets_fault(parts, change, failure);
     /* When the whole cluster is at fault, the disk would only take in the whole topic. */
-    bool clusters_fault = whole || failure->class == FAILURE_OVERLOAD;
-    if (!gated && delay_ms <= LONGEST_WAIT_IN_MEMORY_MS &&
-        (clusters_fault || change->origin.attempts < MOST_TRIES_IN_MEMORY)) {
-        flow_complain(flow, "%s (HTTP %d): %s", failure->type, failure->status, failure->reason);
+    bool clusters_fault = scope == FAILED_REQUEST ||
+                          (scope == FAILED_ITEM && failure->class == FAILURE_OVERLOAD);
+    bool stays = decide_is_large(parts, change) ? change->attempts < 2
+                                                : clusters_fault || change->attempts < MOST_TRIES_IN_MEMORY;
+    if (!gated && stays && delay_ms <= LONGEST_WAIT_IN_MEMORY_MS) {
+        context_complain(&parts->context, "%s (HTTP %d): %s", failure->type, failure->status,
+                         failure->reason);
         keep_failure(change, failure);
+        change->extra->has_own_pause = decision->after_ms >= 0;
         return delay_ms;
     }
+    change->flags &= (uint8_t)~HELD_GATED;
     if (gated && decision->after_ms < 0) {
-        retry_note_target(flow, change->target, true);
+        retries_shut(&parts->retries, change->target->name, failure);
         /* The ID's older changes would only meet the same fault, one request each. */
-        while (change->older) {
-            change->older->origin.flags |= HELD_GATED;
-            decide_apply(flow, change->older, failure, decision);
+        for (struct change *older; !change->unanswered && (older = slot_oldest(change->slot)) != change;) {
+            older->flags |= HELD_GATED;
+            decide_apply(parts, older, failure, decision);
         }
-        change->origin.flags |= HELD_GATED;
-    } else {
-        change->origin.flags &= ~(uint32_t)HELD_GATED;
+        change->flags |= HELD_GATED;
     }
-    decide_apply(flow, change, failure, decision);
-    return 0;
+    decide_apply(parts, change, failure, decision);
+    return DECIDE_ENDED;
 }
 
-void decide_failure(struct flow *flow, struct change *change, const struct failure *failure,
-                    bool whole)
+int64_t decide_failure(struct parts *parts, struct change *change, const struct failure *failure,
+                       enum failure_scope scope)
 {
-    struct slot *slot = change->slot;
-    const struct change_extra *extra = change->extra;
-    struct rules_decision decision = {.verb = RULES_RETRY, .rule = "", .after_ms = -1};
-    if (!change_is(change, HELD_ECHO))
-        decide_ask(
-            flow,
-            &(struct rules_case){
-                .failure = failure,
-                .is_delete = change_is(change, HELD_DELETE),
-                .index = change_sent_index(change),
-                .id = change->id,
-                .pipeline = extra && extra->pipeline ? str_of(extra->pipeline) : change->pipeline,
-                .attempts = change->origin.attempts,
-                .age_ms = flow->now_ms - change->origin.read_ms,
-                .record = &change->record,
-                .body = change->body,
-            },
-            &decision);
-    if (!whole && !is_targets_fault(change, failure) && failure->class != FAILURE_UNAVAILABLE)
-        retry_note_target(flow, change->target, false);
-
-    int64_t delay_ms = 0;
-    if (decision.verb == RULES_RETRY) {
-        delay_ms = retry(flow, change, failure, &decision, whole);
-    } else if (decision.verb == RULES_RESEND && change->resends++ < RULES_MAX_RESENDS) {
-        if (decision.body.ptr)
-            change_set_body(flow, change, decision.body);
-        decide_redirect(change, &decision);
-    } else {
-        decide_apply(flow, change, failure, &decision);
+    struct rules_decision decision;
+    assert(change->state == CHANGE_WAITING && change->slot->state == SLOT_TAKEN);
+    if (share_is_spent(parts->context.share)) {
+        failure_copy(&change_extra(change)->failure, failure);
+        change->extra->undecided = true;
+        change->extra->undecided_scope = (uint8_t)scope;
+        return 1;
     }
-    order_release(flow, slot, delay_ms);
+    decide_ask_about(parts, change, failure, &decision);
+    if (scope == FAILED_ITEM && failure->class != FAILURE_UNAVAILABLE &&
+        !is_targets_fault(parts, change, failure))
+        retries_open(&parts->retries, change->target->name);
+    if (decision.verb == RULES_RETRY)
+        return retry(parts, change, failure, &decision, scope);
+    if (decision.verb == RULES_RESEND && change->resends++ < RULES_MAX_RESENDS) {
+        decide_resend(parts, change, &decision);
+        return 0;
+    }
+    decide_apply(parts, change, failure, &decision);
+    return DECIDE_ENDED;
+}
+
+int64_t decide_resume(struct parts *parts, struct change *change)
+{
+    if (share_is_spent(parts->context.share))
+        return MOMENT_MS;
+    struct failure failure = change->extra->failure;
+    change->extra->failure = (struct failure){0};
+    change->extra->undecided = false;
+    int64_t delay_ms = decide_failure(parts, change, &failure, change->extra->undecided_scope);
+    failure_clear(&failure);
+    return delay_ms;
+}
+
+int64_t decide_unsent(struct parts *parts, struct change *change, enum failure_class class,
+                      const char *type, const char *reason)
+{
+    struct failure failure = {0};
+    failure_set(&failure, class, type, "%s", reason);
+    change->attempts++;
+    int64_t delay_ms = decide_failure(parts, change, &failure, FAILED_ITEM);
+    failure_clear(&failure);
+    return delay_ms;
 }

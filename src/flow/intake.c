@@ -1,279 +1,409 @@
-/* Records become changes, which own their bytes. */
+#include "flow/intake.h"
+
+#include <assert.h>
+
+#include "ask/ask.h"
 #include "base/err.h"
 #include "base/mem.h"
-#include "flow/core.h"
+#include "flow/columns.h"
+#include "flow/watch/internal.h"
 
-static inline str keep(char **to, str bytes)
-{
-    if (!bytes.ptr)
-        return bytes;
-    str kept = {memcpy(*to, bytes.ptr, bytes.len), bytes.len};
-    *to += bytes.len;
-    return kept;
-}
+/* One change on its way in. */
+struct arrival {
+    const struct record *record; /* as it is kept with the change */
+    struct origin origin;
+    struct mapped mapped;
+    uint32_t record_changes;
+    uint8_t flags;
+    /* Worked out from those. */
+    struct target *target;
+    struct hash key;
+};
 
 /* Stands for a missing identity, so that reading the record again does not hold it twice. */
-static struct hash position_key(const struct flow *flow, const struct record *record,
-                                const struct origin *origin)
+static struct hash position_key(const struct context *context, const struct arrival *arrival)
 {
-    int64_t position[] = {flow->name, origin->source, record->offset, origin->flags & HELD_SECOND};
+    const struct record *record = arrival->record;
+    int64_t position[] = {context->name, arrival->origin.lane->source, record->offset,
+                          2 * (int64_t)arrival->mapped.ordinal};
     return hash_of((str){(const char *)position, sizeof position}, hash_of(record->value, 0).lo);
 }
 
-static struct change *change_new(struct flow *flow, const struct record *record,
-                                 const struct origin *origin, const struct mapped *mapped)
+static inline void find_place(struct parts *parts, struct arrival *arrival)
 {
-    str why = mapped->verdict == ESCROW_DROP ? str_of(mapped->failure->reason) : STR_ABSENT;
-    bool shares_body = str_contains(record->value, mapped->body);
-    size_t bytes = sizeof(struct change) + record->topic.len + record->key.len + record->value.len +
-                   record->headers.len + mapped->id.len + mapped->routing.len +
-                   mapped->pipeline.len + mapped->unchanged.len + why.len +
-                   (shares_body ? 0 : mapped->body.len);
-    struct target *target = mapped->index.ptr ? flow_target(flow, mapped->index) : NULL;
-    bool has_id = target && mapped->id.ptr;
-    struct hash key =
-        has_id ? ledger_key(target->name, mapped->id)
-               : ledger_key_within(target ? target->name : 0, position_key(flow, record, origin));
+    const struct mapped *mapped = &arrival->mapped;
+    str index = arrival->origin.index ? str_of(arrival->origin.index) : mapped->index;
+    struct target *target = arrival->target = index.ptr ? targets_get(&parts->targets, index) : NULL;
+    arrival->flags &= (uint8_t)~HELD_NO_ID;
+    if (target && mapped->id.ptr) {
+        arrival->key = ledger_key(target->name, mapped->id);
+    } else {
+        arrival->key = ledger_key_within(target ? target->name : 0, position_key(&parts->context, arrival));
+        arrival->flags |= HELD_NO_ID;
+    }
     /* The copying hides the wait for the slot's cell. */
-    table_prefetch(&flow->slots, key);
-    struct change *change = mem_alloc(bytes);
-    char *to = (char *)(change + 1);
-    change->before = change->after = change->older = change->newer = NULL;
-    change->slot = NULL;
-    change->extra = NULL;
-    change->resends = change->conflicts = 0;
-    change->mended = change->watched = false;
-    change->guarded = flow->watch && !flow->own_versions;
-    change->origin = *origin;
-    change->bytes = bytes + sizeof(struct slot) + 2 * sizeof(struct table_cell);
-    change->version = flow->own_versions ? mapped->version : origin->clock;
-    change->record = *record;
-    change->id = keep(&to, mapped->id);
-    change->routing = keep(&to, mapped->routing);
-    change->pipeline = keep(&to, mapped->pipeline);
-    change->unchanged = keep(&to, mapped->unchanged);
-    change->dropped_why = keep(&to, why);
-    change->record.topic = keep(&to, record->topic);
-    change->record.key = keep(&to, record->key);
-    change->record.headers = keep(&to, record->headers);
-    change->record.value = keep(&to, record->value);
-    change->body = shares_body
-                       ? (str){change->record.value.ptr + (mapped->body.ptr - record->value.ptr),
-                               mapped->body.len}
-                       : keep(&to, mapped->body);
-    change->target = target;
-    change->key = key;
-    change->origin.flags |= (mapped->is_delete ? HELD_DELETE : 0) | (has_id ? 0 : HELD_NO_ID);
+    table_prefetch(&parts->slots.by_key, arrival->key);
+}
 
-    if (origin->lane)
-        lane_track(origin->lane, change);
-    if (origin->job)
-        job_retain(origin->job);
-    if (origin->held)
-        ledger_held_get(flow->ledger, origin->held)->busy = true;
-    flow->totals.pending += !origin->held;
-    flow->totals_dirty = true;
-    flow->changes++;
-    flow->bytes += change->bytes;
+static bool is_same_record(struct intake *intake, const struct arrival *arrival,
+                           const struct ledger_held *held)
+{
+    struct context *context = &intake->parts->context;
+    struct position position = held_position(held, context->by_field);
+    struct held_payload payload;
+    struct buf bytes = {0};
+    if (held->flow != context->name || position.lane != arrival->origin.lane->source ||
+        position.ordinal != arrival->mapped.ordinal || held->flags & HELD_DIRECT ||
+        (arrival->origin.whole && held->number == arrival->origin.whole->held))
+        return false;
+    bool is_same = position.epoch == arrival->origin.epoch && position.epoch != POSITION_NO_EPOCH;
+    if (!is_same && held_load(context->ledger, held, &bytes, &payload, &context->fatal) == 0)
+        is_same = record_hash(&payload.record) == record_hash(arrival->record);
+    buf_free(&bytes);
+    return is_same;
+}
+
+/* A change that is read again and is held here already is a retry of that. False if one is under way. */
+static bool adopt_twin(struct intake *intake, struct arrival *arrival)
+{
+    struct parts *parts = intake->parts;
+    struct origin *origin = &arrival->origin;
+    int64_t offset = arrival->record->offset;
+    if (!parts->recorder.totals.held || origin->held ||
+        (origin->is_read && offset >= origin->lane->reread_below))
+        return true;
+    for (struct ledger_held *held = NULL;
+         (held = ledger_held_next_at(parts->context.ledger, arrival->key, held, offset, offset));) {
+        if (!is_same_record(intake, arrival, held))
+            continue;
+        if (held->busy && origin->counts)
+            outcome_count(&origin->counts->outcomes, OUTCOME_HELD);
+        origin->held = held->number;
+        origin->read_ms = held->time_ms;
+        return !held->busy;
+    }
+    return true;
+}
+
+static void take_replay_options(const struct context *context, struct change *change,
+                                const struct arrival *arrival)
+{
+    const struct origin *origin = &arrival->origin;
+    struct change_extra *extra = change_extra(change);
+    extra->overwrites = origin->overwrites;
+    extra->unchecked = origin->unchecked;
+    extra->alone = origin->alone;
+    if (origin->stored > 0 && context->orders)
+        extra->stored = origin->stored;
+    if (origin->index) {
+        extra->ask_key = ask_key(arrival->mapped.index, arrival->mapped.id);
+        change->flags |= HELD_MOVED;
+    }
+}
+
+static inline struct change *make_change(struct parts *parts, const struct arrival *arrival)
+{
+    struct context *context = &parts->context;
+    const struct origin *origin = &arrival->origin;
+    const struct mapped *mapped = &arrival->mapped;
+    struct change *change = change_new(context, arrival->record, mapped, arrival->key);
+    change->target = arrival->target;
+    change->flags = arrival->flags;
+    change->record_changes = arrival->record_changes;
+    change->position = (struct position){
+        .lane = origin->lane->source,
+        .epoch = origin->epoch,
+        .ordinal = mapped->ordinal,
+        .is_delete = mapped->is_delete,
+        .offset = arrival->record->offset,
+        .own_version = origin->own_version ? origin->own_version
+                                           : lane_own_version(origin->lane, arrival->record),
+        .field_version = context->by_field ? mapped->version : -1,
+    };
+    /* Beside a shipper that sends no versions, it may replace only the one that was seen stored. */
+    if (!context->by_field)
+        change->version = context->flow->watch ? origin->stored : change->position.own_version;
+    else
+        change->version = mapped->is_delete && context->orders ? -1 : mapped->version;
+    settle_begin(parts, change, origin);
+    if (!origin->is_read)
+        take_replay_options(context, change, arrival);
+    if (mapped->verdict == ESCROW_DROP && mapped->is_delete)
+        change_extra(change)->dropped_why = mem_text(str_of(mapped->failure->reason));
     return change;
 }
 
-struct change_extra *change_extra(struct change *change)
+/*
+ * A record is one step: where it deletes a document and writes it again, as when a key changes and
+ * the ID does not, the delete must not land by itself if the write fails.
+ */
+static void supersede_same_record(struct parts *parts, const struct change *change)
 {
-    if (!change->extra)
-        change->extra = mem_zalloc(1, sizeof *change->extra);
-    return change->extra;
-}
-
-void change_set_body(struct flow *flow, struct change *change, str body)
-{
-    struct change_extra *extra = change_extra(change);
-    struct buf copy = {0};
-    buf_add(&copy, body);
-    flow->bytes += copy.cap - extra->body.cap;
-    buf_free(&extra->body);
-    extra->body = copy;
-    change->body = buf_str(&copy);
-}
-
-void change_discard(struct flow *flow, struct change *change)
-{
-    struct ledger_held *held =
-        change->origin.held ? ledger_held_get(flow->ledger, change->origin.held) : NULL;
-    if (held)
-        held->busy = false;
-    if (change->watched)
-        watch_forget(flow, change);
-    if (change->slot)
-        order_remove(change);
-    if (change->origin.lane)
-        lane_untrack(change->origin.lane, change);
-    if (change->origin.job)
-        job_let_go(change->origin.job);
-    if (change->extra) {
-        flow->bytes -= change->extra->body.cap;
-        buf_free(&change->extra->body);
-        free(change->extra->index);
-        free(change->extra->pipeline);
-        failure_clear(&change->extra->failure);
-        free(change->extra);
+    const struct slot *slot = change->position.ordinal ? slots_find(&parts->slots, change->key) : NULL;
+    for (struct change *each = slot ? slot_newest(slot) : NULL; each; each = change_older(each)) {
+        if (!position_same_log(&each->position, &change->position) ||
+            each->position.offset > change->position.offset)
+            continue;
+        if (each->position.offset == change->position.offset && each->state == CHANGE_WAITING &&
+            each->position.ordinal < change->position.ordinal && each->position.is_delete)
+            settle_forgo(parts, each);
+        return;
     }
-    flow->totals.pending -= !change->origin.held;
-    flow->changes--;
-    flow->bytes -= change->bytes;
-    free(change);
 }
 
-static void admit(struct flow *flow, struct change *change, const struct mapped *mapped)
+static inline void admit(struct intake *intake, struct change *change, const struct mapped *mapped)
 {
-    if (mapped->verdict == ESCROW_DROP && !mapped->is_delete)
-        outcome_drop(flow, change, change->dropped_why);
-    else if (flow->watch && (!change->origin.job || change->origin.floor == REPLAY_UNSENT))
-        watch_add(flow, change);
-    else
-        order_add(flow, change);
+    struct parts *parts = intake->parts;
+    if (mapped->verdict == ESCROW_DROP && !mapped->is_delete) {
+        settle_drop(parts, change, str_of(mapped->failure->reason));
+    } else if (intake->watch && !CHANGE_EXTRA(change, counts)) {
+        watch_add(intake->watch, change);
+    } else {
+        slots_add(&parts->slots, change);
+        if (change->unchanged.ptr)
+            columns_take_from_older(parts, change);
+        if (intake->backs_up && !change->held && change->is_read)
+            settle_back_up(parts, change);
+    }
 }
 
 /* The rules see a failure of the decoder or filters at once, while the map can still try again. */
-static void intake_failed(struct flow *flow, const struct record *record, struct origin origin,
-                          struct mapped *mapped, str index)
+static uint8_t mend(struct intake *intake, struct arrival *arrival, struct rules_decision *decision)
 {
-    struct rules_decision decision;
+    struct parts *parts = intake->parts;
+    struct mapped *mapped = &arrival->mapped;
     uint8_t resends = 0;
-    do {
-        decide_ask(flow,
-                   &(struct rules_case){
+    while (mapped->verdict == ESCROW_FAIL) {
+        decide_ask(parts,
+                   (struct rules_case){
                        .failure = mapped->failure,
                        .is_delete = mapped->is_delete,
-                       .index = mapped->index,
+                       .index = arrival->origin.index ? str_of(arrival->origin.index) : mapped->index,
                        .id = mapped->id,
-                       .attempts = ++origin.attempts,
-                       .age_ms = flow->now_ms - origin.read_ms,
-                       .record = record,
+                       .attempts = ++arrival->origin.attempts,
+                       .age_ms = parts->context.now_ms - arrival->origin.read_ms,
+                       .record = arrival->record,
                        .body = mapped->body,
                    },
-                   &decision);
-        if (decision.verb != RULES_RESEND || !decision.body.ptr || resends++ == RULES_MAX_RESENDS)
+                   decision);
+        if (decision->verb != RULES_RESEND || !decision->body.ptr || resends++ == RULES_MAX_RESENDS)
             break;
-        map_again(flow->map, decision.body, mapped);
-        if (index.ptr)
-            mapped->index = index;
-    } while (mapped->verdict == ESCROW_FAIL);
+        map_again(intake->map, decision->body, mapped);
+    }
+    return resends;
+}
 
+static void take_failed(struct intake *intake, struct arrival *arrival)
+{
+    struct parts *parts = intake->parts;
+    const struct mapped *mapped = &arrival->mapped;
+    struct rules_decision decision;
+    if (strcmp(mapped->failure->type, "truncate") == 0 && arrival->origin.is_read)
+        lane_doubt(arrival->origin.lane, DOUBT_TRUNCATE);
+    uint8_t resends = mend(intake, arrival, &decision);
     if (mapped->verdict == ESCROW_FAIL && mapped->failure->class == FAILURE_DECODE)
-        origin.flags |= HELD_WHOLE;
-    struct change *change = change_new(flow, record, &origin, mapped);
+        arrival->flags |= HELD_WHOLE;
+    find_place(parts, arrival);
+    if (!adopt_twin(intake, arrival))
+        return;
+    struct change *change = make_change(parts, arrival);
+    supersede_same_record(parts, change);
     if (mapped->verdict == ESCROW_FAIL) {
-        decide_apply(flow, change, mapped->failure, &decision);
+        decide_apply(parts, change, mapped->failure, &decision);
         return;
     }
     change->resends = resends;
     change->mended = true;
-    decide_redirect(change, &decision);
-    admit(flow, change, mapped);
+    decision.body = STR_ABSENT; /* the filters have had it */
+    if (change->target)
+        decide_resend(parts, change, &decision);
+    admit(intake, change, mapped);
 }
 
-static bool is_wanted(struct flow *flow, const struct mapped *mapped, const struct hash *only)
+static inline void take_change(struct intake *intake, const struct origin *origin, size_t which,
+                               size_t count)
 {
-    return !only || !mapped->index.ptr || !mapped->id.ptr ||
-           hash_equal(*only, ledger_key(ledger_name(flow->ledger, mapped->index), mapped->id));
+    struct parts *parts = intake->parts;
+    struct arrival arrival;
+    arrival.origin = *origin;
+    arrival.flags = 0;
+    arrival.record_changes = (uint32_t)count;
+    map_change(intake->map, which, &arrival.mapped);
+    arrival.record = map_kept_record(intake->map);
+    if (arrival.mapped.verdict == ESCROW_FAIL) {
+        take_failed(intake, &arrival);
+        return;
+    }
+    find_place(parts, &arrival);
+    if (!adopt_twin(intake, &arrival))
+        return;
+    struct change *change = make_change(parts, &arrival);
+    if (arrival.mapped.verdict == ESCROW_KEEP)
+        supersede_same_record(parts, change);
+    admit(intake, change, &arrival.mapped);
 }
 
 /* What the record says is counted under the proxy's flow, and the record itself as acked here. */
-static void intake_import(struct flow *flow, const struct record *record, struct origin origin)
+static void take_import(struct intake *intake, const struct record *record, const struct origin *origin)
 {
+    struct parts *parts = intake->parts;
     struct escrow_err err;
     struct failure failure = {0};
-    if (!flow->importer) {
-        err_format(&flow->fatal, "an import flow takes in records only in `escrow run`");
+    struct arrival arrival = {record, *origin, .flags = HELD_WHOLE};
+    if (!intake->importer) {
+        err_format(&parts->context.fatal, "an import flow takes in records only in `escrow run`");
         return;
     }
-    origin.flags = HELD_WHOLE;
-    struct change *change = change_new(flow, record, &origin, &(struct mapped){0});
-    str lane = ledger_name_text(flow->ledger, origin.source);
-    if (flow->importer(flow->importer_arg, lane, record, &err) == 0) {
-        outcome_witness(flow, change, JOB_ACKED);
+    find_place(parts, &arrival);
+    if (!adopt_twin(intake, &arrival))
+        return;
+    struct change *change = make_change(parts, &arrival);
+    if (intake->importer(intake->importer_arg, str_of(origin->lane->name), record, &err) == 0) {
+        settle_seen(parts, change, OUTCOME_ACKED);
         return;
     }
     failure_set(&failure, FAILURE_DECODE, "invalid_exchange", "%s", err.text);
-    outcome_hold(flow, change, &failure, "it is not a recorded exchange", 0);
+    settle_hold(parts, change, &failure, "it is not a recorded exchange", 0);
     failure_clear(&failure);
 }
 
-bool intake_record(struct flow *flow, const struct record *record, const struct origin *origin,
-                   const struct hash *only, const char *index)
+/* A held record of several changes stays held until each has an outcome of its own. */
+static void take_whole(struct intake *intake, struct origin origin, size_t count)
 {
-    if (flow->options.flow->imports) {
-        intake_import(flow, record, *origin);
+    struct whole_record *whole = origin.whole = mem_alloc(sizeof *whole);
+    *whole = (struct whole_record){.held = origin.held, .holders = 1};
+    ledger_held_get(intake->parts->context.ledger, origin.held)->busy = true;
+    origin.held = 0;
+    for (size_t i = 0; i < count; i++)
+        take_change(intake, &origin, i, count);
+    settle_whole(intake->parts, whole);
+}
+
+bool intake_record(struct intake *intake, const struct record *record, const struct origin *origin,
+                   int64_t ordinal)
+{
+    struct context *context = &intake->parts->context;
+    if (context->flow->imports) {
+        take_import(intake, record, origin);
         return true;
     }
-    size_t count = map_record(flow->map, record);
-    size_t from = 0, to = count;
-    if (origin->held && !(origin->flags & HELD_WHOLE) && count > 1) {
-        from = origin->flags & HELD_SECOND ? 1 : 0;
-        to = from + 1;
-    }
-    for (size_t i = from; i < to; i++) {
-        struct mapped mapped;
-        map_change(flow->map, i, &mapped);
-        if (!is_wanted(flow, &mapped, only))
-            continue;
-        struct origin own = *origin;
-        own.flags = (i ? HELD_SECOND : 0) | (index ? HELD_MOVED : 0);
-        if (i > from)
-            own.held = 0;
-        if (index)
-            mapped.index = str_of(index);
-        if (mapped.verdict == ESCROW_FAIL)
-            intake_failed(flow, record, own, &mapped, str_of(index));
-        else
-            admit(flow, change_new(flow, record, &own, &mapped), &mapped);
-    }
+    size_t count = map_record(intake->map, record);
+    /* Without filters nothing here is slow, but for the rules, which mind their own time. */
+    struct share *share = context->flow->filters ? context->share : NULL;
+    share_begin(share);
+    context->is_filtering = share;
+    if (count > 1 && ordinal != INTAKE_EVERY_CHANGE && (size_t)ordinal < count)
+        take_change(intake, origin, (size_t)ordinal, count);
+    else if (count > 1 && origin->held)
+        take_whole(intake, *origin, count);
+    else
+        for (size_t i = 0; i < count; i++)
+            take_change(intake, origin, i, count);
+    context->is_filtering = false;
+    share_end(share);
     return count;
 }
 
-void intake_direct(struct flow *flow, const struct record *record, const struct origin *origin,
-                   const struct mapped *mapped)
+static inline bool take_read(struct intake *intake, struct lane *lane, const struct record *record)
 {
-    struct change *change = change_new(flow, record, origin, mapped);
-    change->origin.flags |= HELD_DIRECT;
-    order_add(flow, change);
+    const struct context *context = &intake->parts->context;
+    return !share_is_spent(context->share) &&
+           intake_record(intake, record,
+                         &(struct origin){.lane = lane,
+                                          .is_read = true,
+                                          .epoch = lane->progress.epoch,
+                                          .read_ms = context->now_ms},
+                         INTAKE_EVERY_CHANGE);
 }
 
-bool intake_held(struct flow *flow, struct ledger_held *held, struct job *job, int64_t stored)
+void intake_read(struct intake *intake, struct lane *lane, const struct record *record)
 {
-    struct held_payload payload;
-    struct buf copy = {0};
-    if (held_load(flow->ledger, held, &copy, &payload, &flow->fatal) < 0) {
-        buf_free(&copy);
-        return false;
+    if (STAILQ_EMPTY(&lane->inbox) && take_read(intake, lane, record))
+        return;
+    if (!lane->lanes->waiting)
+        intake->inbox_moved_ms = intake->parts->context.now_ms;
+    lane_postpone(lane, record);
+}
+
+void intake_empty_inboxes(struct intake *intake)
+{
+    struct lanes *lanes = &intake->parts->lanes;
+    struct record record;
+    for (struct lane *lane = lanes->first; lane && lanes->waiting; lane = lane->next) {
+        while (lane_peek(lane, &record) && take_read(intake, lane, &record)) {
+            lane_pop(lane);
+            intake->inbox_moved_ms = intake->parts->context.now_ms;
+            intake->parts->context.moves++;
+        }
     }
-    struct origin origin = {
-        .job = job,
-        .held = held->number,
-        .source = held->source,
-        .attempts = held->attempts,
-        .flags = held->flags,
-        .clock = payload.clock,
-        .floor = flow->watch ? stored : payload.floor,
-        .read_ms = held->time_ms,
-    };
-    str index = ledger_name_text(flow->ledger, held->index);
-    bool taken = true;
-    if (held->flags & HELD_DIRECT)
-        intake_direct(flow, &payload.record, &origin,
-                      &(struct mapped){
-                          .is_delete = held->flags & HELD_DELETE,
-                          .index = index,
-                          .id = payload.id,
-                          .routing = payload.routing,
-                          .pipeline = payload.pipeline,
-                          .version = held->version,
-                          .body = payload.body,
-                      });
-    else
-        taken = intake_record(flow, &payload.record, &origin, NULL,
-                              held->flags & HELD_MOVED ? index.ptr : NULL);
-    buf_free(&copy);
-    return taken;
+}
+
+void intake_direct(struct intake *intake, const struct record *record, const struct origin *origin,
+                   const struct mapped *mapped)
+{
+    struct parts *parts = intake->parts;
+    struct arrival arrival = {record, *origin, *mapped, .flags = HELD_DIRECT};
+    find_place(parts, &arrival);
+    struct change *change = make_change(parts, &arrival);
+    /* Nothing is asked about it, so it replaces only the version that was seen stored. */
+    if (mapped->is_delete) {
+        change->version = min_i64(origin->stored, INT64_MAX - 1) + parts->context.orders;
+        change->extra->stored = -1;
+        change->position.field_version = parts->context.by_field ? change->version : -1;
+        change->position.own_version = change->version;
+    }
+    slots_add(&parts->slots, change);
+}
+
+/* Under another `format` or `id`, the record may have other changes than the one that was held. */
+static int64_t ordinal_now(struct intake *intake, const struct ledger_held *held,
+                           const struct held_payload *payload)
+{
+    struct position position = held_position(held, false);
+    struct mapped mapped;
+    size_t count = intake->parts->context.flow->imports ? 1 : map_record(intake->map, &payload->record);
+    if (count <= 1 || held->flags & HELD_WHOLE || position.ordinal >= count)
+        return INTAKE_EVERY_CHANGE;
+    if (payload->change_count)
+        return payload->change_count == count ? (int64_t)position.ordinal : INTAKE_EVERY_CHANGE;
+    map_name(intake->map, position.ordinal, &mapped);
+    return str_equal(mapped.id, payload->id) && mapped.is_delete == position.is_delete
+               ? (int64_t)position.ordinal
+               : INTAKE_EVERY_CHANGE;
+}
+
+bool intake_held(struct intake *intake, struct ledger_held *held, struct origin origin)
+{
+    struct parts *parts = intake->parts;
+    struct context *context = &parts->context;
+    struct held_payload payload;
+    assert(!held->busy && held->flow == context->name);
+    if (held_load(context->ledger, held, &intake->payload, &payload, &context->fatal) < 0)
+        return false;
+    str index = ledger_name_text(context->ledger, held->index);
+    origin.lane = lanes_get(&parts->lanes, held->source);
+    origin.held = held->number;
+    origin.epoch = held->epoch;
+    origin.attempts = held->attempts;
+    origin.read_ms = held->time_ms;
+    origin.index = held->flags & HELD_MOVED ? index.ptr : NULL;
+    origin.overwrites = payload.overwrites;
+    origin.alone = payload.alone;
+    origin.own_version = context->source_kind == SOURCE_LOCAL ? payload.own_version : 0;
+    if (!(held->flags & HELD_DIRECT))
+        return intake_record(intake, &payload.record, &origin, ordinal_now(intake, held, &payload));
+    if (held->flags & HELD_DELETE)
+        origin.stored = held->version - context->orders;
+    intake_direct(intake, &payload.record, &origin,
+                  &(struct mapped){
+                      .ordinal = held->ordinal,
+                      .is_delete = held->flags & HELD_DELETE,
+                      .index = index,
+                      .id = payload.id,
+                      .routing = payload.routing,
+                      .pipeline = payload.pipeline,
+                      .version = held->version,
+                      .body = payload.body,
+                  });
+    return true;
 }

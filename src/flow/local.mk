@@ -1,25 +1,25 @@
 libescrow_a_SOURCES += \
-	src/flow/answer.c \
-	src/flow/batch.c \
-	src/flow/control.c src/flow/control.h \
-	src/flow/core.h \
-	src/flow/decide.c \
-	src/flow/engine.c src/flow/engine.h \
-	src/flow/errand.c src/flow/errand.h \
+	src/flow/answers.c \
+	src/flow/change.c src/flow/change.h \
+	src/flow/columns.c src/flow/columns.h \
+	src/flow/context.c src/flow/context.h \
+	src/flow/decide.c src/flow/decide.h \
 	src/flow/flow.c src/flow/flow.h \
-	src/flow/handover.c \
-	src/flow/heir.c src/flow/heir.h \
-	src/flow/held.c src/flow/held.h \
-	src/flow/intake.c \
-	src/flow/job.c src/flow/job.h \
-	src/flow/lane.c \
-	src/flow/lookahead.c src/flow/lookahead.h \
-	src/flow/merge.c \
-	src/flow/order.c \
-	src/flow/outcome.c \
-	src/flow/progress.c src/flow/progress.h \
-	src/flow/replay.c src/flow/replay.h \
-	src/flow/retry.c \
-	src/flow/topology.c src/flow/topology.h \
-	src/flow/watch.c src/flow/watch.h src/flow/watching.h \
-	src/flow/watch_match.c src/flow/watch_names.c src/flow/watch_offsets.c
+	src/flow/handover.c src/flow/handover.h \
+	src/flow/intake.c src/flow/intake.h \
+	src/flow/invariants.c \
+	src/flow/job.h \
+	src/flow/jobs.c src/flow/jobs.h \
+	src/flow/lanes.c src/flow/lanes.h \
+	src/flow/order.c src/flow/order.h \
+	src/flow/retries.c src/flow/retries.h \
+	src/flow/sender.c src/flow/sender.h \
+	src/flow/settle.c src/flow/settle.h \
+	src/flow/slots.c src/flow/slots.h \
+	src/flow/takeover.c \
+	src/flow/targets.c src/flow/targets.h \
+	src/flow/watch/internal.h \
+	src/flow/watch/match.c \
+	src/flow/watch/names.c \
+	src/flow/watch/offsets.c \
+	src/flow/watch/watch.c src/flow/watch/watch.h

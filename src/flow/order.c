@@ -1,340 +1,679 @@
-/* One slot for each ID with pending changes: one of them is in flight at most, the newest first. */
+#include "flow/order.h"
+
+#include <assert.h>
+
 #include "base/mem.h"
-#include "flow/core.h"
-
-/* About what an action line adds to a body. */
-enum {
-    ACTION_BYTES = 100
-};
+#include "elastic/classify.h"
+#include "flow/columns.h"
+#include "json/span.h"
 
 enum {
-    WIDEST_SKEW_MS = 3600 * 1000
+    MOST_CONFLICTS = 100,  /* in a row, before another writer is taken to be in the way */
+    REBALANCE_MS = 3000,   /* a lane that was closed this lately may be about to come back */
+    MANY_QUESTIONS = 4096, /* an ask of so many is one of a run */
 };
 
-/* A delete's own version is one above the write before it, so a write that ties came after. */
-static bool precedes(const struct flow *flow, struct stamp one, struct stamp other)
+void order_init(struct order *order, struct parts *parts)
 {
-    if (one.version != other.version || !flow->own_versions)
-        return one.version < other.version;
-    if (one.is_delete != other.is_delete)
-        return one.is_delete;
-    return one.source == other.source && one.offset < other.offset;
+    *order = (struct order){.parts = parts};
+    TAILQ_INIT(&order->by_time);
 }
 
-/* A repair's delete of a foreign document has that document's version, and no record. */
-static bool is_foreign_delete(struct stamp stamp)
+static void forget_first(struct order *order)
 {
-    return stamp.is_delete && stamp.offset < 0;
+    struct unanswered *first = TAILQ_FIRST(&order->by_time);
+    TAILQ_REMOVE(&order->by_time, first, link);
+    table_remove(&order->unanswered, first->key);
+    free(first);
 }
 
-/* Whether the change is of the ack's record, or of a later one in its lane. */
-static bool follows_ack(const struct change *change, const struct ledger_entry *ack)
+void order_free(struct order *order)
 {
-    return is_foreign_delete(stamp_of_ack(ack)) ||
-           (ack->source == change->origin.source && ack->offset <= change->record.offset);
+    while (!TAILQ_EMPTY(&order->by_time))
+        forget_first(order);
+    table_free(&order->unanswered);
+    ask_free_answers(&order->ask);
+    free(order->ask.questions);
+    buf_free(&order->to_ask);
+    buf_free(&order->asked);
 }
 
-bool order_supersedes(const struct flow *flow, struct stamp later, struct stamp earlier)
+void order_step(struct order *order)
 {
-    if (precedes(flow, later, earlier))
-        return false;
-    bool same_lane = later.source == earlier.source;
-    /* The source's own versions may restart after a delete, so a delete settles only what it
-     * follows. */
-    if (flow->own_versions)
-        return !later.is_delete || earlier.is_delete ||
-               (same_lane && later.offset >= earlier.offset);
-    return !is_foreign_delete(later) || is_foreign_delete(earlier);
+    while (!TAILQ_EMPTY(&order->by_time) &&
+           TAILQ_FIRST(&order->by_time)->until_ms < order->parts->context.now_ms)
+        forget_first(order);
 }
 
-static size_t destination(const struct flow *flow, const struct change *change)
+/* A repair's delete of what no record explains, or of a copy in the wrong place. */
+static bool is_direct_delete(const struct change *change)
 {
-    if (change->pipeline.ptr)
-        return flow->elastic->ingest_urls.count || flow->options.topology ? HTTP_TO_INGEST
-                                                                          : HTTP_TO_POOL;
-    struct placement *placement = change->target->placement;
-    return placement ? topology_route(placement, change->routing.ptr ? change->routing : change->id)
-                     : HTTP_TO_POOL;
+    return change->position.is_delete && change_has(change, HELD_DIRECT);
 }
 
-static void set_bytes(struct flow *flow, struct queue *queue, size_t bytes)
+/* With a version field a write may tie: with itself, and with the delete before it. */
+bool order_is_strict(const struct context *context, const struct change *change)
 {
-    size_t full = (size_t)flow->elastic->bulk_bytes;
-    flow->full_queues += (size_t)(bytes >= full) - (size_t)(queue->bytes >= full);
-    queue->bytes = bytes;
+    return context->orders && !CHANGE_EXTRA(change, index) &&
+           (!context->by_field || change->position.is_delete);
 }
 
-/* The slot is not empty. */
-static void enqueue(struct flow *flow, struct slot *slot, int64_t due_ms)
+/* ---- Whose turn it is ---- */
+
+/* Of the lanes' last changes the lowest goes first, so that the next is not refused. */
+static struct change *choose_lane(const struct slot *slot)
 {
-    size_t to = destination(flow, slot->newest);
-    for (; flow->queue_count <= to; flow->queue_count++) {
-        flow->queues = mem_resize(flow->queues, flow->queue_count + 1, sizeof *flow->queues);
-        flow->queues[flow->queue_count] = (struct queue){0};
+    struct change *last = slot_newest(slot);
+    for (struct change *each = last; each; each = change_older(each)) {
+        if (position_same_log(&each->position, &last->position) ||
+            !position_is_newer(&last->position, &each->position, 0))
+            continue;
+        const struct change *later = change_newer(each);
+        while (later && !position_same_log(&later->position, &each->position))
+            later = change_newer(later);
+        if (!later)
+            last = each;
     }
-    struct queue *queue = &flow->queues[to];
-    slot->next = NULL;
-    slot->queued_bytes = ACTION_BYTES + slot->newest->body.len;
-    set_bytes(flow, queue, queue->bytes + slot->queued_bytes);
-    if (!queue->first || due_ms < queue->due_ms)
-        queue->due_ms = due_ms;
-    *(queue->first ? &queue->last->next : &queue->first) = slot;
-    queue->last = slot;
+    return last;
 }
 
-static struct slot *dequeue(struct flow *flow, struct queue *queue)
+struct change *order_choose(const struct slot *slot)
 {
-    struct slot *slot = queue->first;
-    queue->first = slot->next;
-    set_bytes(flow, queue, queue->bytes - slot->queued_bytes);
-    const struct slot *soon = queue->first ? queue->first->next : NULL;
-    if (soon) {
-        __builtin_prefetch(soon->next);
-        __builtin_prefetch(soon->newest);
-    }
-    return slot;
-}
-
-/*
- * Whether a record, known here since `known_ms`, comes after the change in its lane. Offsets from
- * before a rebuild, which the lane's base dates, say nothing.
- */
-static bool is_past(const struct change *change, struct stamp known, int64_t known_ms)
-{
-    const struct lane *lane = change->origin.lane;
-    if (lane &&
-        (change->record.offset >= lane->settled_below || known_ms < lane->progress.base >> 20))
-        return false;
-    return known.source == change->origin.source && known.offset > change->record.offset;
-}
-
-/* A tombstone has no version field. It goes one above the last write before it, if that is known.
- */
-static void version_delete(struct flow *flow, const struct slot *slot, struct change *change)
-{
-    struct ledger_entry ack;
-    struct stamp last = {.version = -1};
-    const struct ledger_held *self = ledger_held_get(flow->ledger, change->origin.held);
-    if (self && self->flags & HELD_DELETE) {
-        change->version = self->version;
-        return;
-    }
-    if (flow_find_ack(flow, change->key, &ack))
-        last = stamp_of_ack(&ack);
-    if (last.version >= 0 && is_past(change, last, ack.time_ms)) {
-        change->version = change->version < 0 ? 0 : change->version;
-        return;
-    }
-    const struct ledger_held unversioned = {.version = INT64_MAX};
-    for (const struct ledger_held *held = &unversioned;
-         (held = ledger_held_previous_of(flow->ledger, change->key, held)) &&
-         held->version >= last.version;)
-        if (precedes(flow, last, stamp_of_held(held)) &&
-            !is_past(change, stamp_of_held(held), held->time_ms))
-            last = stamp_of_held(held);
-    const struct change *older = slot ? slot->newest : NULL;
-    while (older && is_past(change, stamp_of(older), older->origin.read_ms))
-        older = older->older;
-    if (older && precedes(flow, last, stamp_of(older)))
-        last = stamp_of(older);
-    if (last.version >= change->version && last.version >= 0)
-        change->version = last.version + !last.is_delete;
-}
-
-void order_link(const struct flow *flow, struct slot *slot, struct change *change)
-{
-    struct change *older = slot->newest;
-    while (older && precedes(flow, stamp_of(change), stamp_of(older)))
-        older = older->older;
-    change->slot = slot;
-    change->older = older;
-    change->newer = older ? older->newer : slot->oldest;
-    *(older ? &older->newer : &slot->oldest) = change;
-    *(change->newer ? &change->newer->older : &slot->newest) = change;
-}
-
-void order_add(struct flow *flow, struct change *change)
-{
-    struct slot *slot = table_get(&flow->slots, change->key);
-    bool is_new = !slot;
-    if (flow->own_versions && change_is(change, HELD_DELETE) && !change_is(change, HELD_DIRECT))
-        version_delete(flow, slot, change);
-    if (is_new) {
-        slot = flow->spare_slots ? flow->spare_slots : mem_zalloc(1, sizeof *slot);
-        flow->spare_slots = slot->next;
-        slot->key = change->key;
-        table_put(&flow->slots, change->key, slot);
-    }
-    order_link(flow, slot, change);
-    if (change->unchanged.ptr)
-        merge_from_older(flow, change);
-    if (is_new)
-        enqueue(flow, slot, flow->now_ms + flow->elastic->bulk_wait_ms);
-}
-
-void order_remove(struct change *change)
-{
-    struct slot *slot = change->slot;
-    *(change->older ? &change->older->newer : &slot->oldest) = change->newer;
-    *(change->newer ? &change->newer->older : &slot->newest) = change->older;
-}
-
-void order_release(struct flow *flow, struct slot *slot, int64_t delay_ms)
-{
-    if (!slot->newest) {
-        table_remove(&flow->slots, slot->key);
-        slot->next = flow->spare_slots;
-        flow->spare_slots = slot;
-    } else if (delay_ms > 0) {
-        heap_push(&flow->timers, flow->now_ms + delay_ms, (union heap_value){.ptr = slot});
-    } else {
-        enqueue(flow, slot, flow->now_ms);
-    }
-}
-
-void order_wake(struct flow *flow)
-{
-    while (heap_due_ms(&flow->timers) <= flow->now_ms)
-        order_release(flow, heap_pop(&flow->timers).ptr, 0);
-}
-
-/* With the source's own versions, a delete may tie with the next write, or have no version. */
-static bool fears_late_deletes(const struct flow *flow)
-{
-    return flow->own_versions && flow->now_ms < flow->totals.unsafe_until_ms;
-}
-
-/* How long a write must wait until no copy of a delete before it can land on top of it. */
-static int64_t late_delete_wait_ms(struct flow *flow, const struct change *change)
-{
-    struct ledger_entry ack;
-    int64_t until_ms = 0;
-    if (!fears_late_deletes(flow) || change_is(change, HELD_DELETE))
-        return 0;
-    if (ledger_is_deleted(flow->ledger, change->key) && flow_find_ack(flow, change->key, &ack))
-        until_ms = ack.time_ms + conf_deadline_ms(flow->elastic);
-    for (struct ledger_held *held = NULL;
-         until_ms != CLOCK_NEVER && (held = ledger_held_next_of(flow->ledger, change->key, held)) &&
-         held->version <= change->version;)
-        if (held->flags & HELD_DELETE)
-            until_ms = CLOCK_NEVER;
-    if (change->slot->oldest->version < 0)
-        until_ms = CLOCK_NEVER;
-    return clock_earlier(until_ms, flow->totals.unsafe_until_ms) - flow->now_ms;
-}
-
-/* The newest whole document. Changes that lack columns need the one before them, so go in order. */
-static struct change *choose(const struct flow *flow, const struct slot *slot)
-{
-    struct change *change = slot->newest;
-    /* A delete that may be on its way is seen through, so that its ack dates the last copy. */
-    for (struct change *older = fears_late_deletes(flow) ? change : NULL; older;
-         older = older->older)
-        if (change_is(older, HELD_DELETE) && older->version >= 0)
-            return older;
-    while (change && change->unchanged.ptr && change->older)
-        change = change->older;
+    struct change *change =
+        slot->is_mixed && slot_newest(slot) ? choose_lane(slot) : slot_newest(slot);
+    /* One that lacks columns needs the one before it, so those go in order. */
+    for (struct change *older = change; older && change->unchanged.ptr; older = change_older(older))
+        if (position_same_log(&older->position, &change->position) || older->position.offset < 0)
+            change = older;
     return change;
 }
 
-/* As when a repair wrote over a foreign version, or a producer's clock was wrong. */
-static bool is_far_ahead(const struct ledger_entry *ack)
+/* ---- Rule 1 ---- */
+
+static bool is_replayed(const struct change *change)
 {
-    return (ack->version >> 20) - ack->time_ms > WIDEST_SKEW_MS;
+    return !change->is_read;
 }
 
-enum order_verdict order_against_ack(const struct flow *flow, struct change *change,
-                                     const struct ledger_entry *ack)
+static bool needs_owner(const struct context *context, const struct change *change)
 {
-    int64_t sent = change_sent_version(change);
-    bool follows = follows_ack(change, ack);
-    /*
-     * The ack is of an earlier record, or of this one, and yet its version is higher: a repair
-     * raised it, or the clock was counted from another offset. The position is the better witness.
-     */
-    if (!flow->own_versions && follows && ack->version > sent) {
-        change->origin.floor = ack->version + (ack->offset < change->record.offset);
-        return ORDER_RAISED;
+    return is_replayed(change) && context->orders && context->source_kind == SOURCE_SHARED &&
+           !change_has(change, HELD_MOVED) && !CHANGE_EXTRA(change, unchecked) &&
+           change->position.offset >= 0;
+}
+
+static bool can_ask(const struct context *context, const struct change *change)
+{
+    return context->can_ask && !is_direct_delete(change) && !CHANGE_EXTRA(change, unchecked) &&
+           !CHANGE_EXTRA(change, index);
+}
+
+static bool is_delete_elsewhere(const struct position *each, const struct change *change)
+{
+    return each->is_delete && !position_same_log(each, &change->position);
+}
+
+/* One that this host has read, and that may have landed without an ack. */
+static bool has_unacked_delete_elsewhere(const struct parts *parts, const struct change *change)
+{
+    const struct context *context = &parts->context;
+    for (const struct change *each = slot_newest(change->slot); each && change->slot->is_mixed;
+         each = change_older(each))
+        if (is_delete_elsewhere(&each->position, change))
+            return true;
+    for (struct ledger_held *held = NULL;
+         parts->recorder.totals.held &&
+         (held = ledger_held_next_of(context->ledger, change->key, held));) {
+        struct position position = held_position(held, context->by_field);
+        if (is_delete_elsewhere(&position, change))
+            return true;
     }
-    if (!flow->own_versions && follows && ack->offset < change->record.offset)
-        return ORDER_UNEXPLAINED;
-    /* Such a version says nothing of when the ack's record was made, so it settles no other lane's.
-     */
-    if (!flow->own_versions && ack->source != change->origin.source && is_far_ahead(ack))
-        return ORDER_UNEXPLAINED;
-    return order_supersedes(flow, stamp_of_ack(ack), stamp_of(change)) ? ORDER_SUPERSEDED
-                                                                       : ORDER_UNEXPLAINED;
+    return false;
 }
 
-static void fail_unsent(struct flow *flow, struct change *change, enum failure_class class,
-                        const char *type, const char *reason)
+/* Whether a delete from another lane may have overtaken it so long ago that it is forgotten. */
+static bool may_be_overtaken(struct parts *parts, const struct change *change)
 {
-    struct failure failure = {0};
-    failure_set(&failure, class, type, "%s", reason);
-    change->origin.attempts++;
-    decide_failure(flow, change, &failure, false);
-    failure_clear(&failure);
+    const struct context *context = &parts->context;
+    int64_t time_ms = record_time(&change->record);
+    if (context->now_ms - max_i64(time_ms, change->asked_ms) <= FRESH_MS ||
+        change->position.is_delete)
+        return false;
+    if (change_has(change, HELD_MOVED))
+        return true;
+    return time_ms && context->source_kind == SOURCE_SHARED && parts->lanes.in_all != 1 &&
+           (!lanes_have_seen(&parts->lanes, time_ms) ||
+            has_unacked_delete_elsewhere(parts, change));
 }
 
-/* The cluster soon forgets a delete, so the ledger answers in its place. True if that ends the try.
- */
-static bool meets_delete(struct flow *flow, struct change *change)
+static bool is_after_crash(const struct context *context, const struct lane *lane)
 {
-    struct ledger_entry ack;
-    struct slot *slot = change->slot;
-    if (!ledger_is_deleted(flow->ledger, change->key) || change->version < 0 ||
-        !flow_find_ack(flow, change->key, &ack) || ack.version <= change->version)
-        return false;
-    if (!flow->own_versions && follows_ack(change, &ack)) {
-        order_against_ack(flow, change, &ack);
-        return false;
-    }
-    if (order_against_ack(flow, change, &ack) == ORDER_SUPERSEDED) {
-        outcome_supersede(flow, change);
-        order_release(flow, slot, 0);
+    return context->now_ms < lane->progress.unsafe_until_ms;
+}
+
+static bool needs_ask(struct parts *parts, const struct change *change)
+{
+    const struct context *context = &parts->context;
+    const struct lane *lane = change->lane;
+    if (change->must_ask)
+        return true;
+    bool was_asked = change->asked_ms && change->asked_ms >= lane->opened_ms;
+    if (!context->orders)
+        return !was_asked && CHANGE_EXTRA(change, counts);
+    if (!was_asked && (is_replayed(change) || change->record.offset < lane_ask_below(lane) ||
+                       (context->source_kind == SOURCE_SHARED && is_after_crash(context, lane))))
+        return true;
+    return may_be_overtaken(parts, change);
+}
+
+static enum order_step ask(struct order *order, struct change *change)
+{
+    change_set_state(change, CHANGE_ASKED);
+    buf_add(&order->to_ask, (str){(const char *)&change->slot, sizeof(struct slot *)});
+    return ORDER_TAKEN;
+}
+
+/* ---- Rule 3 ---- */
+
+void order_note_unanswered(struct order *order, struct change *change)
+{
+    const struct context *context = &order->parts->context;
+    if (!context->orders)
+        return;
+    struct unanswered *unanswered = table_get(&order->unanswered, change->key);
+    if (unanswered) {
+        TAILQ_REMOVE(&order->by_time, unanswered, link);
     } else {
-        fail_unsent(flow, change, FAILURE_CONFLICT, "version_below_delete",
-                    "the document was deleted at a higher version than this later write has; "
-                    "versions must go on rising after a delete");
+        unanswered = mem_alloc(sizeof *unanswered);
+        *unanswered = (struct unanswered){.key = change->key, .version = -1};
+        table_put(&order->unanswered, change->key, unanswered);
     }
+    if (change->version >= unanswered->version) {
+        unanswered->version = change->version;
+        unanswered->position = change->position;
+    }
+    unanswered->until_ms = change->lane->unanswered_until_ms =
+        context->now_ms + context->deadline_ms;
+    TAILQ_INSERT_TAIL(&order->by_time, unanswered, link);
+    change->unanswered = true;
+}
+
+/* Until when another change's request could land on top of this one. */
+static int64_t unsafe_until_ms(const struct order *order, const struct change *change)
+{
+    const struct context *context = &order->parts->context;
+    const struct lane *lane = change->lane;
+    const struct unanswered *unanswered =
+        order->unanswered.count ? table_get(&order->unanswered, change->key) : NULL;
+    int64_t until_ms = 0;
+    if (unanswered && change->version <= unanswered->version &&
+        !(position_same_change(&unanswered->position, &change->position) &&
+          unanswered->position.is_delete == change->position.is_delete))
+        until_ms = unanswered->until_ms + 1;
+    if (!is_after_crash(context, lane))
+        return until_ms;
+    /* The ledger may lack the last write, above which a delete goes. */
+    if (change->may_be_passed || (context->by_field && change->position.is_delete))
+        return max_i64(until_ms, lane->progress.unsafe_until_ms + 1);
+    if (change->version <= lane->old_ceiling)
+        return max_i64(until_ms,
+                       min_i64(lane->old_ceiling_until_ms, lane->progress.unsafe_until_ms) + 1);
+    return until_ms;
+}
+
+static enum order_step wait_until(struct order *order, struct change *change, int64_t until_ms)
+{
+    struct context *context = &order->parts->context;
+    context->waits_until_ms = max_i64(context->waits_until_ms, until_ms);
+    slot_release(change->slot, until_ms - context->now_ms);
+    return ORDER_TAKEN;
+}
+
+/* ---- Versions ---- */
+
+/* With a version field, a delete goes one above the last write before it. */
+static void find_delete_version(const struct order *order, struct change *change)
+{
+    struct context *context = &order->parts->context;
+    const struct unanswered *unanswered = table_get(&order->unanswered, change->key);
+    struct ledger_entry ack;
+    struct position before;
+    int64_t version = max_i64(change->position.field_version, 0);
+    if (context_find_ack(context, change->key, &ack) &&
+        (before = entry_position(&ack, true), position_same_log(&before, &change->position)))
+        version = max_i64(version, ack.version + !before.is_delete);
+    for (const struct change *older = change_older(change); older; older = change_older(older))
+        if (position_same_log(&older->position, &change->position))
+            version = max_i64(version, older->position.field_version + !older->position.is_delete);
+    for (struct ledger_held *held = NULL;
+         (held =
+              ledger_held_next_at(context->ledger, change->key, held, 0, change->position.offset));)
+        if (before = held_position(held, true), position_same_log(&before, &change->position))
+            version = max_i64(version, before.field_version + !before.is_delete);
+    if (unanswered && position_same_log(&unanswered->position, &change->position))
+        version = max_i64(version, unanswered->version + !unanswered->position.is_delete);
+    change->version = version;
+}
+
+static enum order_step end_turn(struct slot *slot, int64_t delay_ms)
+{
+    slot_release(slot, delay_ms);
+    return ORDER_TAKEN;
+}
+
+static enum order_step supersede(struct parts *parts, struct change *change)
+{
+    struct slot *slot = change->slot;
+    settle_supersede(parts, change);
+    return end_turn(slot, 0);
+}
+
+static enum order_step fail(struct parts *parts, struct change *change, enum failure_class class,
+                            const char *type, const char *reason)
+{
+    struct slot *slot = change->slot;
+    return end_turn(slot, decide_unsent(parts, change, class, type, reason));
+}
+
+/* Nothing is newer than the change, so it goes above the version that stands in its way, if it may.
+ */
+static bool raise_version(const struct context *context, struct change *change)
+{
+    struct change_extra *extra = change->extra;
+    int64_t stored = extra->stored;
+    extra->stored = -1;
+    bool is_strict = order_is_strict(context, change);
+    if ((!is_strict && !extra->overwrites) || (is_strict && stored == INT64_MAX))
+        return stored <= change->version && !is_strict;
+    change->version = max_i64(change->version, stored + is_strict);
     return true;
 }
 
-struct change *order_next(struct flow *flow, size_t to)
+/* The cluster soon forgets a delete, so the ledger answers in its place. False if that ends the
+ * turn. */
+static bool passes_acked_delete(struct parts *parts, struct change *change)
 {
-    while (flow->queues[to].first) {
-        struct slot *slot = dequeue(flow, &flow->queues[to]);
-        struct change *change = choose(flow, slot);
-        int64_t wait_ms = change ? late_delete_wait_ms(flow, change) : 0;
-        if (!change || wait_ms > 0) {
-            order_release(flow, slot, wait_ms);
-            continue;
-        }
-        if (flow->now_ms >= change->target->check_due_ms)
-            batch_check_target(flow, change->target);
-        if (change->target->refusal) {
-            fail_unsent(flow, change, FAILURE_BLOCKED, "unsafe_target", change->target->refusal);
-        } else if (!flow->keyed || !meets_delete(flow, change)) {
-            return change;
-        }
+    struct context *context = &parts->context;
+    struct ledger_entry ack;
+    if (!ledger_is_deleted(context->ledger, change->key) ||
+        !context_find_ack(context, change->key, &ack) || CHANGE_EXTRA(change, index))
+        return true;
+    struct position deleted = entry_position(&ack, context->by_field);
+    if (settle_is_overtaken(parts, change, &ack)) {
+        supersede(parts, change);
+        return false;
     }
-    return NULL;
+    if (context->by_field && !change->position.is_delete && ack.version > change->version &&
+        deleted.offset >= 0 && !CHANGE_EXTRA(change, overwrites)) {
+        fail(parts, change, FAILURE_CONFLICT, "version_below_delete",
+             "the document was deleted at a higher version than this later write has; "
+             "versions must go on rising after a delete");
+        return false;
+    }
+    change->must_ask |= !position_same_log(&deleted, &change->position) && deleted.offset >= 0 &&
+                        ack.version >= change->position.own_version &&
+                        ack.time_ms >= change->asked_ms;
+    return true;
 }
 
-void order_free_all(struct flow *flow)
+/* An ack from before the lane was opened may be of an index that has been emptied since. */
+static bool is_needless(struct parts *parts, const struct change *change)
 {
-    size_t at = 0;
-    for (struct slot *slot; (slot = table_next(&flow->slots, &at));) {
-        while (slot->newest)
-            change_discard(flow, slot->newest);
-        free(slot);
+    struct context *context = &parts->context;
+    struct ledger_entry ack;
+    return context->orders && context_find_ack(context, change->key, &ack) &&
+           (!can_ask(context, change) ||
+            (!CHANGE_EXTRA(change, counts) && ack.time_ms > change->lane->opened_ms)) &&
+           settle_is_overtaken(parts, change, &ack);
+}
+
+/* How long a replay must wait until it is known whether this host has its lane; or 0. */
+static int64_t owner_wait_ms(struct order *order, const struct change *change)
+{
+    const struct lanes *lanes = &order->parts->lanes;
+    const struct lane *lane = change->lane;
+    order->wants_lanes = true;
+    if (lane->state == LANE_READING)
+        return 0;
+    return lane_is_open(lane) || !lanes->is_assigned ||
+                   (lane->closed_ms && lanes->context->now_ms < lane->closed_ms + REBALANCE_MS)
+               ? MOMENT_MS
+               : 0;
+}
+
+/* Rule 1, for a change that may be old. False if that ends the turn. */
+static bool passes_ask(struct order *order, struct change *change)
+{
+    struct parts *parts = order->parts;
+    const struct context *context = &parts->context;
+    struct slot *slot = change->slot;
+    bool lacks_owner = needs_owner(context, change) && !lane_is_open(change->lane);
+    bool is_doubtful = lacks_owner || needs_ask(parts, change);
+    if (!is_doubtful)
+        return true;
+    if (is_needless(parts, change)) {
+        supersede(parts, change);
+    } else if (can_ask(context, change)) {
+        ask(order, change);
+    } else if (lacks_owner) {
+        settle_unsent(parts, change, OUTCOME_ELSEWHERE);
+        end_turn(slot, 0);
+    } else {
+        change->must_ask = false;
+        return true;
     }
-    while (flow->spare_slots) {
-        struct slot *slot = flow->spare_slots;
-        flow->spare_slots = slot->next;
-        free(slot);
+    return false;
+}
+
+/* A version that the change's record does not show is put in the ledger before it is sent. */
+static bool needs_ceiling(const struct context *context, const struct change *change)
+{
+    return context->by_field ? change->position.is_delete || CHANGE_EXTRA(change, overwrites)
+                             : is_replayed(change) || CHANGE_EXTRA(change, is_folded) ||
+                                   change->version != change->position.own_version;
+}
+
+static enum order_step prepare_ordered(struct order *order, struct change *change)
+{
+    struct parts *parts = order->parts;
+    struct context *context = &parts->context;
+    struct lane *lane = change->lane;
+    int64_t wait_ms = needs_owner(context, change) ? owner_wait_ms(order, change) : 0;
+    if (wait_ms)
+        return end_turn(change->slot, wait_ms);
+    if (context->now_ms < lane->progress.wait_until_ms && !change_has(change, HELD_MOVED) &&
+        (lane_is_open(lane) || !needs_owner(context, change)))
+        return wait_until(order, change, lane->progress.wait_until_ms);
+    if (change->version < 0)
+        find_delete_version(order, change);
+    if (!passes_acked_delete(parts, change))
+        return ORDER_TAKEN;
+    /* The stored version is learned before the ask, so that a later write is refused or seen. */
+    if (CHANGE_EXTRA(change, needs_stored))
+        return ORDER_FETCH;
+    if (!passes_ask(order, change))
+        return ORDER_TAKEN;
+    if (change->extra && change->extra->stored >= 0 && !raise_version(context, change))
+        return fail(
+            parts, change, FAILURE_CONFLICT, "version_conflict_engine_exception",
+            "the document has a higher version, and the source has no change that explains it");
+    int64_t until_ms = unsafe_until_ms(order, change);
+    if (until_ms > context->now_ms)
+        return wait_until(order, change, until_ms);
+    if (change->unchanged.ptr)
+        return ORDER_FETCH;
+    if (needs_ceiling(context, change) && !change_has(change, HELD_MOVED)) {
+        lane_send_ahead(lane, change->position.offset);
+        if (!lane_is_under_ceiling(lane, change->version))
+            return end_turn(change->slot, MOMENT_MS / 5);
     }
-    table_free(&flow->slots);
-    heap_free(&flow->timers);
-    free(flow->queues);
+    return ORDER_SEND;
+}
+
+enum order_step order_prepare(struct order *order, struct change *change)
+{
+    struct parts *parts = order->parts;
+    const struct context *context = &parts->context;
+    struct slot *slot = change->slot;
+    assert(change->state == CHANGE_WAITING && slot->state == SLOT_TAKEN);
+    if (CHANGE_EXTRA(change, undecided))
+        return end_turn(slot, decide_resume(parts, change));
+    targets_recheck(&parts->targets, change->target);
+    if (change->target->refusal)
+        return fail(parts, change, FAILURE_BLOCKED, "unsafe_target", change->target->refusal);
+    /* The cluster would keep a whole request waiting for it, with the other indices' changes. */
+    const struct failure *outage = retries_why_shut(&parts->retries, change->target->name);
+    if (outage && bulk_lacks_shard(outage) && change->is_read && !CHANGE_EXTRA(change, index))
+        return end_turn(slot, decide_failure(parts, change, outage, FAILED_ITEM));
+    if (context->orders)
+        return prepare_ordered(order, change);
+    if (context->keyed && !passes_ask(order, change))
+        return ORDER_TAKEN;
+    return change->unchanged.ptr ? ORDER_FETCH : ORDER_SEND;
+}
+
+/* ---- Rule 2 ---- */
+
+/* In an index that flows share, what the source does not explain may be another flow's newer write.
+ */
+static bool may_raise(const struct context *context, const struct change *change, int64_t stored,
+                      bool is_acked)
+{
+    return stored >= 0 && !is_direct_delete(change) && !CHANGE_EXTRA(change, index) &&
+           CHANGE_EXTRA(change, conflicts) < MOST_CONFLICTS &&
+           (!context->flow->shared_index || is_acked || stored == change->version ||
+            CHANGE_EXTRA(change, overwrites));
+}
+
+void order_take_conflict(struct order *order, struct change *change, const struct failure *failure)
+{
+    struct parts *parts = order->parts;
+    struct context *context = &parts->context;
+    struct slot *slot = change->slot;
+    struct ledger_entry ack;
+    int64_t stored = bulk_stored_version(failure);
+    bool has_ack = context->orders && context_find_ack(context, change->key, &ack);
+    bool is_acked = has_ack && ack.version == stored;
+    if (has_ack && (is_acked || context->by_field) && settle_is_overtaken(parts, change, &ack)) {
+        supersede(parts, change);
+        return;
+    }
+    if (!context->orders || !may_raise(context, change, stored, is_acked)) {
+        end_turn(slot, decide_failure(parts, change, failure, FAILED_ITEM));
+        return;
+    }
+    struct change_extra *extra = change_extra(change);
+    struct position acked = is_acked ? entry_position(&ack, false) : (struct position){0};
+    extra->conflicts++;
+    extra->stored = stored;
+    extra->needs_stored = context->by_field && change->position.is_delete;
+    change->must_ask = !is_acked || !(ack.flags & LEDGER_ORDERED) || ack.flow != context->name ||
+                       !position_same_log(&acked, &change->position);
+    end_turn(slot, 0);
+}
+
+/* A document that is absent needs no delete, and the version that refused this one is a delete's.
+ */
+static void take_stored_version(struct parts *parts, struct change *change, str doc)
+{
+    struct change_extra *extra = change->extra;
+    struct slot *slot = change->slot;
+    extra->needs_stored = false;
+    if (!span_int(span_member(doc, STR("_version")), &extra->stored)) {
+        change->version = max_i64(change->version, extra->stored);
+        settle_ack(parts, change, &(struct bulk_item){.status = 404, .seq_no = -1}, 0);
+    }
+    end_turn(slot, 0);
+}
+
+void order_take_stored(struct order *order, struct change *change, str doc)
+{
+    struct parts *parts = order->parts;
+    struct slot *slot = change->slot;
+    struct ledger_entry ack;
+    struct failure failure = {0};
+    str error = span_member(doc, STR("error"));
+    if (error.ptr &&
+        !str_equal(span_member(error, STR("type")), STR("\"index_not_found_exception\""))) {
+        classify_item(&failure, 503, error);
+    } else if (CHANGE_EXTRA(change, needs_stored)) {
+        take_stored_version(parts, change, doc);
+        return;
+    } else if (context_find_ack(&parts->context, change->key, &ack) &&
+               settle_is_overtaken(parts, change, &ack) && !CHANGE_EXTRA(change, counts)) {
+        supersede(parts, change);
+        return;
+    } else if (change->unchanged.ptr && order_choose(slot) == change) {
+        /* Otherwise an older change has arrived meanwhile, and goes first. */
+        columns_take_from_stored(parts, change, doc, &failure);
+    }
+    change->attempts += failure.type != NULL;
+    end_turn(slot, failure.type ? decide_failure(parts, change, &failure, FAILED_ITEM) : 0);
+    failure_clear(&failure);
+}
+
+/* ---- Asks ---- */
+
+static struct change *asked_change(const struct slot *slot)
+{
+    struct change *change = slot_newest(slot);
+    while (change && change->state != CHANGE_ASKED)
+        change = change_older(change);
+    return change;
+}
+
+static struct question question_of(const struct context *context, const struct change *change)
+{
+    const struct lane *lane = change->lane;
+    const struct change_extra *extra = change->extra;
+    /* With a version field, what explains a 409 may lie anywhere before it too. */
+    bool reads_all =
+        context->by_field && extra && extra->stored >= 0 && !change->position.is_delete;
+    struct question question = {
+        .key = change_has(change, HELD_MOVED) ? extra->ask_key
+                                              : ask_key(change->target->text, change->id),
+        .lane = lane->name,
+        .position = extra && extra->is_folded ? extra->unfolded : change->position,
+        .other_epoch = change->position.epoch != lane->progress.epoch || lane->is_cut ||
+                       lane->refused > lane->progress.high,
+        .time_ms = reads_all ? 0 : record_time(&change->record),
+        .record_hash = record_hash(&change->record),
+        .owner = lane->progress.owner,
+        .log = lane->progress.log,
+    };
+    question.position.own_version = record_own_version(&change->record);
+    return question;
+}
+
+struct ask *order_next_ask(struct order *order)
+{
+    const struct context *context = &order->parts->context;
+    struct slot **slots = (struct slot **)(void *)order->to_ask.ptr;
+    size_t count = order->to_ask.len / sizeof(struct slot *);
+    struct ask *ask = &order->ask;
+    if (order->is_asking || !count)
+        return NULL;
+    *ask = (struct ask){.questions = mem_resize(ask->questions, count, sizeof *ask->questions),
+                        .now_ms = context->now_ms,
+                        .logs = order->parts->lanes.logs};
+    for (size_t i = 0; i < count; i++) {
+        const struct change *change = asked_change(slots[i]);
+        if (!change) {
+            slot_release(slots[i], 0);
+            continue;
+        }
+        ask->more |=
+            change->is_read && lane_ask_below(change->lane) - change->lane->taken > MANY_QUESTIONS;
+        ask->questions[ask->count++] = question_of(context, change);
+        buf_add(&order->asked, (str){(const char *)&slots[i], sizeof(struct slot *)});
+    }
+    order->to_ask.len = 0;
+    order->is_asking = ask->count;
+    return order->is_asking ? ask : NULL;
+}
+
+static void take_folded(struct parts *parts, struct change *change, const struct folded *folded)
+{
+    struct change_extra *extra = change_extra(change);
+    struct position *position = &change->position;
+    if (!extra->is_folded)
+        extra->unfolded = *position;
+    extra->is_folded = true;
+    position->offset = folded->offset;
+    position->ordinal = folded->ordinal;
+    position->field_version = folded->field_version;
+    position->own_version =
+        parts->context.source_kind == SOURCE_LOCAL
+            ? extra->unfolded.own_version + folded->offset - extra->unfolded.offset
+            : folded->own_version;
+    change->version = max_i64(change->version, parts->context.by_field ? position->field_version
+                                                                       : position->own_version);
+    change_set_body(&parts->context, change, buf_str(&folded->body), buf_str(&folded->unchanged));
+}
+
+/* Whether the ledger has seen all that the source has no more, and would know of a newer change. */
+static bool ledger_vouches(const struct context *context, const struct change *change,
+                           const struct question *question)
+{
+    const struct progress *progress = &change->lane->progress;
+    if (context->source_kind == SOURCE_LOCAL)
+        return true;
+    return question->answer == ANSWER_TRIMMED && change->position.offset >= progress->seen_from &&
+           max_i64(progress->read, change->lane->taken) >= question->low;
+}
+
+static void keep_back(struct parts *parts, struct change *change, const struct question *question)
+{
+    struct failure failure = {0};
+    if (change->held && is_replayed(change)) {
+        settle_unsent(parts, change, OUTCOME_UNKNOWN);
+        return;
+    }
+    if (question->answer == ANSWER_UNFOLDABLE)
+        failure_set(&failure, FAILURE_CONFLICT, "unchanged_column",
+                    "a later change of the ID lacks unchanged columns, and cannot be joined with "
+                    "this one: it fails its filters, or is in another partition");
+    else
+        failure_set(&failure, FAILURE_CONFLICT, "record_gone",
+                    "the source no longer has this record, so nothing shows that it is its ID's "
+                    "newest change");
+    settle_hold(parts, change, &failure, "sending it could undo a newer change", 0);
+    failure_clear(&failure);
+}
+
+static void take_answer(struct order *order, struct change *change, const struct question *question)
+{
+    struct parts *parts = order->parts;
+    struct context *context = &parts->context;
+    struct ledger_entry ack;
+    bool is_there = question->answer == ANSWER_NEWEST || question->answer == ANSWER_FOLDED;
+    if (question->answer == ANSWER_SUPERSEDED ||
+        (!is_there && context->orders && context_find_ack(context, change->key, &ack) &&
+         settle_is_overtaken(parts, change, &ack))) {
+        settle_supersede(parts, change);
+        return;
+    }
+    if (needs_owner(context, change) && !lane_is_open(change->lane)) {
+        bool is_taken_over = question->taken_over && !change_has(change, HELD_DIRECT) &&
+                             (change->held || CHANGE_EXTRA(change, whole));
+        settle_unsent(parts, change, is_taken_over ? OUTCOME_HANDED_OVER : OUTCOME_ELSEWHERE);
+        return;
+    }
+    if (!is_there &&
+        (question->answer == ANSWER_UNFOLDABLE || !ledger_vouches(context, change, question))) {
+        keep_back(parts, change, question);
+        return;
+    }
+    if (question->folded)
+        take_folded(parts, change, question->folded);
+    if (question->other_epoch && is_there && context->source_kind == SOURCE_SHARED &&
+        is_replayed(change) && !change->lane->is_cut) {
+        change->position.epoch = change->lane->progress.epoch;
+        change->position.offset = change->record.offset = question->offset;
+        change->slot->is_mixed = true;
+    }
+    change->asked_ms = order->ask.now_ms;
+    change->must_ask = false;
+    change->may_be_passed = !context->by_field && context->source_kind == SOURCE_SHARED &&
+                            question->top > change->position.own_version;
+}
+
+void order_take_answers(struct order *order)
+{
+    struct slot **slots = (struct slot **)(void *)order->asked.ptr;
+    assert(order->is_asking);
+    for (size_t i = 0; i < order->ask.count; i++) {
+        struct change *change = asked_change(slots[i]);
+        if (change) {
+            change_set_state(change, CHANGE_WAITING);
+            /* A log that was found cut meanwhile may have been read half before and half after. */
+            if (order->ask.logs == order->parts->lanes.logs)
+                take_answer(order, change, &order->ask.questions[i]);
+        }
+        slot_release(slots[i], 0);
+    }
+    ask_free_answers(&order->ask);
+    order->asked.len = order->ask.count = 0;
+    order->is_asking = false;
+    order->parts->context.moves++;
 }

@@ -190,6 +190,13 @@ int decoder_read(struct decoder *decoder, const struct record *record, size_t *c
     emitted_clear(&decoder->emitted);
     decoder->first_is_loaded = false;
     decoder->err.text[0] = '\0';
+    if (record->flags & RECORD_TOO_LONG) {
+        failure_set(failure, FAILURE_TOO_LARGE, "line_too_long",
+                    "the line is over 100 MiB, and only its start is kept; split it in the file, "
+                    "and drop this");
+        *count_out = 0;
+        return refuse(decoder, ESCROW_FAIL, NULL, STR_ABSENT, false);
+    }
     if (record->flags & RECORD_EXCERPT && read_excerpt(decoder, record) == ESCROW_KEEP) {
         *count_out = 1;
         return ESCROW_KEEP;

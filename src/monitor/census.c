@@ -109,7 +109,7 @@ static void count_slice(struct census *census)
             census->phase = DESCRIBING;
             return;
         }
-        if (!(held->flags & HELD_ECHO))
+        if (!(held->flags & HELD_REDELETE))
             count_one(census, held);
     }
     census->last = *held;

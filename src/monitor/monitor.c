@@ -27,7 +27,7 @@ struct monitor {
     struct engine_part part;
     struct engine *engine;
     const struct conf *conf;
-    const struct recorder *recorder;
+    const struct scribe *recorder;
     char *token;
     struct web *web;
     struct census *census;
@@ -200,7 +200,7 @@ static int64_t step(struct engine_part *part, int64_t now_ms)
         monitor->sample_due_ms = now_ms + monitor->conf->monitor->sample_interval_ms;
     }
     int64_t due_ms = web_step(monitor->web, now_ms);
-    return census_step(monitor->census) ? clock_earlier(due_ms, now_ms + CENSUS_PAUSE_MS) : due_ms;
+    return census_step(monitor->census) ? min_i64(due_ms, now_ms + CENSUS_PAUSE_MS) : due_ms;
 }
 
 static void close_monitor(struct engine_part *part)
@@ -239,7 +239,7 @@ static int start_server(struct monitor *monitor, struct escrow_err *err)
     return monitor->web ? 0 : -1;
 }
 
-int monitor_attach(struct engine *engine, const struct conf *conf, const struct recorder *recorder,
+int monitor_attach(struct engine *engine, const struct conf *conf, const struct scribe *recorder,
                    struct escrow_err *err)
 {
     if (!conf->monitor)

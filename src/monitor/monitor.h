@@ -2,13 +2,13 @@
 #ifndef MONITOR_MONITOR_H
 #define MONITOR_MONITOR_H
 
-#include "flow/engine.h"
+#include "daemon/engine.h"
 #include "proxy/exchange.h"
 
 /* Both do nothing unless the config has `monitor`. The check binds no socket. */
 int monitor_check(const struct conf *conf, struct escrow_err *err);
 /* Call it before the first turn. `conf` outlives the engine. */
-int monitor_attach(struct engine *engine, const struct conf *conf, const struct recorder *recorder,
+int monitor_attach(struct engine *engine, const struct conf *conf, const struct scribe *recorder,
                    struct escrow_err *err);
 
 #endif

@@ -29,7 +29,7 @@ static void date_verify(json_t *verify)
 }
 
 json_t *snapshot_take(const struct conf *conf, const struct engine *engine,
-                      const struct recorder *recorder, int64_t started_ms)
+                      const struct scribe *recorder, int64_t started_ms)
 {
     json_t *snapshot = report_status(conf, engine_ledger(engine), engine, recorder);
     const json_t *flows = json_object_get(snapshot, "flows");

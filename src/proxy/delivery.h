@@ -21,7 +21,7 @@ enum delivery_kind {
 
 struct delivery_options {
     struct ledger *ledger;
-    struct recorder *recorder;
+    struct scribe *recorder;
     struct body_filters *filters; /* or NULL */
     bool observes;                /* one round, and the cluster's own answer */
 };
@@ -114,7 +114,7 @@ void delivery_answer(struct delivery *delivery, const struct http_answer *answer
 /* Whether every item is acked and clears no held change, so that the reply need not wait. */
 bool delivery_is_routine(const struct delivery *delivery);
 /* True when held changes came or went, so that the ledger must be synced before the reply. */
-bool delivery_record(struct delivery *delivery, struct replay_totals *totals);
+bool delivery_record(struct delivery *delivery, struct outcome_counts *totals);
 /* Gives up its claims, and forgets the request. */
 void delivery_clear(struct delivery *delivery);
 void delivery_free(struct delivery *delivery);

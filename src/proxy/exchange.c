@@ -68,7 +68,7 @@ void exchange_match(const struct bulk_answer *answer, struct bulk_pair *pairs, s
     free(taken);
 }
 
-void exchange_record_items(struct recorder *recorder, const struct request *request,
+void exchange_record_items(struct scribe *recorder, const struct request *request,
                            const struct bulk_answer *answer)
 {
     struct failure failure = {0};
@@ -81,18 +81,18 @@ void exchange_record_items(struct recorder *recorder, const struct request *requ
                request->items[count - 1].op != REQUEST_DELETE;
     exchange_match(answer, pairs, count - cut);
     for (size_t i = 0; i < count; i++) {
-        struct recorder_change change = {.item = &request->items[i]};
+        struct scribe_change change = {.item = &request->items[i]};
         enum exchange_verdict verdict = EXCHANGE_FAILED;
         if (pairs[i].item)
             verdict = exchange_judge(change.item->op, pairs[i].item, &failure);
         else
             failure_set(&failure, FAILURE_OTHER, "unanswered", EXCHANGE_UNANSWERED_REASON);
         if (verdict == EXCHANGE_ACKED)
-            recorder_ack(recorder, &change, pairs[i].item);
+            scribe_ack(recorder, &change, pairs[i].item);
         else if (verdict == EXCHANGE_NOOP)
-            recorder_drop(recorder, &change, STR(EXCHANGE_NOOP_REASON));
+            scribe_drop(recorder, &change, STR(EXCHANGE_NOOP_REASON));
         else
-            recorder_fail(recorder, &change, &failure, NULL);
+            scribe_fail(recorder, &change, &failure, NULL);
     }
     failure_clear(&failure);
     free(pairs);
@@ -119,8 +119,8 @@ static void infer_request(struct request *request, const struct bulk_answer *ans
     }
 }
 
-int exchange_record(struct recorder *recorder, const struct exchange *exchange,
-                    struct replay_totals *totals, struct escrow_err *err)
+int exchange_record(struct scribe *recorder, const struct exchange *exchange,
+                    struct outcome_counts *totals, struct escrow_err *err)
 {
     struct request request = {0};
     struct bulk_answer answer = {0};
@@ -130,9 +130,9 @@ int exchange_record(struct recorder *recorder, const struct exchange *exchange,
     else if (result == 0)
         infer_request(&request, &answer);
     if (result == 0) {
-        recorder_begin(recorder, &exchange->origin);
+        scribe_begin(recorder, &exchange->origin);
         exchange_record_items(recorder, &request, &answer);
-        recorder_end(recorder, totals);
+        scribe_end(recorder, totals);
     }
     request_free(&request);
     bulk_answer_free(&answer);

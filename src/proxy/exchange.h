@@ -2,26 +2,26 @@
  * Records what became of other clients' writes, under the flow "proxy". It does no I/O but the
  * ledger's, and commits nothing. One thread: the ledger's.
  *
- * An exchange is one request and its answer. Between recorder_begin() and recorder_end(), each of
+ * An exchange is one request and its answer. Between scribe_begin() and scribe_end(), each of
  * its items is given one outcome, in request order. exchange_record() does all of that from text.
  */
 #ifndef PROXY_EXCHANGE_H
 #define PROXY_EXCHANGE_H
 
 #include "elastic/bulk.h"
-#include "flow/replay.h"
 #include "ledger/ledger.h"
 #include "plugin/filters.h"
 #include "proxy/request.h"
+#include "replay/replay.h"
 #include "rules/rules.h"
 
 #define PROXY_FLOW "proxy"
 #define EXCHANGE_NOOP_REASON "the ingest pipeline dropped it"
 #define EXCHANGE_UNANSWERED_REASON "no item of the answer is certainly this one's"
 
-struct recorder;
+struct scribe;
 
-enum recorder_outcome {
+enum scribe_outcome {
     RECORDER_ACKED,
     RECORDER_SUPERSEDED, /* a conflict that an acknowledged write explains */
     RECORDER_DROPPED,    /* on purpose, by a filter, rule or pipeline */
@@ -30,8 +30,8 @@ enum recorder_outcome {
 };
 
 /* Borrowed for the call. */
-struct recorder_news {
-    enum recorder_outcome outcome;
+struct scribe_news {
+    enum scribe_outcome outcome;
     enum request_op op;
     str index;       /* as addressed, or else as answered */
     str concrete;    /* as answered; absent unless acked */
@@ -42,22 +42,22 @@ struct recorder_news {
 };
 
 /* Hears of every outcome, as the first member of its own struct. It must not call the recorder. */
-struct recorder_listener {
-    struct recorder_listener *next;
-    void (*hear)(struct recorder_listener *listener, const struct recorder_news *news);
+struct scribe_listener {
+    struct scribe_listener *next;
+    void (*hear)(struct scribe_listener *listener, const struct scribe_news *news);
 };
 
 /* One for a process. The ledger and the rules outlive it. */
-struct recorder *recorder_open(struct ledger *ledger, struct rules *rules);
-void recorder_close(struct recorder **recorder);
-void recorder_listen(struct recorder *recorder, struct recorder_listener *listener);
-void recorder_unlisten(struct recorder *recorder, struct recorder_listener *listener);
+struct scribe *scribe_open(struct ledger *ledger, struct rules *rules);
+void scribe_close(struct scribe **recorder);
+void scribe_listen(struct scribe *recorder, struct scribe_listener *listener);
+void scribe_unlisten(struct scribe *recorder, struct scribe_listener *listener);
 
 /* The filters whose counters it gives, or NULL. */
-void recorder_show_filters(struct recorder *recorder, const struct filters *filters);
-json_t *recorder_filter_counters(const struct recorder *recorder);
+void scribe_show_filters(struct scribe *recorder, const struct filters *filters);
+json_t *scribe_filter_counters(const struct scribe *recorder);
 /* Failed attempts in this process, by class. */
-const uint64_t *recorder_failures(const struct recorder *recorder);
+const uint64_t *scribe_failures(const struct scribe *recorder);
 
 struct exchange_origin {
     str source; /* a file, or TOPIC[PARTITION]; absent for the live proxy */
@@ -81,10 +81,10 @@ struct exchange {
  * cannot be read. A rule's resend cannot be carried out here: the change is held, and a replay
  * puts it to the rules again.
  */
-int exchange_record(struct recorder *recorder, const struct exchange *exchange,
-                    struct replay_totals *totals, struct escrow_err *err);
+int exchange_record(struct scribe *recorder, const struct exchange *exchange,
+                    struct outcome_counts *totals, struct escrow_err *err);
 /* The same for a request that is read already. */
-void exchange_record_items(struct recorder *recorder, const struct request *request,
+void exchange_record_items(struct scribe *recorder, const struct request *request,
                            const struct bulk_answer *answer);
 /*
  * Sets each pair's item, as bulk_match() does, also for generated IDs. An item that is left without
@@ -102,7 +102,7 @@ enum exchange_verdict exchange_judge(enum request_op op, const struct bulk_item 
                                      struct failure *failure);
 
 /* One item as the recorder sees it. Only `item` is required. */
-struct recorder_change {
+struct scribe_change {
     const struct request_item *item; /* as the client sent it */
     const struct request_item *sent; /* as it was last sent, if a filter or rule changed it */
     uint32_t attempts;
@@ -111,28 +111,28 @@ struct recorder_change {
     uint64_t held;  /* the held change that it replays, or 0 */
 };
 
-void recorder_begin(struct recorder *recorder, const struct exchange_origin *origin);
-void recorder_ack(struct recorder *recorder, const struct recorder_change *change,
-                  const struct bulk_item *answer);
-void recorder_drop(struct recorder *recorder, const struct recorder_change *change, str why);
+void scribe_begin(struct scribe *recorder, const struct exchange_origin *origin);
+void scribe_ack(struct scribe *recorder, const struct scribe_change *change,
+                const struct bulk_item *answer);
+void scribe_drop(struct scribe *recorder, const struct scribe_change *change, str why);
 /* Holds, drops or supersedes it. With a NULL decision the rules are asked. */
-void recorder_fail(struct recorder *recorder, const struct recorder_change *change,
-                   const struct failure *failure, const struct rules_decision *decision);
+void scribe_fail(struct scribe *recorder, const struct scribe_change *change,
+                 const struct failure *failure, const struct rules_decision *decision);
 /*
  * Stores the flow's totals, and adds this exchange's to `totals`, which may be NULL. True when held
  * changes came or went.
  */
-bool recorder_end(struct recorder *recorder, struct replay_totals *totals);
+bool scribe_end(struct scribe *recorder, struct outcome_counts *totals);
 
 /* Counts a failure and puts it to the rules, and records nothing. May be called at any time. */
-void recorder_ask(struct recorder *recorder, const struct recorder_change *change,
-                  const struct failure *failure, struct rules_decision *decision_out);
+void scribe_ask(struct scribe *recorder, const struct scribe_change *change,
+                const struct failure *failure, struct rules_decision *decision_out);
 /* Whether a held change has the item's ID, or its bytes if it has no ID. At any time. */
-bool recorder_holds(struct recorder *recorder, const struct request_item *item);
-/* Starts to load what recorder_ack() will need into the CPU's cache. */
-void recorder_prefetch(struct recorder *recorder, const struct request_item *item,
-                       const struct bulk_item *answer);
+bool scribe_holds(struct scribe *recorder, const struct request_item *item);
+/* Starts to load what scribe_ack() will need into the CPU's cache. */
+void scribe_prefetch(struct scribe *recorder, const struct request_item *item,
+                     const struct bulk_item *answer);
 /* Drops a held change, within an exchange. */
-void recorder_drop_held(struct recorder *recorder, struct ledger_held *held, str why);
+void scribe_drop_held(struct scribe *recorder, struct ledger_held *held, str why);
 
 #endif

@@ -9,7 +9,7 @@
 #ifndef PROXY_GUARD_H
 #define PROXY_GUARD_H
 
-#include "flow/held.h"
+#include "outcome/held.h"
 #include "proxy/request.h"
 
 /* The source of a replay's acks, whose offset is the held change's number. */

@@ -3,7 +3,7 @@
 #include "proxy/recording.h"
 #include "json/failure_text.h"
 
-static void ask(struct recorder *recorder, const struct recorder_change *change,
+static void ask(struct scribe *recorder, const struct scribe_change *change,
                 const struct failure *failure, struct rules_decision *decision_out)
 {
     const struct request_item *sent = recording_sent(change);
@@ -32,14 +32,14 @@ static void ask(struct recorder *recorder, const struct recorder_change *change,
                     decision_out->rule, decision_out->why);
 }
 
-void recorder_ask(struct recorder *recorder, const struct recorder_change *change,
-                  const struct failure *failure, struct rules_decision *decision_out)
+void scribe_ask(struct scribe *recorder, const struct scribe_change *change,
+                const struct failure *failure, struct rules_decision *decision_out)
 {
     recorder->failures[failure->class]++;
     ask(recorder, change, failure, decision_out);
 }
 
-static void store(struct recorder *recorder, struct ledger_held held, struct held_payload payload,
+static void store(struct scribe *recorder, struct ledger_held held, struct held_payload payload,
                   const struct failure *failure, const struct rules_decision *decision)
 {
     struct buf bytes = {0}, why = {0}, error = {0};
@@ -73,7 +73,7 @@ static bool may_be_retry(const struct request_item *item, const struct failure *
            failure->class == FAILURE_BLOCKED;
 }
 
-static void hold(struct recorder *recorder, const struct recorder_change *change,
+static void hold(struct scribe *recorder, const struct scribe_change *change,
                  const struct ledger_entry *ack, const struct failure *failure,
                  const struct rules_decision *decision)
 {
@@ -115,7 +115,7 @@ static void hold(struct recorder *recorder, const struct recorder_change *change
                 failure->field ? failure->field : "");
 }
 
-static void hold_again(struct recorder *recorder, const struct recorder_change *change,
+static void hold_again(struct scribe *recorder, const struct scribe_change *change,
                        const struct failure *failure, const struct rules_decision *decision)
 {
     struct ledger_held held = *ledger_held_get(recorder->ledger, change->held);
@@ -127,7 +127,7 @@ static void hold_again(struct recorder *recorder, const struct recorder_change *
 }
 
 /* Whether an acknowledged write accounts for the failure, so that nothing is lost with it. */
-static bool is_needless(struct recorder *recorder, const struct recorder_change *change,
+static bool is_needless(struct scribe *recorder, const struct scribe_change *change,
                         const struct ledger_entry *ack, const struct failure *failure)
 {
     const struct request_item *item = change->item;
@@ -143,8 +143,8 @@ static bool is_needless(struct recorder *recorder, const struct recorder_change 
            !(ack->flags & LEDGER_DELETED);
 }
 
-void recorder_fail(struct recorder *recorder, const struct recorder_change *change,
-                   const struct failure *failure, const struct rules_decision *decision)
+void scribe_fail(struct scribe *recorder, const struct scribe_change *change,
+                 const struct failure *failure, const struct rules_decision *decision)
 {
     const struct request_item *item = change->item;
     recorder->failures[failure->class] += !decision;
@@ -161,8 +161,7 @@ void recorder_fail(struct recorder *recorder, const struct recorder_change *chan
     uint32_t index = recording_name(recorder, &recorder->index, item->index);
     bool acked = item->id.len && recording_find_ack(recorder, ledger_key(index, item->id), &ack);
     if (is_needless(recorder, change, acked ? &ack : NULL, failure)) {
-        recording_conclude(recorder, change,
-                           (struct recorder_news){.outcome = RECORDER_SUPERSEDED});
+        recording_conclude(recorder, change, (struct scribe_news){.outcome = RECORDER_SUPERSEDED});
         return;
     }
     struct rules_decision asked;
@@ -171,7 +170,7 @@ void recorder_fail(struct recorder *recorder, const struct recorder_change *chan
         decision = &asked;
     }
     if (decision->verb == RULES_DROP) {
-        recorder_drop(recorder, change, str_of(decision->why));
+        scribe_drop(recorder, change, str_of(decision->why));
         return;
     }
     if (change->held)
@@ -181,5 +180,5 @@ void recorder_fail(struct recorder *recorder, const struct recorder_change *chan
              acked && recording_follows(recorder, ack.source, ack.offset, ack.time_ms) ? &ack
                                                                                        : NULL,
              failure, decision);
-    recording_conclude(recorder, change, (struct recorder_news){.outcome = RECORDER_HELD});
+    recording_conclude(recorder, change, (struct scribe_news){.outcome = RECORDER_HELD});
 }

@@ -18,10 +18,10 @@ static inline const struct request_item *item_sent(const struct delivery *delive
     return extra && extra->changed ? &extra->sent : &delivery->request.items[at];
 }
 
-static inline struct recorder_change item_change(const struct delivery *delivery, size_t at)
+static inline struct scribe_change item_change(const struct delivery *delivery, size_t at)
 {
     const struct delivery_item *item = &delivery->items[at];
-    struct recorder_change change = {
+    struct scribe_change change = {
         .item = &delivery->request.items[at],
         .sent = item_sent(delivery, at),
         .attempts = item->attempts,

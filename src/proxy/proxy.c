@@ -46,13 +46,13 @@ static int64_t step(struct engine_part *part, int64_t now_ms)
         if (proxy->stirred)
             due_ms = now_ms;
         else if (MHD_get_timeout(proxy->daemon, &after_ms) == MHD_YES)
-            due_ms = clock_earlier(due_ms, now_ms + (int64_t)after_ms);
+            due_ms = min_i64(due_ms, now_ms + (int64_t)after_ms);
     }
     write_catch_up(proxy);
     if (proxy->stopped_ms)
         part->keeps_running = proxy->calls && now_ms - proxy->stopped_ms < STOP_WAITING_MS;
     /* The engine learns of a finished sync after this step, and then sleeps. */
-    return proxy->waiting ? clock_earlier(due_ms, now_ms + 1) : due_ms;
+    return proxy->waiting ? min_i64(due_ms, now_ms + 1) : due_ms;
 }
 
 void proxy_stop(struct proxy *proxy)
@@ -76,7 +76,7 @@ static void close_proxy(struct engine_part *part)
     }
     carrier_close(&proxy->carrier);
     if (proxy->options.recorder)
-        recorder_show_filters(proxy->options.recorder, NULL);
+        scribe_show_filters(proxy->options.recorder, NULL);
     delivery_close_filters(&proxy->options.filters);
     buf_free(&proxy->certificate);
     buf_free(&proxy->key);
@@ -146,8 +146,8 @@ static int start_server(struct proxy *proxy, struct escrow_err *err)
     return 0;
 }
 
-struct proxy *proxy_attach(struct engine *engine, const struct conf *conf,
-                           struct recorder *recorder, struct escrow_err *err)
+struct proxy *proxy_attach(struct engine *engine, const struct conf *conf, struct scribe *recorder,
+                           struct escrow_err *err)
 {
     struct proxy *proxy = prepare(conf, err);
     if (!proxy)
@@ -157,7 +157,7 @@ struct proxy *proxy_attach(struct engine *engine, const struct conf *conf,
     proxy->options.ledger = engine_ledger(engine);
     proxy->options.recorder = recorder;
     if (proxy->options.filters)
-        recorder_show_filters(recorder, &proxy->options.filters->filters);
+        scribe_show_filters(recorder, &proxy->options.filters->filters);
     if (!(proxy->carrier = carrier_open(conf, err)) || start_server(proxy, err) < 0)
         return NULL;
     int fds[] = {carrier_fd(proxy->carrier),
@@ -171,8 +171,8 @@ struct proxy *proxy_attach(struct engine *engine, const struct conf *conf,
         }
     }
     /* An empty exchange makes the flow known to `status`. */
-    recorder_begin(recorder, &(struct exchange_origin){0});
-    recorder_end(recorder, NULL);
+    scribe_begin(recorder, &(struct exchange_origin){0});
+    scribe_end(recorder, NULL);
     proxy->part.keeps_running = true;
     return proxy;
 }

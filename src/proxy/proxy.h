@@ -2,14 +2,14 @@
 #ifndef PROXY_PROXY_H
 #define PROXY_PROXY_H
 
-#include "flow/engine.h"
+#include "daemon/engine.h"
 #include "proxy/exchange.h"
 
 struct proxy;
 
 /* Listens as `conf->proxy` says. The engine frees it; the recorder outlives the engine. */
-struct proxy *proxy_attach(struct engine *engine, const struct conf *conf,
-                           struct recorder *recorder, struct escrow_err *err);
+struct proxy *proxy_attach(struct engine *engine, const struct conf *conf, struct scribe *recorder,
+                           struct escrow_err *err);
 /* Refuses new requests, and keeps the engine running a few seconds for those under way. */
 void proxy_stop(struct proxy *proxy);
 /* Checks the address, the certificate's files and the filters, and listens on nothing. */

@@ -3,8 +3,8 @@
 #include "base/clock.h"
 #include "base/err.h"
 #include "base/mem.h"
+#include "daemon/control.h"
 #include "elastic/classify.h"
-#include "flow/control.h"
 #include "proxy/delivery.h"
 #include "proxy/guard.h"
 
@@ -27,9 +27,8 @@ struct recall {
     struct recall_totals totals;
 };
 
-struct recall *recall_start(struct engine *engine, const struct conf *conf,
-                            struct recorder *recorder, const struct recall_order *order,
-                            struct escrow_err *err)
+struct recall *recall_start(struct engine *engine, const struct conf *conf, struct scribe *recorder,
+                            const struct recall_order *order, struct escrow_err *err)
 {
     struct recall *recall = mem_zalloc(1, sizeof *recall);
     recall->engine = engine;
@@ -75,7 +74,7 @@ static bool take(struct recall *recall, struct ledger_held *held, struct table *
     if (held->busy || (!(held->flags & HELD_NO_ID) && table_get(keys, held->key)))
         return false;
     if (recall->drop_why) {
-        recorder_drop_held(recall->options.recorder, held, str_of(recall->drop_why));
+        scribe_drop_held(recall->options.recorder, held, str_of(recall->drop_why));
         return true;
     }
     *result = guard_recall(recall->options.ledger, held, NULL, request, err);
@@ -96,7 +95,7 @@ static int gather(struct recall *recall, struct escrow_err *err)
     int64_t now_ms = clock_now_ms();
     size_t bytes = 0;
     int result = 0;
-    recorder_begin(recall->options.recorder, &(struct exchange_origin){.time_ms = now_ms});
+    scribe_begin(recall->options.recorder, &(struct exchange_origin){.time_ms = now_ms});
     for (size_t n = 0;
          n < BATCH_ITEMS && result >= 0 && recall->rest.rest.len >= sizeof(uint64_t) &&
          bytes < (size_t)recall->conf->elastic.bulk_bytes;
@@ -112,7 +111,7 @@ static int gather(struct recall *recall, struct escrow_err *err)
         recall->taken++;
         bytes += request->count > before ? request->items[before].body.len : 0;
     }
-    recorder_end(recall->options.recorder, &recall->totals.outcomes);
+    scribe_end(recall->options.recorder, &recall->totals.outcomes);
     table_free(&keys);
     if (result >= 0 && request->count) {
         delivery_begin(&recall->delivery, &recall->options, DELIVERY_REPLAY, recall->numbers);
@@ -182,7 +181,7 @@ int recall_step(struct recall *recall, struct recall_totals *totals_out, struct 
 
 json_t *recall_totals_to_json(const struct recall_totals *totals)
 {
-    json_t *object = replay_totals_to_json(&totals->outcomes);
+    json_t *object = outcome_counts_to_json(&totals->outcomes);
     json_object_set_new(object, "unguarded", json_integer((json_int_t)totals->unguarded));
     return object;
 }
@@ -208,13 +207,13 @@ static int run_here(const struct conf *conf, const struct recall_order *order,
     if (!engine)
         return -1;
     engine_attach(engine, &pacer);
-    struct recorder *recorder = recorder_open(engine_ledger(engine), engine_rules(engine));
+    struct scribe *recorder = scribe_open(engine_ledger(engine), engine_rules(engine));
     struct recall *recall = recall_start(engine, conf, recorder, order, err);
     int result = recall ? 0 : -1;
     while (result == 0)
         result = engine_turn(engine, err) < 0 ? -1 : recall_step(recall, totals_out, err);
     recall_free(&recall);
-    recorder_close(&recorder);
+    scribe_close(&recorder);
     return engine_close(&engine, result < 0 ? &late : err) < 0 || result < 0 ? -1 : 0;
 }
 
@@ -228,7 +227,7 @@ int recall_run(const struct conf *conf, const struct recall_order *order,
         json_pack("{s:s, s:I, s:o*}", "op", "recall", "rate", (json_int_t)order->rate, "why", why),
         order->numbers, &answer, err);
     *totals_out =
-        (struct recall_totals){replay_totals_from_json(answer),
+        (struct recall_totals){outcome_counts_from_json(answer),
                                (uint64_t)json_integer_value(json_object_get(answer, "unguarded"))};
     json_decref(answer);
     return result == 0 ? run_here(conf, order, totals_out, err) : result < 0 ? -1 : 0;

@@ -5,7 +5,7 @@
 #ifndef PROXY_RECALL_H
 #define PROXY_RECALL_H
 
-#include "flow/engine.h"
+#include "daemon/engine.h"
 #include "proxy/exchange.h"
 
 struct recall;
@@ -17,7 +17,7 @@ struct recall_order {
 };
 
 struct recall_totals {
-    struct replay_totals outcomes;
+    struct outcome_counts outcomes;
     uint64_t unguarded; /* of those still held: not sent, for lack of a guard or a document */
 };
 
@@ -26,9 +26,8 @@ int recall_run(const struct conf *conf, const struct recall_order *order,
                struct recall_totals *totals_out, struct escrow_err *err);
 
 /* In the process that holds the ledger. Copies the order. */
-struct recall *recall_start(struct engine *engine, const struct conf *conf,
-                            struct recorder *recorder, const struct recall_order *order,
-                            struct escrow_err *err);
+struct recall *recall_start(struct engine *engine, const struct conf *conf, struct scribe *recorder,
+                            const struct recall_order *order, struct escrow_err *err);
 /* Never waits. 1 once every change has a durable outcome, 0 before, -1 if it cannot go on. */
 int recall_step(struct recall *recall, struct recall_totals *totals_out, struct escrow_err *err);
 void recall_free(struct recall **recall);

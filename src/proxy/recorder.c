@@ -4,16 +4,16 @@
 #include "proxy/recording.h"
 #include "json/span.h"
 
-struct recorder *recorder_open(struct ledger *ledger, struct rules *rules)
+struct scribe *scribe_open(struct ledger *ledger, struct rules *rules)
 {
-    struct recorder *recorder = mem_zalloc(1, sizeof *recorder);
-    *recorder = (struct recorder){.ledger = ledger, .rules = rules, .doc = doc_new()};
+    struct scribe *recorder = mem_zalloc(1, sizeof *recorder);
+    *recorder = (struct scribe){.ledger = ledger, .rules = rules, .doc = doc_new()};
     return recorder;
 }
 
-void recorder_close(struct recorder **recorder_inout)
+void scribe_close(struct scribe **scribe_inout)
 {
-    struct recorder *recorder = *recorder_inout;
+    struct scribe *recorder = *scribe_inout;
     if (!recorder)
         return;
     struct buf *bufs[] = {&recorder->lines, &recorder->id, &recorder->text, &recorder->payload};
@@ -21,39 +21,39 @@ void recorder_close(struct recorder **recorder_inout)
         buf_free(bufs[i]);
     doc_free(&recorder->doc);
     free(recorder);
-    *recorder_inout = NULL;
+    *scribe_inout = NULL;
 }
 
-void recorder_listen(struct recorder *recorder, struct recorder_listener *listener)
+void scribe_listen(struct scribe *recorder, struct scribe_listener *listener)
 {
     listener->next = recorder->listeners;
     recorder->listeners = listener;
 }
 
-void recorder_unlisten(struct recorder *recorder, struct recorder_listener *listener)
+void scribe_unlisten(struct scribe *recorder, struct scribe_listener *listener)
 {
-    struct recorder_listener **link = &recorder->listeners;
+    struct scribe_listener **link = &recorder->listeners;
     while (*link != listener)
         link = &(*link)->next;
     *link = listener->next;
 }
 
-void recorder_show_filters(struct recorder *recorder, const struct filters *filters)
+void scribe_show_filters(struct scribe *recorder, const struct filters *filters)
 {
     recorder->filters = filters;
 }
 
-json_t *recorder_filter_counters(const struct recorder *recorder)
+json_t *scribe_filter_counters(const struct scribe *recorder)
 {
     return recorder->filters ? filters_counters(recorder->filters) : json_array();
 }
 
-const uint64_t *recorder_failures(const struct recorder *recorder)
+const uint64_t *scribe_failures(const struct scribe *recorder)
 {
     return recorder->failures;
 }
 
-void recorder_begin(struct recorder *recorder, const struct exchange_origin *origin)
+void scribe_begin(struct scribe *recorder, const struct exchange_origin *origin)
 {
     recorder->origin = *origin;
     recorder->now_ms = clock_now_ms();
@@ -64,19 +64,19 @@ void recorder_begin(struct recorder *recorder, const struct exchange_origin *ori
     recorder->position = 0;
     recorder->first_held = 0;
     recorder->released = false;
-    recorder->outcomes = (struct replay_totals){0};
+    recorder->outcomes = (struct outcome_counts){0};
     totals_load(recorder->ledger, PROXY_FLOW, &recorder->totals);
 }
 
-bool recorder_end(struct recorder *recorder, struct replay_totals *totals)
+bool scribe_end(struct scribe *recorder, struct outcome_counts *totals)
 {
-    const struct replay_totals *outcomes = &recorder->outcomes;
+    const struct outcome_counts *outcomes = &recorder->outcomes;
     recorder->totals.acked += outcomes->acked;
     recorder->totals.superseded += outcomes->superseded;
     recorder->totals.dropped += outcomes->dropped;
     totals_store(recorder->ledger, PROXY_FLOW, &recorder->totals);
     if (totals)
-        replay_totals_add(totals, outcomes);
+        outcome_counts_add(totals, outcomes);
     return outcomes->held || recorder->released;
 }
 
@@ -89,27 +89,27 @@ static inline str unescaped(str raw, struct buf *scratch)
     return buf_str(scratch);
 }
 
-bool recorder_holds(struct recorder *recorder, const struct request_item *item)
+bool scribe_holds(struct scribe *recorder, const struct request_item *item)
 {
     return ledger_held_next_of(
         recorder->ledger,
         recording_key(recording_name(recorder, &recorder->index, item->index), item), NULL);
 }
 
-void recorder_prefetch(struct recorder *recorder, const struct request_item *item,
-                       const struct bulk_item *answer)
+void scribe_prefetch(struct scribe *recorder, const struct request_item *item,
+                     const struct bulk_item *answer)
 {
     ledger_prefetch(recorder->ledger,
                     ledger_key(recording_name(recorder, &recorder->index, item->index),
                                item->id.ptr ? item->id : answer->id));
 }
 
-static bool is_live(const struct recorder *recorder)
+static bool is_live(const struct scribe *recorder)
 {
     return !recorder->origin.source.ptr;
 }
 
-bool recording_follows(struct recorder *recorder, uint32_t source, int64_t offset, int64_t time_ms)
+bool recording_follows(struct scribe *recorder, uint32_t source, int64_t offset, int64_t time_ms)
 {
     if (is_live(recorder))
         return true;
@@ -122,21 +122,21 @@ bool recording_follows(struct recorder *recorder, uint32_t source, int64_t offse
 }
 
 /* An unreadable ledger gives the strictest guard, and the next commit stops the process. */
-bool recording_find_ack(struct recorder *recorder, struct hash key, struct ledger_entry *ack_out)
+bool recording_find_ack(struct scribe *recorder, struct hash key, struct ledger_entry *ack_out)
 {
     struct escrow_err ignored;
     return ledger_find_ack(recorder->ledger, key, ack_out, &ignored) > 0;
 }
 
-void recording_release(struct recorder *recorder, struct ledger_held *held)
+void recording_release(struct scribe *recorder, struct ledger_held *held)
 {
     recorder->totals.held--;
     recorder->released = true;
     ledger_release(recorder->ledger, held);
 }
 
-void recording_conclude(struct recorder *recorder, const struct recorder_change *change,
-                        struct recorder_news news)
+void recording_conclude(struct scribe *recorder, const struct scribe_change *change,
+                        struct scribe_news news)
 {
     const struct request_item *item = change->item;
     uint64_t *counts[] = {&recorder->outcomes.acked, &recorder->outcomes.superseded,
@@ -152,16 +152,16 @@ void recording_conclude(struct recorder *recorder, const struct recorder_change 
     news.generated = !item->id.ptr;
     news.version = guard_is_external(&item->guard) ? item->guard.number : -1;
     news.body = item->body;
-    for (struct recorder_listener *each = recorder->listeners; each; each = each->next)
+    for (struct scribe_listener *each = recorder->listeners; each; each = each->next)
         each->hear(each, &news);
 }
 
-bool recording_was_cleared(struct recorder *recorder, const struct recorder_change *change)
+bool recording_was_cleared(struct scribe *recorder, const struct scribe_change *change)
 {
     return change->held && !ledger_held_get(recorder->ledger, change->held);
 }
 
-struct ledger_entry recording_entry(struct recorder *recorder, const struct recorder_change *change)
+struct ledger_entry recording_entry(struct scribe *recorder, const struct scribe_change *change)
 {
     const struct request_item *item = change->item;
     return (struct ledger_entry){
@@ -184,7 +184,7 @@ struct ledger_entry recording_entry(struct recorder *recorder, const struct reco
 }
 
 /* Two requests that were under way together may be answered in either order. */
-static bool is_stale(struct recorder *recorder, const struct ledger_entry *entry)
+static bool is_stale(struct scribe *recorder, const struct ledger_entry *entry)
 {
     struct ledger_entry known;
     if (!recorder->may_be_stale || entry->flags & LEDGER_EXPIRES ||
@@ -196,14 +196,14 @@ static bool is_stale(struct recorder *recorder, const struct ledger_entry *entry
     return entry->seq_no < 0 || (known.concrete == entry->concrete && known.seq_no > entry->seq_no);
 }
 
-void recorder_ack(struct recorder *recorder, const struct recorder_change *change,
-                  const struct bulk_item *answer)
+void scribe_ack(struct scribe *recorder, const struct scribe_change *change,
+                const struct bulk_item *answer)
 {
-    struct recorder_change own = *change;
+    struct scribe_change own = *change;
     const struct request_item *item = change->item, *sent = recording_sent(change);
     if (sent != item && !str_equal(sent->index, item->index)) {
         char *why = mem_printf("a rule sent it to index %.*s", STR_ARG(sent->index));
-        recorder_drop(recorder, change, str_of(why));
+        scribe_drop(recorder, change, str_of(why));
         free(why);
         return;
     }
@@ -231,12 +231,12 @@ void recorder_ack(struct recorder *recorder, const struct recorder_change *chang
         twin_clear_held(recorder, change, entry.index);
     recording_conclude(
         recorder, &own,
-        (struct recorder_news){RECORDER_ACKED, .id = entry.id,
-                               .concrete = ledger_name_text(recorder->ledger, entry.concrete)});
+        (struct scribe_news){RECORDER_ACKED, .id = entry.id,
+                             .concrete = ledger_name_text(recorder->ledger, entry.concrete)});
 }
 
-void recording_drop(struct recorder *recorder, const struct recorder_change *change, str why,
-                    enum recorder_outcome outcome)
+void recording_drop(struct scribe *recorder, const struct scribe_change *change, str why,
+                    enum scribe_outcome outcome)
 {
     if (recording_was_cleared(recorder, change)) {
         recorder->position++;
@@ -248,15 +248,15 @@ void recording_drop(struct recorder *recorder, const struct recorder_change *cha
     if (outcome == RECORDER_DROPPED && !change->held && recorder->totals.held)
         twin_supersede(recorder, change->item, recording_key(entry.index, change->item));
     ledger_drop(recorder->ledger, &entry);
-    recording_conclude(recorder, change, (struct recorder_news){.outcome = outcome});
+    recording_conclude(recorder, change, (struct scribe_news){.outcome = outcome});
 }
 
-void recorder_drop(struct recorder *recorder, const struct recorder_change *change, str why)
+void scribe_drop(struct scribe *recorder, const struct scribe_change *change, str why)
 {
     recording_drop(recorder, change, why, RECORDER_DROPPED);
 }
 
-void recorder_drop_held(struct recorder *recorder, struct ledger_held *held, str why)
+void scribe_drop_held(struct scribe *recorder, struct ledger_held *held, str why)
 {
     struct held_payload payload = {0};
     struct escrow_err ignored;
@@ -266,7 +266,7 @@ void recorder_drop_held(struct recorder *recorder, struct ledger_held *held, str
         .index = ledger_name_text(recorder->ledger, held->index),
         .id = payload.id,
     };
-    recorder_drop(
-        recorder,
-        &(struct recorder_change){&item, .attempts = held->attempts, .held = held->number}, why);
+    scribe_drop(recorder,
+                &(struct scribe_change){&item, .attempts = held->attempts, .held = held->number},
+                why);
 }

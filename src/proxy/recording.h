@@ -9,7 +9,7 @@
 #define PROXY_RECORDING_H
 
 #include "base/log.h"
-#include "flow/progress.h"
+#include "outcome/progress.h"
 #include "proxy/exchange.h"
 
 struct name_cache {
@@ -17,10 +17,10 @@ struct name_cache {
     uint32_t name;
 };
 
-struct recorder {
+struct scribe {
     struct ledger *ledger;
     struct rules *rules;
-    struct recorder_listener *listeners;
+    struct scribe_listener *listeners;
     struct doc *doc;
     struct name_cache index, concrete;
     struct buf lines, id, text, payload;
@@ -37,10 +37,10 @@ struct recorder {
     uint64_t first_held; /* the first number that it took, or 0 */
     bool released;
     struct totals totals;
-    struct replay_totals outcomes;
+    struct outcome_counts outcomes;
 };
 
-static inline uint32_t recording_name(struct recorder *recorder, struct name_cache *cache, str text)
+static inline uint32_t recording_name(struct scribe *recorder, struct name_cache *cache, str text)
 {
     if (!text.len)
         return 0;
@@ -58,32 +58,29 @@ static inline struct hash recording_key(uint32_t index, const struct request_ite
                         : ledger_key_within(index, hash_of(item->body, ~(uint64_t)index));
 }
 
-static inline const struct request_item *recording_sent(const struct recorder_change *change)
+static inline const struct request_item *recording_sent(const struct scribe_change *change)
 {
     return change->sent ? change->sent : change->item;
 }
 
 /* recorder.c */
 /* Whether this exchange is known to have come after something in the ledger. */
-bool recording_follows(struct recorder *recorder, uint32_t source, int64_t offset, int64_t time_ms);
-bool recording_find_ack(struct recorder *recorder, struct hash key, struct ledger_entry *ack_out);
-void recording_release(struct recorder *recorder, struct ledger_held *held);
+bool recording_follows(struct scribe *recorder, uint32_t source, int64_t offset, int64_t time_ms);
+bool recording_find_ack(struct scribe *recorder, struct hash key, struct ledger_entry *ack_out);
+void recording_release(struct scribe *recorder, struct ledger_held *held);
 /* Counts the outcome, tells the listeners, and moves on to the next item. */
-void recording_conclude(struct recorder *recorder, const struct recorder_change *change,
-                        struct recorder_news news);
+void recording_conclude(struct scribe *recorder, const struct scribe_change *change,
+                        struct scribe_news news);
 /* While a replay was under way, the client's own success may have cleared its change. */
-bool recording_was_cleared(struct recorder *recorder, const struct recorder_change *change);
-struct ledger_entry recording_entry(struct recorder *recorder,
-                                    const struct recorder_change *change);
-void recording_drop(struct recorder *recorder, const struct recorder_change *change, str why,
-                    enum recorder_outcome outcome);
+bool recording_was_cleared(struct scribe *recorder, const struct scribe_change *change);
+struct ledger_entry recording_entry(struct scribe *recorder, const struct scribe_change *change);
+void recording_drop(struct scribe *recorder, const struct scribe_change *change, str why,
+                    enum scribe_outcome outcome);
 
 /* twin.c */
 /* Supersedes the same item, if an earlier exchange has held it. Gives its attempts, or 0. */
-uint32_t twin_supersede(struct recorder *recorder, const struct request_item *item,
-                        struct hash key);
+uint32_t twin_supersede(struct scribe *recorder, const struct request_item *item, struct hash key);
 /* After an ack: a whole document, or a delete, makes the ID's earlier failures needless. */
-void twin_clear_held(struct recorder *recorder, const struct recorder_change *change,
-                     uint32_t index);
+void twin_clear_held(struct scribe *recorder, const struct scribe_change *change, uint32_t index);
 
 #endif

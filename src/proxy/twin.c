@@ -1,4 +1,4 @@
-#include "flow/held.h"
+#include "outcome/held.h"
 #include "proxy/recording.h"
 
 /* A client sends again what it sent last, so only an ID's latest held changes are compared. */
@@ -6,7 +6,7 @@ enum {
     TWINS_COMPARED = 32
 };
 
-static bool is_same(struct recorder *recorder, const struct ledger_held *held,
+static bool is_same(struct scribe *recorder, const struct ledger_held *held,
                     const struct request_item *item)
 {
     struct held_payload payload;
@@ -18,7 +18,7 @@ static bool is_same(struct recorder *recorder, const struct ledger_held *held,
            str_equal(payload.record.value, item->body);
 }
 
-static struct ledger_held *find_twin(struct recorder *recorder, const struct request_item *item,
+static struct ledger_held *find_twin(struct scribe *recorder, const struct request_item *item,
                                      struct hash key)
 {
     const struct ledger_held own = {
@@ -38,13 +38,13 @@ static struct ledger_held *find_twin(struct recorder *recorder, const struct req
     return NULL;
 }
 
-static void supersede(struct recorder *recorder, struct ledger_held *held)
+static void supersede(struct scribe *recorder, struct ledger_held *held)
 {
     recorder->totals.superseded++;
     recording_release(recorder, held);
 }
 
-uint32_t twin_supersede(struct recorder *recorder, const struct request_item *item, struct hash key)
+uint32_t twin_supersede(struct scribe *recorder, const struct request_item *item, struct hash key)
 {
     struct ledger_held *twin = find_twin(recorder, item, key);
     uint32_t attempts = twin ? twin->attempts : 0;
@@ -53,8 +53,7 @@ uint32_t twin_supersede(struct recorder *recorder, const struct request_item *it
     return attempts;
 }
 
-void twin_clear_held(struct recorder *recorder, const struct recorder_change *change,
-                     uint32_t index)
+void twin_clear_held(struct scribe *recorder, const struct scribe_change *change, uint32_t index)
 {
     const struct request_item *item = change->item;
     struct hash key = recording_key(index, item);

@@ -2,11 +2,7 @@
  * A file's cursor is the length and the hash of the part that was read. A file that no longer
  * starts with that part was edited or replaced, and is read again from its first line.
  */
-#include "source/file.h"
-
-#include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
 #include <poll.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -14,15 +10,13 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-#include "base/clock.h"
 #include "base/err.h"
 #include "base/log.h"
 #include "base/mem.h"
-#include "json/scan.h"
+#include "source/lines.h"
+#include "source/reader.h"
 
 enum {
-    CHUNK_BYTES = 256 << 10,
-    MAX_LINE_BYTES = 100 << 20,
     QUIET_MS = 1000, /* a last line without its line break is taken after this long */
 };
 
@@ -30,25 +24,22 @@ struct file_source {
     struct source source;
     const struct source_context *context;
     const char *path;
-    str name;
     int fd;
     bool regular, ended;
     struct lane *lane;
-    struct buf text;  /* read, and not yet a whole line */
-    size_t searched;  /* of `text`, for a line break */
-    bool inside_line; /* the last line was taken before its line break came */
-    int64_t line;     /* the next one's number */
-    int64_t size_at_start, read_bytes, taken_bytes, stored_bytes, grew_ms;
+    struct lines lines;
+    int64_t size_at_start, read_bytes, stored_bytes, grew_ms;
     XXH3_state_t *hash; /* of the taken bytes */
 };
 
-static bool is_whole_json(str line)
+static bool is_stdin(const char *path)
 {
-    struct scan scan;
-    struct escrow_err ignored;
-    scan_init(&scan, str_without_bom(line));
-    scan_value(&scan);
-    return scan_end(&scan, &ignored) == 0;
+    return strcmp(path, "-") == 0;
+}
+
+static const char *lane_name(const char *path)
+{
+    return is_stdin(path) ? "stdin" : basename(path);
 }
 
 static bool starts_as_before(struct file_source *file, str cursor)
@@ -59,11 +50,10 @@ static bool starts_as_before(struct file_source *file, str cursor)
     /* Its last line was half written; now that there is more of it, it is another line. */
     if (unpack_u32(&in) && file->size_at_start != length)
         return false;
-    char *chunk = buf_reserve(&file->text, CHUNK_BYTES);
+    char *chunk = buf_reserve(&file->lines.text, LINES_CHUNK_BYTES);
     XXH3_64bits_reset(file->hash);
     for (int64_t at = 0; at < length;) {
-        ssize_t got = pread(file->fd, chunk,
-                            length - at < CHUNK_BYTES ? (size_t)(length - at) : CHUNK_BYTES, at);
+        ssize_t got = pread(file->fd, chunk, (size_t)min_i64(length - at, LINES_CHUNK_BYTES), at);
         if (got <= 0)
             return false;
         XXH3_64bits_update(file->hash, chunk, (size_t)got);
@@ -78,77 +68,46 @@ static bool starts_as_before(struct file_source *file, str cursor)
 static int start_reading(struct file_source *file, struct escrow_err *err)
 {
     const struct source_sink *sink = file->context->sink;
-    bool is_stdin = strcmp(file->path, "-") == 0;
     struct stat info;
-    file->fd = is_stdin ? dup(STDIN_FILENO) : open(file->path, O_RDONLY | O_CLOEXEC);
+    file->fd = is_stdin(file->path) ? dup(STDIN_FILENO) : open(file->path, O_RDONLY | O_CLOEXEC);
     if (file->fd < 0 || fstat(file->fd, &info) < 0)
         return err_set(err, "cannot open %s: %m", file->path);
-    file->regular = !is_stdin && S_ISREG(info.st_mode);
     file->size_at_start = info.st_size;
-    file->text.len = file->searched = 0;
-    file->read_bytes = file->taken_bytes = file->stored_bytes = 0;
-    file->inside_line = false;
+    file->read_bytes = file->stored_bytes = 0;
+    buf_free(&file->lines.text);
+    file->lines = (struct lines){.flow = file->context->flow,
+                                 .name = str_of(lane_name(file->path)),
+                                 .flags = file->regular ? RECORD_TIMELESS : 0};
 
-    struct source_start start = {.name = file->name.ptr,
-                                 .kind = file->regular ? SOURCE_LOCAL : SOURCE_FRESH};
+    struct source_start start = {.name = file->lines.name.ptr};
+    struct source_reading reading;
     str cursor = sink->stored_cursor(sink->arg, start.name);
     start.replaced = file->regular && cursor.ptr && !starts_as_before(file, cursor);
     if (start.replaced)
         log_info("%s was edited or replaced; reading it from its first line", file->path);
     XXH3_64bits_reset(file->hash);
-    file->lane = sink->open(sink->arg, &start, &file->line);
+    file->lane = sink->open(sink->arg, &start, &reading);
     /* A file is passed from its start, to count and hash it; the lane ignores what it has seen. */
-    if (file->regular || file->line == 0)
-        file->line = 1;
+    file->lines.number = file->regular ? 1 : max_i64(reading.offset, 1);
     return 0;
 }
 
-static void take_line(struct file_source *file, str line, int64_t now_ms)
+static void give_to_sink(void *arg, const struct record *record)
 {
-    bool is_tail = file->inside_line;
-    line = str_without_bom(line);
-    if (!str_is_blank(line)) {
-        line.len -= line.ptr[line.len - 1] == '\r';
-        file->context->sink->record(file->lane, &(struct record){
-                                                    .topic = file->name,
-                                                    .flags = file->regular ? RECORD_TIMELESS : 0,
-                                                    .offset = file->line,
-                                                    .time_ms = now_ms,
-                                                    .value = line,
-                                                });
-        is_tail = false;
-    }
-    file->line += !is_tail;
-    file->inside_line = false;
+    const struct file_source *file = arg;
+    file->context->sink->record(file->lane, record);
 }
 
-static void take_lines(struct file_source *file, bool with_last, int64_t now_ms)
+static void take_lines(struct file_source *file, bool with_last)
 {
-    str rest = buf_str(&file->text);
-    for (const char *end;
-         (end = memchr(rest.ptr + file->searched, '\n', rest.len - file->searched));) {
-        take_line(file, (str){rest.ptr, (size_t)(end - rest.ptr)}, now_ms);
-        rest = str_after(rest, (size_t)(end - rest.ptr) + 1);
-        file->searched = 0;
-    }
-    bool cut = false;
-    if (with_last && !str_is_blank(rest)) {
-        cut = !is_whole_json(rest);
-        take_line(file, rest, now_ms);
-        file->inside_line = true;
-        rest = str_after(rest, rest.len);
-    }
-    size_t taken = file->text.len - rest.len;
-    file->searched = rest.len;
-    if (!taken)
-        return;
-    XXH3_64bits_update(file->hash, file->text.ptr, taken);
-    file->taken_bytes += (int64_t)taken;
-    memmove(file->text.ptr, rest.ptr, rest.len);
-    file->text.len = rest.len;
-    if (file->regular && file->taken_bytes > file->stored_bytes) {
+    struct lines *lines = &file->lines;
+    bool cut = with_last && !str_is_blank(buf_str(&lines->text)) && !lines_last_is_whole(lines);
+    str taken = lines_take(lines, with_last, give_to_sink, file);
+    XXH3_64bits_update(file->hash, taken.ptr, taken.len);
+    lines_pass(lines, taken);
+    if (file->regular && taken.len && lines->taken > file->stored_bytes) {
         struct buf cursor = {0};
-        pack_u64(&cursor, (uint64_t)file->taken_bytes);
+        pack_u64(&cursor, (uint64_t)lines->taken);
         pack_u64(&cursor, XXH3_64bits_digest(file->hash));
         pack_u32(&cursor, cut);
         file->context->sink->cursor(file->lane, buf_str(&cursor));
@@ -168,48 +127,20 @@ static bool was_rotated(const struct file_source *file)
 static enum source_state at_end(struct file_source *file, int64_t now_ms, struct escrow_err *err)
 {
     const struct source_sink *sink = file->context->sink;
-    file->ended = !file->regular || file->context->once;
+    file->ended = !file->regular || file->context->mode == SOURCE_ONCE;
     bool rotated = !file->ended && was_rotated(file);
-    bool settled =
-        now_ms - file->grew_ms >= QUIET_MS && file->text.len && is_whole_json(buf_str(&file->text));
-    take_lines(file, file->ended || rotated || settled, clock_wall_ms());
-    sink->advance(file->lane, file->line);
+    bool settled = now_ms - file->grew_ms >= QUIET_MS && lines_last_is_whole(&file->lines);
+    take_lines(file, file->ended || rotated || settled);
+    sink->reach_end(file->lane, file->lines.number);
     if (file->ended)
         return SOURCE_ENDED;
     /* The old file's lines cannot be read again, so they must all have outcomes first. */
-    if (!rotated || sink->committable(file->lane).offset < file->line || !sink->drain(sink->arg))
+    if (!rotated || sink->committable(file->lane).offset < file->lines.number || !sink->drain(sink->arg))
         return SOURCE_IDLE;
     sink->close(file->lane);
     file->lane = NULL;
     close(file->fd);
     return start_reading(file, err) < 0 ? SOURCE_FAILED : SOURCE_BUSY;
-}
-
-/* What the start of a file shows it to be instead of NDJSON, with the remedy; or NULL. */
-static const char *other_format(str start)
-{
-    if (str_starts(start, STR("\xFF\xFE")) || str_starts(start, STR("\xFE\xFF")))
-        return "is UTF-16; save it as UTF-8";
-    start = str_trim(str_without_bom(start));
-    if (str_starts(start, STR("[")) && str_starts(str_trim(str_after(start, 1)), STR("{")))
-        return "is a JSON array; NDJSON has one document a line, as `jq -c '.[]'` writes them";
-    str line = str_cut(&start, '\n');
-    if (line.len && memmem(line.ptr, line.len, "}\r{", 3))
-        return "ends its lines with CR alone; save it with LF or CRLF";
-    return NULL;
-}
-
-static int check_text(const struct file_source *file, struct escrow_err *err)
-{
-    const char *other = file->taken_bytes || file->searched > CHUNK_BYTES
-                            ? NULL
-                            : other_format(buf_str(&file->text));
-    if (other)
-        return err_set(err, "%s %s", file->name.ptr, other);
-    if (file->searched > MAX_LINE_BYTES)
-        return err_set(err, "%s: line %" PRId64 " is over 100 MiB; NDJSON has one document a line",
-                       file->name.ptr, file->line);
-    return 0;
 }
 
 static enum source_state file_poll(struct source *source, int64_t now_ms, struct escrow_err *err)
@@ -225,21 +156,15 @@ static enum source_state file_poll(struct source *source, int64_t now_ms, struct
         source->fd = file->fd;
         return SOURCE_IDLE;
     }
-    ssize_t got = read(file->fd, buf_reserve(&file->text, CHUNK_BYTES), CHUNK_BYTES);
-    if (got < 0 && errno != EINTR && errno != EAGAIN) {
-        err_format(err, "cannot read %s: %m", file->path);
-        return SOURCE_FAILED;
-    }
+    ssize_t got = lines_read(&file->lines, file->fd, err);
     if (got <= 0)
-        return got == 0 ? at_end(file, now_ms, err) : SOURCE_IDLE;
-    file->text.len += (size_t)got;
+        return got == 0 ? at_end(file, now_ms, err) : SOURCE_FAILED;
     file->read_bytes += got;
     file->grew_ms = now_ms;
-    if (check_text(file, err) < 0)
-        return SOURCE_FAILED;
-    take_lines(file, false, clock_wall_ms());
+    take_lines(file, false);
     /* One run leaves what was added after it began. */
-    file->ended = file->regular && file->context->once && file->taken_bytes > file->size_at_start;
+    file->ended = file->regular && file->context->mode == SOURCE_ONCE &&
+                  file->lines.taken > file->size_at_start;
     return SOURCE_BUSY;
 }
 
@@ -251,17 +176,17 @@ static void file_close(struct source *source)
     if (file->fd >= 0)
         close(file->fd);
     XXH3_freeState(file->hash);
-    buf_free(&file->text);
+    buf_free(&file->lines.text);
     free(file);
 }
 
-struct source *file_source_open(const struct source_context *context, struct escrow_err *err)
+static struct source *file_open(const struct source_context *context, struct escrow_err *err)
 {
     struct file_source *file = mem_zalloc(1, sizeof *file);
     file->source = (struct source){.fd = -1, .poll = file_poll, .close = file_close};
     file->context = context;
     file->path = context->flow->file;
-    file->name = strcmp(file->path, "-") == 0 ? STR("stdin") : str_of(basename(file->path));
+    file->regular = source_type_of(context->flow) == &source_file;
     file->hash = XXH3_createState();
     if (start_reading(file, err) == 0)
         return &file->source;
@@ -269,11 +194,91 @@ struct source *file_source_open(const struct source_context *context, struct esc
     return NULL;
 }
 
-int file_source_check(const struct conf_flow *flow, struct buf *found_out, struct escrow_err *err)
+static int check_file(const struct conf_flow *flow, struct buf *found_out, struct escrow_err *err)
 {
-    bool is_stdin = strcmp(flow->file, "-") == 0;
-    if (!is_stdin && access(flow->file, R_OK) < 0)
+    if (!is_stdin(flow->file) && access(flow->file, R_OK) < 0)
         return err_set(err, "cannot open %s: %m", flow->file);
-    buf_printf(found_out, "reads %s", is_stdin ? "standard input" : flow->file);
+    buf_printf(found_out, "reads %s", is_stdin(flow->file) ? "standard input" : flow->file);
     return 0;
 }
+
+struct file_reader {
+    struct reader reader;
+    const struct conf_flow *flow;
+    struct stat seen;
+    reader_visit *visit;
+    void *arg;
+    int result;
+};
+
+static int refresh_file(struct reader *reader, struct escrow_err *err)
+{
+    struct file_reader *file = (struct file_reader *)reader;
+    struct stat before = file->seen;
+    if (stat(file->flow->file, &file->seen) < 0)
+        return err_set(err, "cannot open %s: %m", file->flow->file);
+    reader->breaks += file->seen.st_ino != before.st_ino || file->seen.st_size < before.st_size;
+    return 0;
+}
+
+static void visit_line(void *arg, const struct record *record)
+{
+    struct file_reader *file = arg;
+    const struct reader_lane *lane = file->reader.lanes;
+    if (!file->result && record->offset >= lane->from && record->offset < lane->to)
+        file->result = file->visit(file->arg, 0, record);
+}
+
+static int read_file(struct reader *reader, reader_visit *visit, void *arg, struct escrow_err *err)
+{
+    struct file_reader *file = (struct file_reader *)reader;
+    struct lines lines = {file->flow, str_of(reader->lanes->name), RECORD_TIMELESS, .number = 1};
+    int fd = open(file->flow->file, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return err_set(err, "cannot open %s: %m", file->flow->file);
+    file->visit = visit;
+    file->arg = arg;
+    file->result = 0;
+    for (ssize_t got = 1; got > 0 && !file->result && lines.number < reader->lanes->to;) {
+        got = reader->stop && *reader->stop ? err_set(err, "it was stopped")
+                                            : lines_read(&lines, fd, err);
+        if (got < 0)
+            file->result = -1;
+        else
+            lines_pass(&lines, lines_take(&lines, got == 0, visit_line, file));
+    }
+    buf_free(&lines.text);
+    close(fd);
+    return file->result;
+}
+
+static void close_reader(struct reader *reader)
+{
+    free(reader);
+}
+
+static struct reader *open_reader(const struct conf_flow *flow, struct escrow_err *err)
+{
+    static const struct reader_ops ops = {
+        .refresh = refresh_file, .read = read_file, .close = close_reader};
+    struct file_reader *file = mem_alloc(sizeof *file);
+    (void)err;
+    *file = (struct file_reader){.reader.ops = &ops, .flow = flow};
+    reader_add_lane(&file->reader, lane_name(flow->file), lane_name(flow->file));
+    return &file->reader;
+}
+
+const struct source_type source_file = {
+    .name = "file",
+    .kind = SOURCE_LOCAL,
+    .open = file_open,
+    .check_server = check_file,
+    .open_reader = open_reader,
+};
+
+const struct source_type source_pipe = {
+    .name = "file",
+    .kind = SOURCE_FRESH,
+    .open = file_open,
+    .check_server = check_file,
+};

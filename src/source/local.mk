@@ -1,8 +1,13 @@
 libescrow_a_SOURCES += \
-	src/source/file.c src/source/file.h \
-	src/source/kafka.c src/source/kafka.h \
-	src/source/kafka_client.c src/source/kafka_client.h \
-	src/source/kafka_commit.c src/source/kafka_commit.h \
-	src/source/kafka_group.c src/source/kafka_group.h \
+	src/source/file.c \
+	src/source/kafka/admin.c src/source/kafka/admin.h \
+	src/source/kafka/check.c \
+	src/source/kafka/client.c src/source/kafka/client.h \
+	src/source/kafka/commit.c src/source/kafka/commit.h \
+	src/source/kafka/group.c src/source/kafka/group.h \
+	src/source/kafka/kafka.c src/source/kafka/kafka.h \
+	src/source/kafka/producer.c src/source/kafka/producer.h \
+	src/source/kafka/reader.c \
+	src/source/lines.c src/source/lines.h \
 	src/source/reader.c src/source/reader.h \
 	src/source/source.c src/source/source.h

@@ -1,39 +1,53 @@
-/* Reads a flow's topics outside its consumer group, for verify and replay. Blocks; one thread. */
+/* Reads a flow's source again, from the side: no commit or cursor moves. Blocks; one thread. */
 #ifndef SOURCE_READER_H
 #define SOURCE_READER_H
 
+#include <stdatomic.h>
+
 #include "source/source.h"
 
-struct reader;
-
-struct reader_partition {
-    char *topic;
+struct reader_lane {
+    char *name;  /* as the ledger knows it */
+    char *topic; /* what its records give as theirs */
     int32_t partition;
-    char *name;        /* the lane's, as the ledger knows it */
-    int64_t low, high; /* the first retained offset, and the next new one */
+    /* The first retained offset, and the first that cannot be read; INT64_MAX if only reading tells. */
+    int64_t low, high;
     struct source_commit committed;
-    int64_t from, to; /* what reader_read() reads; at first `low` and `high` */
-    int64_t clock;    /* the version of from - 1, where the caller knows it; else 0 */
+    int64_t from, to; /* what reader_read() reads; a table has no offsets, and is read whole */
 };
 
-/* Finds the partitions of the flow's topics and patterns; a named topic must exist. */
-struct reader *reader_open(const struct conf_kafka *conf, struct escrow_err *err);
+/* Non-zero ends the reading and is returned. */
+typedef int reader_visit(void *arg, size_t lane, const struct record *record);
+
+struct reader_ops {
+    int (*refresh)(struct reader *reader, struct escrow_err *err);
+    /* Each lane's first offset with that time or a later one, or its `high`. NULL without times. */
+    int (*offsets_at)(struct reader *reader, int64_t time_ms, int64_t *offsets_out,
+                      struct escrow_err *err);
+    int (*read)(struct reader *reader, reader_visit *visit, void *arg, struct escrow_err *err);
+    void (*close)(struct reader *reader);
+};
+
+/* The first member of each reader's own struct. */
+struct reader {
+    const struct reader_ops *ops;
+    struct reader_lane *lanes; /* a refresh may move them and add more, and keeps their order */
+    size_t count;
+    uint64_t breaks;         /* rises at a refresh if what was read before may be so no more */
+    const atomic_bool *stop; /* the caller's, or NULL: a read fails soon after it is set */
+};
+
+/* Opens and refreshes the reader of whichever source the flow has. */
+struct reader *reader_open(const struct conf_flow *flow, struct escrow_err *err);
 void reader_close(struct reader **reader);
-struct reader_partition *reader_partitions(struct reader *reader, size_t *count_out);
-/* Asks again for each partition's `low`, `high` and `committed`. */
+/* Asks again for the lanes, their extents and their commits, and sets each to be read whole. */
 int reader_refresh(struct reader *reader, struct escrow_err *err);
-/* Narrows each partition to the offsets between two record times; -1 leaves that end alone. */
+/* Narrows each lane to the offsets between two record times; -1 leaves that end alone. */
 int reader_narrow(struct reader *reader, int64_t since_ms, int64_t until_ms,
                   struct escrow_err *err);
-
-/*
- * `version` is the partition clock counted from `from`: never above the one that the flow gave,
- * and the same if the flow also began there. Non-zero ends the reading and is returned.
- */
-typedef int reader_visit(void *arg, const struct reader_partition *partition,
-                         const struct record *record, int64_t version);
-
-/* Visits [from, to) of every partition, each in order. Fails rather than miss a record. */
+/* Visits [from, to) of every lane, each in order. Fails rather than miss a record. */
 int reader_read(struct reader *reader, reader_visit *visit, void *arg, struct escrow_err *err);
+/* For a source's own reader. It copies the names. */
+struct reader_lane *reader_add_lane(struct reader *reader, const char *name, const char *topic);
 
 #endif

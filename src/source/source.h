@@ -11,19 +11,34 @@
 #include "conf/conf.h"
 
 struct lane;
+struct reader;
 
-/* The offsets of held changes, and maybe of others between them. */
-struct source_held {
-    struct ranges offsets;
-    int64_t clock; /* the version before the first */
+/* A record by which to know a log again. */
+struct anchor {
+    int64_t offset; /* -1: none */
+    uint64_t hash;  /* record_hash() */
 };
 
-/* Everything before `offset` has a durable outcome; `clock` is the version of offset - 1. */
+enum commit_author {
+    COMMIT_BY_OTHER,    /* another program, a reset or a mirror: only the offset counts */
+    COMMIT_BY_FORMAT_1, /* it has the offset, the owner and the held changes */
+    COMMIT_BY_ESCROW,
+};
+
+/* Everything before `offset` has a durable outcome. It is all that the hosts of a group share. */
 struct source_commit {
     int64_t offset; /* -1: none */
-    int64_t clock;  /* -1: unknown, as when another tool set the offset */
-    uint64_t owner; /* tells a ledger whether anyone else has had the lane since it did */
-    struct source_held held;
+    enum commit_author author;
+    uint64_t owner;       /* tells a ledger whether anyone else has had the lane since it did */
+    uint64_t log;         /* changes whenever the offsets may have come to mean other records */
+    uint64_t identity;    /* of the flow's settings and cluster; 0 when it is not known */
+    struct anchor anchor; /* the last record read */
+    /* The owner has stopped, and has sent nothing from this offset on; -1 until it has. */
+    int64_t sent_below;
+    int64_t wait_ms; /* with that: for how long a request of the owner's may yet be applied */
+    int64_t caught_up_ms; /* every record from before then has been read */
+    uint32_t doubts;
+    struct ranges held; /* the offsets of held changes, and maybe of others between them */
 };
 
 enum source_kind {
@@ -35,23 +50,48 @@ enum source_kind {
 /* What a source knows as it starts on a lane. */
 struct source_start {
     const char *name; /* unique in the flow, and the same after a restart */
-    enum source_kind kind;
-    const char *group;              /* shared */
-    struct source_commit committed; /* shared */
-    int64_t low, high;              /* shared: the first retained offset, and the next new one */
-    bool replaced;                  /* this is no longer what was read before */
+    bool replaced;    /* local: this is no longer what was read before */
+    /* The rest is for a shared lane. */
+    const char *group;
+    struct source_commit committed;
+    int64_t low, high;        /* the first retained offset, and the first that cannot be read yet */
+    bool from_latest;         /* without a commit, start at `high` */
+    bool compacted;           /* or it is not known */
+    int64_t keeps_deletes_ms; /* how long compaction spares a tombstone; 0 when it is not known */
+};
+
+struct source_reading {
+    int64_t offset;        /* to read from */
+    int64_t not_before_ms; /* its records could not be sent sooner, and would only fill the memory */
+};
+
+/* What the sink has a source do next: one of these, or go to an offset. */
+enum {
+    SOURCE_READ_ON = -1,
+    SOURCE_REOPEN = -2, /* give it nothing more; once may_reopen(), close it and open it again */
+};
+
+enum source_break {
+    SOURCE_RECONNECTED,  /* what follows may come from another copy of the log */
+    SOURCE_OUT_OF_RANGE, /* the server does not have the offset */
+    SOURCE_REPLACED,     /* the log is certainly another */
 };
 
 struct source_sink {
     void *arg;
     /* The lane's stored cursor, or the absent string; valid until the sink is next called. */
     str (*stored_cursor)(void *arg, const char *name);
-    /* Gives the offset to read from. */
-    struct lane *(*open)(void *arg, const struct source_start *start, int64_t *offset_out);
+    struct lane *(*open)(void *arg, const struct source_start *start,
+                         struct source_reading *reading_out);
+    /* These three say what to do next, which only a shared source need heed. */
     /* A record at an offset that the lane has passed is ignored. */
-    void (*record)(struct lane *lane, const struct record *record);
-    /* There are no more records before `offset`. */
-    void (*advance)(struct lane *lane, int64_t offset);
+    int64_t (*record)(struct lane *lane, const struct record *record);
+    /* For now there are no more records, up to `offset`. */
+    int64_t (*reach_end)(struct lane *lane, int64_t offset);
+    int64_t (*interrupt)(struct lane *lane, enum source_break what);
+    bool (*may_reopen)(struct lane *lane);
+    /* The offset that it waits for; -1 while it is checking its anchor, or must be opened again. */
+    int64_t (*position)(struct lane *lane);
     /*
      * The source's own note of where it stands after the records so far. A fresh lane's is stored
      * once they all have outcomes, a local lane's together with the next outcomes.
@@ -67,11 +107,21 @@ struct source_sink {
     struct source_commit (*committable)(struct lane *lane);
     /* Shared lanes are certainly this host's until then. Opening one ends the lease. */
     void (*lease)(void *arg, int64_t until_ms);
+    /* This host has all the shared lanes that it gets, of so many in all; 0 if that is not known. */
+    void (*assigned)(void *arg, size_t lanes_in_all);
     /* Stops sending until a lane is closed. True once nothing is in flight and all is durable. */
     bool (*drain)(void *arg);
-    /* After a drain, or in the source's close(). Forgets the lane; its pending changes are left to
-     * whoever reads it next. */
-    void (*close)(struct lane *lane);
+    /*
+     * After a drain, or in the source's close(). Its pending changes are left to whoever reads it
+     * next. Gives the last commit.
+     */
+    struct source_commit (*close)(struct lane *lane);
+};
+
+enum source_mode {
+    SOURCE_FOLLOW,
+    SOURCE_ONCE,  /* read only what is there at the start */
+    SOURCE_CLAIM, /* for a replay: own the shared lanes unless other hosts run, and read nothing */
 };
 
 struct source_context {
@@ -79,7 +129,7 @@ struct source_context {
     const struct conf_flow *flow;
     const struct source_sink *sink;
     const char *ledger_uuid;
-    bool once; /* read only what is there at the start */
+    enum source_mode mode;
 };
 
 enum source_state {
@@ -98,15 +148,25 @@ struct source {
     enum source_state (*poll)(struct source *source, int64_t now_ms, struct escrow_err *err);
     /* Commits what it can, closes its lanes and frees itself. */
     void (*close)(struct source *source);
-    size_t lanes_elsewhere; /* partitions that other hosts of the group read */
 };
 
-/* Opens whichever source the flow has, without waiting for a server. All of `context` outlives it.
- */
-struct source *source_open(const struct source_context *context, struct escrow_err *err);
-/* Checks the source's settings without connecting. */
-int source_check_offline(const struct conf_flow *flow, struct escrow_err *err);
-/* For `check --connect`: asks the source's server, and says in `found_out` what is there. */
-int source_check(const struct conf_flow *flow, struct buf *found_out, struct escrow_err *err);
+/* All that differs between Kafka, tables, files and pipes. */
+struct source_type {
+    const char *name; /* as `verify --against` has it */
+    enum source_kind kind;
+    /* Does not wait for a server. All of `context` outlives the source. */
+    struct source *(*open)(const struct source_context *context, struct escrow_err *err);
+    /* Checks the settings without connecting. May be NULL. */
+    int (*check_settings)(const struct conf_flow *flow, struct escrow_err *err);
+    /* For `check --connect`: asks the server, and says in `found_out` what is there. */
+    int (*check_server)(const struct conf_flow *flow, struct buf *found_out,
+                        struct escrow_err *err);
+    /* For reading again, from the side (reader.h). NULL where that cannot be done. */
+    struct reader *(*open_reader)(const struct conf_flow *flow, struct escrow_err *err);
+};
+
+extern const struct source_type source_kafka, source_sql, source_file, source_pipe;
+
+const struct source_type *source_type_of(const struct conf_flow *flow);
 
 #endif

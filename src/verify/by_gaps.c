@@ -11,7 +11,7 @@
 #include "base/err.h"
 #include "base/mem.h"
 #include "verify/check.h"
-#include "verify/meter.h"
+#include "base/meter.h"
 #include "json/span.h"
 
 #define MOST_KEY ((INT64_C(1) << 52) - 1) /* histograms count in doubles */
@@ -70,7 +70,7 @@ static void intersect(struct runs *runs, const struct runs *other, bool inside)
             const struct run *run = &other->items[j];
             if (inside)
                 add_run(&result, run->from > rest.from ? run->from : rest.from,
-                        clock_earlier(run->to, rest.to));
+                        min_i64(run->to, rest.to));
             else
                 add_run(&result, rest.from, run->from - 1);
             rest.from = run->to + 1;
@@ -152,7 +152,7 @@ static int descend(struct hunt *hunt, struct run run)
     for (struct bucket bucket; !result && buckets_next(&buckets, &bucket);) {
         if (bucket.key < next || bucket.key > run.to)
             break;
-        struct run part = {bucket.key, clock_earlier(bucket.key + interval - 1, run.to)};
+        struct run part = {bucket.key, min_i64(bucket.key + interval - 1, run.to)};
         add_run(&hunt->gaps, next, part.from - 1);
         next = part.to + 1;
         page.total -= bucket.count;

@@ -6,8 +6,8 @@
 
 #include "base/err.h"
 #include "base/mem.h"
+#include "base/meter.h"
 #include "verify/acks.h"
-#include "verify/meter.h"
 
 enum {
     BARRIER_MS = 10000
@@ -15,7 +15,7 @@ enum {
 
 /* What the ledger has seen of a lane. */
 struct seen {
-    int64_t from, to, clock;
+    int64_t from, to;
 };
 
 struct own {
@@ -76,10 +76,8 @@ static void plan_unseen(struct check *check)
         /* A topic that was rebuilt since has nothing that the ledger has seen. */
         if (progress.next > lane->high)
             progress = (struct progress){0};
-        own->seen[i] = (struct seen){progress.seen_from, progress.next, progress.clock};
+        own->seen[i] = (struct seen){progress.seen_from, progress.next};
         own->blind |= progress.next < lane->low && lane->committed > progress.next;
-        lane->known_offset = progress.next - 1;
-        lane->known_clock = progress.clock;
         upstream_plan(upstream, i, 0, progress.seen_from);
         upstream_plan(upstream, i, progress.next, INT64_MAX);
     }
@@ -189,7 +187,7 @@ static bool is_beyond(struct check *check, const struct suspect *suspect)
     const struct own *own = check->own;
     const struct facts *ack = &suspect->first, *record = &suspect->record;
     if (own->unsettled || own->blind) {
-        check->tally.doubts[own->blind ? DOUBT_ELSEWHERE : DOUBT_UNSETTLED]++;
+        check->tally.doubts[own->blind ? BLIND_ELSEWHERE : BLIND_UNSETTLED]++;
         return true;
     }
     if (!check->flow->kafka)
@@ -197,7 +195,7 @@ static bool is_beyond(struct check *check, const struct suspect *suspect)
     if (ack->flags & FACTS_PLACED && ack->lane < own->lane_count && ack->offset >= 0 &&
         ack->offset + 1 < own->seen[ack->lane].from &&
         ack->offset + 1 < check->upstream.lanes[ack->lane].low) {
-        check->tally.doubts[DOUBT_ELSEWHERE]++;
+        check->tally.doubts[BLIND_ELSEWHERE]++;
         return true;
     }
     if (!suspect->kept || facts_same_place(record, ack) ||
@@ -211,7 +209,7 @@ static bool is_beyond(struct check *check, const struct suspect *suspect)
         record->offset >= check->upstream.lanes[record->lane].committed)
         check->tally.in_flight++;
     else
-        check->tally.doubts[DOUBT_ELSEWHERE]++;
+        check->tally.doubts[BLIND_ELSEWHERE]++;
     return true;
 }
 
@@ -226,14 +224,12 @@ static bool may_be_held(const struct check *check, const struct suspect *suspect
     return false;
 }
 
-/* Whether this flow may have written the copy from records that nobody here can see any more. */
-static bool may_be_older(const struct check *check, const struct copy *copy)
+/* Whether this flow may have written a copy from records that nobody here can see any more. */
+static bool may_be_older(const struct check *check)
 {
     const struct own *own = check->own;
     for (uint32_t i = 0; check->flow->kafka && i < own->lane_count; i++)
         if (own->seen[i].from > 0 && check->upstream.lanes[i].low > 0 &&
-            (check->flow->version_field || copy->facts.version >= FACTS_LEAST_CLOCK ||
-             own->seen[i].clock < FACTS_LEAST_CLOCK) &&
             conf_flow_keyed(check->flow))
             return true;
     return false;
@@ -282,11 +278,11 @@ static int judge_unwanted(struct check *check, struct batch *batch, struct suspe
         if (explained)
             continue;
         if (unknown && !conf_flow_keyed(check->flow) && may_have_expired(check, suspect->id)) {
-            check->tally.doubts[DOUBT_EXPIRED] += !check->options->incremental;
+            check->tally.doubts[BLIND_EXPIRED] += !check->options->incremental;
             continue;
         }
-        if (unknown && may_be_older(check, copy)) {
-            check->tally.doubts[DOUBT_ELSEWHERE]++;
+        if (unknown && may_be_older(check)) {
+            check->tally.doubts[BLIND_ELSEWHERE]++;
             continue;
         }
         report_finding(check, &(struct finding){FINDING_EXTRA, suspect->target, suspect->id, ack,
@@ -298,7 +294,7 @@ static int judge_unwanted(struct check *check, struct batch *batch, struct suspe
             judge_content(check, suspect, copy, NULL) == LIKENESS_SAME)
             return repair_write(check, batch, suspect, err);
         if (!source_shows_gone(check, suspect, owner))
-            check->tally.unmendable[DOUBT_NOT_SHOWN]++;
+            check->tally.unmendable[BLIND_NOT_SHOWN]++;
         else if (repair_delete(check, suspect, copy, unknown ? &suspect->record : ack, err) < 0)
             return -1;
     }
@@ -328,7 +324,7 @@ static int judge_acked(struct check *check, struct batch *batch, struct suspect 
     const struct copy *home = look_home(check, suspect, ack);
     if (!home && suspect->acked_elsewhere &&
         check_is_piped(check, suspect->target, str_of(check->flow->pipeline))) {
-        check->tally.doubts[DOUBT_REDIRECTED]++;
+        check->tally.doubts[BLIND_REDIRECTED]++;
         return 0;
     }
     enum finding_kind kind = home ? FINDING_DIFFERS : FINDING_MISSING;

@@ -11,7 +11,7 @@
 #include "source/sql/rows.h"
 #include "verify/content.h"
 #include "verify/image.h"
-#include "verify/meter.h"
+#include "base/meter.h"
 #include "json/span.h"
 
 enum {

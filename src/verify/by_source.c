@@ -4,10 +4,10 @@
 #include "base/clock.h"
 #include "base/err.h"
 #include "base/mem.h"
-#include "flow/held.h"
+#include "base/meter.h"
+#include "outcome/held.h"
 #include "verify/content.h"
 #include "verify/image.h"
-#include "verify/meter.h"
 
 enum {
     OVERDUE_MS = 60000, /* an uncommitted record of this age is no longer just in flight */
@@ -39,9 +39,9 @@ struct reading {
 static bool needs_content(const struct check *check)
 {
     const struct conf_flow *flow = check->flow;
-    bool has_no_clock = !flow->kafka || (flow->watch && flow->watch->same_body);
+    bool has_no_version = !flow->kafka || (flow->watch && flow->watch->same_body);
     return check->options->content ||
-           (has_no_clock && !flow->version_field && conf_flow_keyed(flow));
+           (has_no_version && !flow->version_field && conf_flow_keyed(flow));
 }
 
 /* A record that names no document. If the ledger has seen it, it was held or dropped. */
@@ -56,7 +56,7 @@ static int take_nameless(struct reading *reading, const struct facts *facts)
                 (check->flow->sql ||
                  (facts->offset >= progress.seen_from && facts->offset < progress.next));
     check->tally.unreadable += seen;
-    check->tally.doubts[DOUBT_UNREADABLE] += !seen;
+    check->tally.doubts[BLIND_UNREADABLE] += !seen;
     return 0;
 }
 
@@ -265,7 +265,7 @@ static int count_pending(const struct trial *trial)
     bool behind = check->flow->kafka &&
                   trial->wanted->offset < own->extents[trial->wanted->lane].read &&
                   (!own->delivers || record.time_ms < check->began_ms - OVERDUE_MS);
-    check->tally.doubts[DOUBT_BEHIND] += behind;
+    check->tally.doubts[BLIND_BEHIND] += behind;
     check->tally.in_flight += !behind;
     return 0;
 }
@@ -300,7 +300,7 @@ static const struct ledger_held *find_held(const struct trial *trial)
     struct check *check = trial->check;
     struct hash key = judge_key(check, trial->suspect);
     for (struct ledger_held *held = NULL; (held = ledger_held_next_of(check->ledger, key, held));)
-        if (!(held->flags & HELD_ECHO) &&
+        if (!(held->flags & HELD_REDELETE) &&
             (check->flow->sql || held->offset == trial->wanted->offset))
             return held;
     return NULL;
@@ -345,9 +345,9 @@ static int judge_stored(struct trial *trial, json_t *fields)
          (vouched && check->flow->kafka && stored->version >= wanted->version)))
         return 0;
     enum likeness likeness = judge_content(check, trial->suspect, trial->home, fields);
-    /* A clock counted from elsewhere, or raised by a repair, does not make a document wrong. */
+    /* A version that was raised does not make a document wrong. */
     bool wrong_version =
-        (wanted->flags & FACTS_OWN_VERSION && stored->version < wanted->version) ||
+        (wanted->flags & FACTS_BY_FIELD && stored->version < wanted->version) ||
         (acked && check->flow->kafka && trial->suspect->ack.version != FACTS_ANY_VERSION &&
          stored->version > trial->suspect->ack.version);
     if (likeness == LIKENESS_UNKNOWN && !same_version && wanted->version != FACTS_ANY_VERSION)
@@ -357,7 +357,7 @@ static int judge_stored(struct trial *trial, json_t *fields)
         trial->suspect->expected->state == EXPECTED_DROPPED || trial->suspect->expected->failure)
         return convict(trial, FINDING_DIFFERS, fields);
     if (likeness == LIKENESS_UNKNOWN || (content && likeness == LIKENESS_SAME_SO_FAR))
-        check->tally.doubts[DOUBT_CONTENT]++;
+        check->tally.doubts[BLIND_CONTENT]++;
     return 0;
 }
 
@@ -366,7 +366,7 @@ static int judge_present(struct trial *trial)
     struct check *check = trial->check;
     struct suspect *suspect = trial->suspect;
     if (suspect->expected->state == EXPECTED_REDIRECTED) {
-        check->tally.doubts[DOUBT_REDIRECTED]++;
+        check->tally.doubts[BLIND_REDIRECTED]++;
         return 0;
     }
     json_t *fields = json_array();
@@ -381,21 +381,21 @@ static int judge_present(struct trial *trial)
                : 0;
 }
 
-/* Why the source's silence does not show that the document should be gone; or DOUBT_KINDS. */
-static enum doubt doubt_of_silence(const struct trial *trial, enum ownership owner)
+/* Why the source's silence does not show that the document should be gone; or BLIND_KINDS. */
+static enum blind_spot doubt_of_silence(const struct trial *trial, enum ownership owner)
 {
     const struct check *check = trial->check;
     if (trial->suspect->ack.flags & FACTS_GONE)
-        return DOUBT_KINDS;
+        return BLIND_KINDS;
     if (owner == OWNED_BY_ANYONE && !facts_present(&trial->suspect->ack))
-        return DOUBT_SHARED;
-    if (check->tally.doubts[DOUBT_UNREADABLE])
-        return DOUBT_UNREADABLE;
+        return BLIND_SHARED;
+    if (check->tally.doubts[BLIND_UNREADABLE])
+        return BLIND_UNREADABLE;
     /* A rebuilt topic or a replaced file has lost its earlier records too. */
     if (upstream_is_trimmed(&check->upstream) ||
         (facts_present(&trial->suspect->ack) && !check->flow->sql))
-        return DOUBT_TRIMMED;
-    return DOUBT_KINDS;
+        return BLIND_TRIMMED;
+    return BLIND_KINDS;
 }
 
 static int judge_absent(struct trial *trial)
@@ -420,8 +420,8 @@ static int judge_absent(struct trial *trial)
         (silent || (trial->suspect->ack.lane != trial->wanted->lane &&
                     facts_follow(&trial->suspect->ack, trial->wanted))))
         return 0;
-    enum doubt doubt = silent ? doubt_of_silence(trial, owner) : DOUBT_KINDS;
-    if (doubt != DOUBT_KINDS) {
+    enum blind_spot doubt = silent ? doubt_of_silence(trial, owner) : BLIND_KINDS;
+    if (doubt != BLIND_KINDS) {
         check->tally.doubts[doubt]++;
         return 0;
     }
@@ -449,7 +449,7 @@ static int judge(struct check *check, struct batch *batch, struct suspect *suspe
     if (is_pending(&trial))
         return count_pending(&trial);
     if (own->unsettled) {
-        check->tally.doubts[DOUBT_UNSETTLED]++;
+        check->tally.doubts[BLIND_UNSETTLED]++;
         return 0;
     }
     trial.home = look_home(check, suspect,

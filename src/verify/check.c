@@ -9,7 +9,7 @@
 #include "base/log.h"
 #include "base/mem.h"
 #include "verify/content.h"
-#include "verify/meter.h"
+#include "base/meter.h"
 
 enum {
     ANSWER_BYTES = 4 << 20,

@@ -7,7 +7,7 @@
 #define VERIFY_CHECK_H
 
 #include "elastic/survey.h"
-#include "flow/replay.h"
+#include "replay/replay.h"
 #include "verify/ids.h"
 #include "verify/spool.h"
 #include "verify/upstream.h"
@@ -24,19 +24,19 @@ enum finding_kind {
 };
 
 /* Why a document could not be judged or mended. report.c has the words. */
-enum doubt {
-    DOUBT_TRIMMED,
-    DOUBT_BEHIND,
-    DOUBT_UNREADABLE,
-    DOUBT_SHARED,
-    DOUBT_ELSEWHERE,
-    DOUBT_UNSETTLED,
-    DOUBT_EXPIRED,
-    DOUBT_CONTENT,
-    DOUBT_REDIRECTED,
-    DOUBT_NO_RECORD,
-    DOUBT_NOT_SHOWN,
-    DOUBT_KINDS
+enum blind_spot {
+    BLIND_TRIMMED,
+    BLIND_BEHIND,
+    BLIND_UNREADABLE,
+    BLIND_SHARED,
+    BLIND_ELSEWHERE,
+    BLIND_UNSETTLED,
+    BLIND_EXPIRED,
+    BLIND_CONTENT,
+    BLIND_REDIRECTED,
+    BLIND_NO_RECORD,
+    BLIND_NOT_SHOWN,
+    BLIND_KINDS
 };
 
 struct tally {
@@ -45,11 +45,11 @@ struct tally {
     uint64_t findings[FINDING_KINDS];
     uint64_t foreign; /* differing, at a version that the flow's clock never gives */
     uint64_t in_flight, dropped, rule_mended, held, unreadable;
-    uint64_t doubts[DOUBT_KINDS];
+    uint64_t doubts[BLIND_KINDS];
     /* Repair. */
     uint64_t writes, deletes, left_held, still_wrong;
-    uint64_t unmendable[DOUBT_KINDS];
-    struct replay_totals sent;
+    uint64_t unmendable[BLIND_KINDS];
+    struct outcome_counts sent;
 };
 
 /* A stored document with the suspect's ID. There is more than one if routings or indices differ. */
@@ -82,7 +82,6 @@ struct suspect {
     struct facts record; /* its newest record, read again; owns its routing */
     uint64_t kept;       /* 1 + that record's place in the batch's spool; 0 for none */
     uint64_t base;       /* the same for the record that it builds on */
-    int64_t remembered;  /* with repair: the version of a delete that the cluster still knows */
     struct facts ack;    /* this flow's, or FACTS_UNKNOWN; owns its routing */
     int64_t acked_ms;
     bool acked_by_other;  /* another flow's ack has its place */
@@ -143,11 +142,6 @@ struct check {
     json_t *samples; /* the first few findings */
     struct buf scratch, extra;
 };
-
-/* verify.c: verify_run() for these IDs, or all with NULL. Says what became of the changes it sent.
- */
-int verify_some(const struct verify_options *options, struct ids *ids,
-                struct replay_totals *sent_out, struct escrow_err *err);
 
 /* check.c */
 /* Surveys a name that is new. CHECK_NO_TARGET when the flow's targets are fixed without it. */
@@ -269,8 +263,6 @@ void report_finding(struct check *check, const struct finding *finding);
 int report_end(struct check *check, int result, struct escrow_err *err);
 
 /* repair.c */
-/* Between the first look at the index and the second reading of the source. */
-int repair_probe(struct check *check, struct batch *batch, struct escrow_err *err);
 bool repair_wants(const struct check *check, enum finding_kind kind);
 /* Whether every listed ID is sent, right or wrong. */
 bool repair_sends_all(const struct check *check);

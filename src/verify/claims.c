@@ -5,7 +5,7 @@
 #include "base/clock.h"
 #include "base/err.h"
 #include "base/mem.h"
-#include "verify/meter.h"
+#include "base/meter.h"
 #include "verify/proof.h"
 
 enum {
@@ -172,7 +172,7 @@ static int take_hit(void *arg, const struct hit *hit, size_t tag)
              hit->version);
         return 0;
     }
-    shard->first_stranger = clock_earlier(shard->first_stranger, hit->seq_no);
+    shard->first_stranger = min_i64(shard->first_stranger, hit->seq_no);
     return check_suspect(check, shard->target, hit->id, &(struct facts){.flags = FACTS_UNKNOWN},
                          claims->err);
 }
@@ -244,7 +244,7 @@ static int name_all_lost(struct claims *claims)
 static int pass_over_expired(struct claims *claims, struct proof *proof)
 {
     struct check *check = claims->check;
-    int64_t lowest = clock_earlier(proof->lowest, proof->settled + 1);
+    int64_t lowest = min_i64(proof->lowest, proof->settled + 1);
     int64_t bottom = lowest - lowest % PROOF_BUCKET;
     char *query = mem_printf("{\"range\":{\"_seq_no\":{\"lt\":%" PRId64 "}}}", bottom);
     struct page page = {0};
@@ -255,7 +255,7 @@ static int pass_over_expired(struct claims *claims, struct proof *proof)
     proof->accounted = -1;
     if (!result && page.total > FEW_BELOW) {
         proof->bottom = bottom;
-        check->tally.doubts[DOUBT_EXPIRED] +=
+        check->tally.doubts[BLIND_EXPIRED] +=
             check->options->incremental ? 0 : (uint64_t)page.total;
     }
     return result;
@@ -309,7 +309,7 @@ static json_t *marks_of(const struct claims *claims)
     for (const struct shard *shard = claims->shards;
          shard && shard < claims->shards + claims->shard_count; shard++) {
         const struct proof *proof = &shard->proof;
-        int64_t accounted = clock_earlier(proof->settled, shard->first_stranger - 1);
+        int64_t accounted = min_i64(proof->settled, shard->first_stranger - 1);
         if (proof->shard == 0)
             json_object_set_new(marks, proof->concrete->name, json_array());
         json_array_append_new(

@@ -2,8 +2,8 @@
 
 #include "base/err.h"
 #include "base/mem.h"
+#include "base/meter.h"
 #include "verify/image.h"
-#include "verify/meter.h"
 
 enum {
     IDS_A_SEARCH = 1000,
@@ -221,7 +221,7 @@ static int take_pair(void *arg, const struct join_entry *left, const struct join
         !str_equal(check->flow ? check_routing(check, target, wanted.routing) : STR_ABSENT,
                    stored.routing))
         return check_suspect(check, target, id, &wanted, compare->err);
-    check->tally.doubts[DOUBT_CONTENT] += check->options->content && !(wanted.flags & FACTS_DIGEST);
+    check->tally.doubts[BLIND_CONTENT] += check->options->content && !(wanted.flags & FACTS_DIGEST);
     return 0;
 }
 

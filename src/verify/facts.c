@@ -1,6 +1,7 @@
 #include "verify/facts.h"
 
 #include "base/pack.h"
+#include "base/position.h"
 
 void facts_pack(const struct facts *facts, struct buf *out, struct join_entry *entry)
 {
@@ -10,7 +11,7 @@ void facts_pack(const struct facts *facts, struct buf *out, struct join_entry *e
     if (facts->flags & FACTS_PLACED) {
         pack_u32(out, facts->lane);
         pack_u64(out, (uint64_t)facts->offset);
-        pack_u64(out, (uint64_t)facts->clock);
+        pack_u64(out, (uint64_t)facts->own_version);
     }
     if (facts->flags & FACTS_STAMPED) {
         pack_u32(out, facts->concrete);
@@ -39,7 +40,7 @@ void facts_unpack(const struct join_entry *entry, struct facts *facts)
     if (facts->flags & FACTS_PLACED) {
         facts->lane = unpack_u32(&in);
         facts->offset = (int64_t)unpack_u64(&in);
-        facts->clock = (int64_t)unpack_u64(&in);
+        facts->own_version = (int64_t)unpack_u64(&in);
     }
     if (facts->flags & FACTS_STAMPED) {
         facts->concrete = unpack_u32(&in);
@@ -54,15 +55,19 @@ void facts_unpack(const struct join_entry *entry, struct facts *facts)
     facts->routing = in.rest.len ? in.rest : STR_ABSENT;
 }
 
+static struct position position_of(const struct facts *facts)
+{
+    return (struct position){.lane = facts->lane,
+                             .is_delete = !facts_present(facts),
+                             .offset = facts->offset,
+                             .own_version = facts->own_version,
+                             .field_version = facts->flags & FACTS_BY_FIELD ? facts->version : -1};
+}
+
 bool facts_follow(const struct facts *a, const struct facts *b)
 {
-    bool own = a->flags & b->flags & FACTS_OWN_VERSION;
-    if (a->lane != b->lane)
-        return own ? a->version >= b->version : a->clock >= b->clock;
-    /* The source's own versions may restart after a delete. */
-    if (own && a->version != b->version && facts_present(a) && facts_present(b))
-        return a->version > b->version;
-    return a->offset >= b->offset;
+    struct position later = position_of(a), earlier = position_of(b);
+    return !position_is_newer(&earlier, &later, 0);
 }
 
 bool facts_replace(const struct join_entry *later, const struct join_entry *earlier)

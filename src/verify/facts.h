@@ -8,17 +8,17 @@
 #define FACTS_ANY_VERSION INT64_MIN      /* versions say nothing here */
 #define FACTS_NO_VERSION (INT64_MIN + 1) /* a NULL, or a field that is absent */
 
-#define FACTS_LEAST_CLOCK (INT64_C(1) << 40) /* of a record that has a time */
+#define FACTS_LEAST_TIMED (INT64_C(1) << 40) /* the own version of a record that has a time */
 
 enum facts_flag {
-    FACTS_GONE = 1,         /* deleted */
-    FACTS_UNKNOWN = 2,      /* never heard of */
-    FACTS_FAILED = 4,       /* its change cannot be decoded or filtered */
-    FACTS_PARTIAL = 8,      /* its change lacks unchanged columns */
-    FACTS_DOUBTFUL = 16,    /* only a closer look can show that it is right */
-    FACTS_OWN_VERSION = 32, /* the version is the source's, not the clock's */
+    FACTS_GONE = 1,      /* deleted */
+    FACTS_UNKNOWN = 2,   /* never heard of */
+    FACTS_FAILED = 4,    /* its change cannot be decoded or filtered */
+    FACTS_PARTIAL = 8,   /* its change lacks unchanged columns */
+    FACTS_DOUBTFUL = 16, /* only a closer look can show that it is right */
+    FACTS_BY_FIELD = 32, /* the version is from the flow's version field */
     FACTS_MENDED = 64,
-    FACTS_PLACED = 128,  /* it has a lane, an offset and a clock */
+    FACTS_PLACED = 128,  /* it has a lane, an offset and an own version */
     FACTS_STAMPED = 256, /* it has a concrete index, a shard, a sequence number and a term */
     FACTS_DIGEST = 512,
 };
@@ -26,7 +26,7 @@ enum facts_flag {
 struct facts {
     uint32_t flags;
     uint32_t lane, concrete, shard; /* numbers within one run */
-    int64_t version, offset, clock, seq_no, term;
+    int64_t version, offset, own_version, seq_no, term;
     struct hash digest;
     str routing;
 };

@@ -5,12 +5,12 @@
 #include "base/err.h"
 #include "base/log.h"
 #include "base/mem.h"
-#include "verify/meter.h"
+#include "base/meter.h"
 #include "verify/proof.h"
 
 /* By which a later run knows the topic again. */
 struct landmark {
-    int64_t offset, clock;
+    int64_t offset;
     uint64_t hash;
     bool set;
 };
@@ -27,6 +27,11 @@ struct image {
     struct proof **proofs; /* by target, while the index is read; NULL for one that is scanned */
     bool mismatch;         /* the topic is not the one that was read before */
 };
+
+static bool reads_kafka(const struct image *image)
+{
+    return image->check->flow && image->check->flow->kafka;
+}
 
 /* All that decides what the two sides hold, as a hash, since some of it is secret. */
 static json_t *settings_of(const struct check *check)
@@ -122,7 +127,7 @@ void image_free(struct image **image)
 int image_add(struct image *image, enum join_side side, const struct join_entry *entry,
               struct escrow_err *err)
 {
-    if (side == JOIN_LEFT && !image->check->upstream.reader)
+    if (side == JOIN_LEFT && !reads_kafka(image))
         return 0;
     image->scratch.len = 0;
     buf_add_char(&image->scratch, (char)side);
@@ -167,8 +172,8 @@ static uint64_t hash_record(const struct record *record)
 
 void image_note(struct image *image, const struct upstream_change *change)
 {
-    *landmark_of(image, change->facts.lane) = (struct landmark){
-        change->facts.offset, change->facts.clock, hash_record(change->record), true};
+    *landmark_of(image, change->facts.lane) =
+        (struct landmark){change->facts.offset, hash_record(change->record), true};
 }
 
 static int meet_landmark(void *arg, const struct upstream_change *change)
@@ -187,12 +192,12 @@ static int check_landmarks(struct image *image, struct escrow_err *err)
     json_t *item;
     json_array_foreach(json_object_get(image->summary, "lanes"), i, item)
     {
-        json_int_t offset, clock, hash;
-        if (json_unpack(item, "{sIsIsI}", "offset", &offset, "clock", &clock, "hash", &hash) < 0)
+        json_int_t offset, hash;
+        if (json_unpack(item, "{sIsI}", "offset", &offset, "hash", &hash) < 0)
             continue;
         const struct upstream_lane *lane = &upstream->lanes[i];
-        image->mismatch |= !lane->partition || offset >= lane->high || offset + 1 < lane->low;
-        *landmark_of(image, (uint32_t)i) = (struct landmark){offset, clock, (uint64_t)hash, true};
+        image->mismatch |= !lane->topic || offset >= lane->high || offset + 1 < lane->low;
+        *landmark_of(image, (uint32_t)i) = (struct landmark){offset, (uint64_t)hash, true};
         upstream_plan(upstream, (uint32_t)i, offset, offset + 1);
     }
     return upstream_read(upstream, "reading the topic", meet_landmark, image, err);
@@ -201,7 +206,7 @@ static int check_landmarks(struct image *image, struct escrow_err *err)
 int image_reuse_source(struct image *image, struct escrow_err *err)
 {
     struct upstream *upstream = &image->check->upstream;
-    if (!image->last || !upstream->reader)
+    if (!image->last || !reads_kafka(image))
         return 0;
     if (check_landmarks(image, err))
         return -1;
@@ -209,7 +214,6 @@ int image_reuse_source(struct image *image, struct escrow_err *err)
         struct landmark *landmark = landmark_of(image, i);
         landmark->set &= !image->mismatch;
         upstream->lanes[i].known_offset = landmark->set ? landmark->offset : -1;
-        upstream->lanes[i].known_clock = landmark->set ? landmark->clock : 0;
     }
     if (image->mismatch) {
         log_info("the topic does not go on from the last run, so all of it is read");
@@ -380,19 +384,18 @@ int image_keep(struct image *image, struct escrow_err *err)
     for (uint32_t i = 0; i < check->target_count; i++)
         json_array_append_new(targets, json_pack("{ssso}", "name", check->targets[i]->name,
                                                  "shards", shards_of(check->targets[i])));
-    for (uint32_t i = 0; check->upstream.reader && i < check->upstream.lane_count; i++) {
+    for (uint32_t i = 0; reads_kafka(image) && i < check->upstream.lane_count; i++) {
         const struct landmark *mark = landmark_of(image, i);
-        json_t *lane = mark->set
-                           ? json_pack("{sIsIsI}", "offset", (json_int_t)mark->offset, "clock",
-                                       (json_int_t)mark->clock, "hash", (json_int_t)mark->hash)
-                           : json_object();
+        json_t *lane = mark->set ? json_pack("{sIsI}", "offset", (json_int_t)mark->offset, "hash",
+                                             (json_int_t)mark->hash)
+                                 : json_object();
         json_object_set_new(lane, "name", json_string(check->upstream.lanes[i].name));
         json_array_append_new(lanes, lane);
     }
     json_t *summary =
         json_pack("{sOsoso}", "settings", image->settings, "targets", targets, "lanes", lanes);
     /* Records that could not be read must count in the next run too. */
-    if (check->tally.doubts[DOUBT_UNREADABLE])
+    if (check->tally.doubts[BLIND_UNREADABLE])
         json_object_del(summary, "settings");
     int result = spool_keep(image->next, summary, err);
     json_decref(summary);

@@ -168,7 +168,7 @@ static int spill(struct side *side, struct part *part, struct escrow_err *err)
 {
     if (!part->open.len)
         return 0;
-    if (side->fd < 0 && (side->fd = spool_temp_fd(err)) < 0)
+    if (side->fd < 0 && (side->fd = fs_temporary(err)) < 0)
         return -1;
     if (spool_write_fd(side->fd, buf_str(&part->open), err) < 0)
         return -1;

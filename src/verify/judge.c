@@ -2,8 +2,8 @@
 #include <strings.h>
 
 #include "base/mem.h"
-#include "flow/held.h"
 #include "map/template.h"
+#include "outcome/held.h"
 #include "verify/check.h"
 #include "verify/content.h"
 
@@ -114,11 +114,11 @@ struct facts judge_facts_of_ack(struct check *check, uint32_t target,
     struct facts facts = {
         .flags = FACTS_PLACED | (ack->flags & LEDGER_DELETED ? FACTS_GONE : 0) |
                  (ack->flags & LEDGER_MENDED ? FACTS_MENDED : 0) |
-                 (check->flow->version_field ? FACTS_OWN_VERSION : 0),
+                 (check->flow->version_field ? FACTS_BY_FIELD : 0),
         .lane = upstream_lane(&check->upstream, ledger_name_text(check->ledger, ack->source)),
         .version = keyed ? ack->version : FACTS_ANY_VERSION,
         .offset = ack->offset,
-        .clock = check->flow->version_field ? 0 : ack->version,
+        .own_version = entry_position(ack, check->flow->version_field).own_version,
         .routing = ack->routing,
     };
     /* After an alias has moved, only the version can be compared. */
@@ -188,7 +188,7 @@ int judge_strays(struct check *check, struct suspect *suspect, const struct fact
             continue;
         /* The delete takes the place of the ID's ack, so it needs a write to follow it. */
         if (!suspect->kept)
-            check->tally.unmendable[DOUBT_NO_RECORD]++;
+            check->tally.unmendable[BLIND_NO_RECORD]++;
         else if (repair_delete(check, suspect, copy, wanted, err) < 0)
             return -1;
         else

@@ -1,10 +1,4 @@
 libescrow_a_SOURCES += \
-	src/base/guard.h \
-	src/elastic/counts.c src/elastic/counts.h \
-	src/elastic/route.c src/elastic/route.h \
-	src/elastic/scroll.c src/elastic/scroll.h \
-	src/elastic/search.c src/elastic/search.h \
-	src/elastic/survey.c src/elastic/survey.h \
 	src/verify/acks.c src/verify/acks.h \
 	src/verify/bitset.c src/verify/bitset.h \
 	src/verify/by_gaps.c \
@@ -22,15 +16,12 @@ libescrow_a_SOURCES += \
 	src/verify/join.c src/verify/join.h \
 	src/verify/judge.c \
 	src/verify/look.c \
-	src/verify/meter.c src/verify/meter.h \
 	src/verify/owned.c src/verify/owned.h \
 	src/verify/proof.c src/verify/proof.h \
 	src/verify/recheck.c \
 	src/verify/repair.c \
 	src/verify/report.c \
-	src/verify/resend.c \
 	src/verify/schedule.c src/verify/schedule.h \
-	src/verify/sender.c src/verify/sender.h \
 	src/verify/simulate.c \
 	src/verify/spool.c src/verify/spool.h \
 	src/verify/trace.c \

@@ -7,7 +7,7 @@
 #include "elastic/scroll.h"
 #include "map/map.h"
 #include "verify/check.h"
-#include "verify/meter.h"
+#include "base/meter.h"
 #include "json/span.h"
 
 enum {

@@ -2,7 +2,7 @@
 
 #include "base/err.h"
 #include "base/mem.h"
-#include "verify/meter.h"
+#include "base/meter.h"
 
 void owned_clear(struct owned *owned)
 {

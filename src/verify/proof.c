@@ -93,7 +93,7 @@ static void add_clause(struct buf *query, int64_t from, int64_t to)
 
 static int64_t slice_end(const struct proof *proof, int64_t from)
 {
-    return clock_earlier(from + SLICE, proof->top);
+    return min_i64(from + SLICE, proof->top);
 }
 
 /* The requests of one step, for all the proofs. */
@@ -274,7 +274,7 @@ int proof_check_all(struct proof *const *proofs, size_t count, struct search *se
                                 int64_t from) = {ask_holes, ask_total, ask_buckets, ask_groups};
     for (size_t i = 0; i < count; i++) {
         struct proof *proof = proofs[i];
-        int64_t last = clock_earlier(proof->settled, proof->highest);
+        int64_t last = min_i64(proof->settled, proof->highest);
         proof->top = last > proof->bottom ? last - last % PROOF_BUCKET : proof->bottom;
     }
     struct step step = {.counts.search = search, .err = err};

@@ -1,7 +1,7 @@
 /* The second half of a run: suspects, a batch at a time, become findings or are cleared. */
 #include "base/mem.h"
+#include "base/meter.h"
 #include "verify/check.h"
-#include "verify/meter.h"
 
 enum {
     SUSPECT_BYTES = 1500, /* twice what one takes with its copy and its cell */
@@ -133,8 +133,7 @@ static int recheck(struct check *check, struct batch *batch, struct escrow_err *
     if (check->witness->before(check, batch, err) < 0 || look_first(check, batch, err) < 0)
         return -1;
     clear_right_ones(check, batch);
-    if (batch->count &&
-        (repair_probe(check, batch, err) < 0 || check->witness->after(check, batch, err) < 0))
+    if (batch->count && check->witness->after(check, batch, err) < 0)
         return -1;
     meter_phase("judging", batch->count);
     size_t chunk = check_documents_at_once(check, CHUNK);

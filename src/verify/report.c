@@ -6,9 +6,9 @@
 #include "base/err.h"
 #include "base/failure.h"
 #include "base/log.h"
+#include "base/meter.h"
+#include "replay/sender.h"
 #include "verify/check.h"
-#include "verify/meter.h"
-#include "verify/sender.h"
 
 enum {
     SAMPLES = 20
@@ -19,28 +19,28 @@ static const char *const kind_names[] = {"missing", "extra", "differs"};
 /* Each follows a count. */
 static const struct {
     const char *name, *text;
-} doubts[DOUBT_KINDS] = {
-    [DOUBT_TRIMMED] = {"trimmed", "may come from records that the source no longer has; verify "
+} doubts[BLIND_KINDS] = {
+    [BLIND_TRIMMED] = {"trimmed", "may come from records that the source no longer has; verify "
                                   "against the ledger of the host that wrote them"},
-    [DOUBT_BEHIND] = {"behind",
+    [BLIND_BEHIND] = {"behind",
                       "have changes that the flow has yet to deliver; let it catch up, or "
                       "add --idle to count them as findings"},
-    [DOUBT_UNREADABLE] = {"unreadable", "cannot be told apart from records that the flow's decoder "
+    [BLIND_UNREADABLE] = {"unreadable", "cannot be told apart from records that the flow's decoder "
                                         "cannot name; check `format` and `id`"},
-    [DOUBT_SHARED] = {"shared", "may be another flow's, since the index is shared; give each flow "
+    [BLIND_SHARED] = {"shared", "may be another flow's, since the index is shared; give each flow "
                                 "its own id_prefix"},
-    [DOUBT_ELSEWHERE] = {"elsewhere",
+    [BLIND_ELSEWHERE] = {"elsewhere",
                          "have changes that this ledger has not seen; use --against kafka"},
-    [DOUBT_UNSETTLED] = {"unsettled", "may have changes under way, since the flow is stuck or did "
+    [BLIND_UNSETTLED] = {"unsettled", "may have changes under way, since the flow is stuck or did "
                                       "not end cleanly; let it catch up, or add --idle"},
-    [DOUBT_EXPIRED] = {"expired", "have acks that expired; verify against the source, or add "
+    [BLIND_EXPIRED] = {"expired", "have acks that expired; verify against the source, or add "
                                   "--incremental to check only what the ledger remembers"},
-    [DOUBT_CONTENT] = {"content",
+    [BLIND_CONTENT] = {"content",
                        "have content that cannot be compared: _source is not kept whole, "
                        "a pipeline cannot be simulated, or earlier records are gone"},
-    [DOUBT_REDIRECTED] = {"redirected", "are sent to another index or ID by an ingest pipeline"},
-    [DOUBT_NO_RECORD] = {"no_record", "have no record in the source any more"},
-    [DOUBT_NOT_SHOWN] = {"not_shown", "are not shown by the source to be gone"},
+    [BLIND_REDIRECTED] = {"redirected", "are sent to another index or ID by an ingest pipeline"},
+    [BLIND_NO_RECORD] = {"no_record", "have no record in the source any more"},
+    [BLIND_NOT_SHOWN] = {"not_shown", "are not shown by the source to be gone"},
 };
 
 static bool has_version(const struct facts *facts)
@@ -162,8 +162,8 @@ static bool is_foreign(const struct finding *finding)
 {
     const struct facts *wanted = finding->wanted;
     return finding->kind == FINDING_DIFFERS && wanted && finding->stored &&
-           wanted->flags & FACTS_PLACED && !(wanted->flags & FACTS_OWN_VERSION) &&
-           wanted->version >= FACTS_LEAST_CLOCK && finding->stored->version < FACTS_LEAST_CLOCK;
+           wanted->flags & FACTS_PLACED && !(wanted->flags & FACTS_BY_FIELD) &&
+           wanted->version >= FACTS_LEAST_TIMED && finding->stored->version < FACTS_LEAST_TIMED;
 }
 
 void report_finding(struct check *check, const struct finding *finding)
@@ -218,7 +218,7 @@ static void describe(const struct check *check, const char *state, struct buf *o
         buf_add(out, STR("; retention has removed the topic's earlier records"));
     if (check->options->mend) {
         buf_add(out, STR("; "));
-        sender_describe(check->options, tally->writes + tally->deletes, &tally->sent, out);
+        sender_describe(check->options->dry_run, tally->writes + tally->deletes, &tally->sent, out);
         add_count(out, tally->deletes, "of those are deletes");
         add_count(out, tally->still_wrong, "still wrong");
     }
@@ -229,7 +229,7 @@ static int fail_on_doubts(const struct tally *tally, struct escrow_err *err)
 {
     struct buf text = {0};
     for (int mending = 0; mending < 2; mending++)
-        for (size_t i = 0; i < DOUBT_KINDS; i++) {
+        for (size_t i = 0; i < BLIND_KINDS; i++) {
             uint64_t count = mending ? tally->unmendable[i] : tally->doubts[i];
             if (count)
                 buf_printf(&text, "%scould not %s %" PRIu64 " documents: they %s",
@@ -244,7 +244,7 @@ static int fail_on_doubts(const struct tally *tally, struct escrow_err *err)
 static json_t *doubts_to_json(const uint64_t *counts)
 {
     json_t *object = json_object();
-    for (size_t i = 0; i < DOUBT_KINDS; i++)
+    for (size_t i = 0; i < BLIND_KINDS; i++)
         if (counts[i])
             json_object_set_new(object, doubts[i].name, json_integer((json_int_t)counts[i]));
     return object;
@@ -269,7 +269,7 @@ static json_t *summarize(const struct check *check, const char *state, const cha
         "held", (json_int_t)(tally->held + tally->left_held), "unchecked",
         doubts_to_json(tally->doubts), "summary", buf_text(&text));
     if (check->options->mend) {
-        json_t *repair = replay_totals_to_json(&tally->sent);
+        json_t *repair = outcome_counts_to_json(&tally->sent);
         json_object_update_new(repair, json_pack("{sIsIsIso}", "writes", (json_int_t)tally->writes,
                                                  "deletes", (json_int_t)tally->deletes,
                                                  "still_wrong", (json_int_t)tally->still_wrong,

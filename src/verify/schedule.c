@@ -196,8 +196,8 @@ void schedule_attach(struct engine *engine, const struct conf *conf)
             continue;
         any = true;
         /* Restarts must neither put a verify off for ever nor start one before the flow runs. */
-        int64_t last_ms = clock_earlier(last_finished_ms(conf, flow), now_ms);
-        int64_t soonest_ms = now_ms + clock_earlier(flow->verify->every_ms, WARM_UP_MS);
+        int64_t last_ms = min_i64(last_finished_ms(conf, flow), now_ms);
+        int64_t soonest_ms = now_ms + min_i64(flow->verify->every_ms, WARM_UP_MS);
         due_ms[i] = last_ms + flow->verify->every_ms > soonest_ms ? last_ms + flow->verify->every_ms
                                                                   : soonest_ms;
     }

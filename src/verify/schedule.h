@@ -2,7 +2,7 @@
 #ifndef VERIFY_SCHEDULE_H
 #define VERIFY_SCHEDULE_H
 
-#include "flow/engine.h"
+#include "daemon/engine.h"
 
 /* Does nothing unless a flow has `verify`. `conf` outlives the engine. */
 void schedule_attach(struct engine *engine, const struct conf *conf);

@@ -4,7 +4,7 @@
 #include "base/mem.h"
 #include "elastic/address.h"
 #include "verify/check.h"
-#include "verify/meter.h"
+#include "base/meter.h"
 #include "json/span.h"
 
 /* The pipeline that the document meets first, or last; NULL for none. */

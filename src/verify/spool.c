@@ -30,24 +30,6 @@ struct spool {
     uint64_t window_at;
 };
 
-static const char *temp_dir(void)
-{
-    const char *dir = getenv("TMPDIR");
-    return dir && *dir ? dir : "/var/tmp";
-}
-
-int spool_temp_fd(struct escrow_err *err)
-{
-    char *path = mem_printf("%s/escrow-XXXXXX", temp_dir());
-    int fd = mkostemp(path, O_CLOEXEC);
-    if (fd < 0)
-        err_format(err, "cannot make a temporary file in %s: %m; set TMPDIR", temp_dir());
-    else
-        unlink(path);
-    free(path);
-    return fd;
-}
-
 int spool_write_fd(int fd, str bytes, struct escrow_err *err)
 {
     while (bytes.len) {
@@ -55,7 +37,7 @@ int spool_write_fd(int fd, str bytes, struct escrow_err *err)
         if (done < 0 && errno != EINTR)
             return err_set(err,
                            "cannot write a working file: %m; make room, or set TMPDIR (now %s)",
-                           temp_dir());
+                           fs_temporary_dir());
         if (done > 0)
             bytes = str_after(bytes, (size_t)done);
     }
@@ -121,7 +103,7 @@ struct spool *spool_draft(const char *path, struct escrow_err *err)
 
 static int flush(struct spool *spool, struct escrow_err *err)
 {
-    if (spool->fd < 0 && (spool->fd = spool_temp_fd(err)) < 0)
+    if (spool->fd < 0 && (spool->fd = fs_temporary(err)) < 0)
         return -1;
     str bytes = buf_str(&spool->tail);
     if (spool->sum)

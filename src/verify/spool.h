@@ -11,11 +11,10 @@
 #include <jansson.h>
 
 #include "base/buf.h"
+#include "base/fs.h"
 
 struct spool;
 
-/* A nameless file in $TMPDIR, or in /var/tmp, since /tmp may be memory. */
-int spool_temp_fd(struct escrow_err *err);
 int spool_write_fd(int fd, str bytes, struct escrow_err *err);
 int spool_read_fd(int fd, char *to, size_t len, uint64_t at, struct escrow_err *err);
 

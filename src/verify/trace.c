@@ -28,11 +28,6 @@ static int keep(void *arg, const struct upstream_change *change)
     /* A change that failed never landed, so later ones build on the one before it. */
     uint64_t base = suspect->record.flags & FACTS_FAILED ? suspect->base : suspect->kept;
     suspect->base = facts.flags & (FACTS_PARTIAL | FACTS_FAILED) ? base : 0;
-    /* The same record, whose clock was counted from further back the first time. */
-    if (facts_same_place(&facts, &suspect->first) && suspect->first.clock > facts.clock) {
-        facts.version = facts.version == facts.clock ? suspect->first.clock : facts.version;
-        facts.clock = suspect->first.clock;
-    }
     if (suspect->first.flags & FACTS_DIGEST && !check->flow->kafka && mapped->body.ptr) {
         facts.flags |= FACTS_DIGEST;
         facts.digest = content_digest(mapped->body, &check->options->ignored);
@@ -41,8 +36,8 @@ static int keep(void *arg, const struct upstream_change *change)
     suspect->kept = spool_end(trace->batch->records) + 1;
     check->scratch.len = 0;
     pack_u64(&check->scratch, suspect->base);
-    pack_u32(&check->scratch, change->which);
-    record_pack(&check->scratch, change->record);
+    pack_u32(&check->scratch, mapped->ordinal);
+    record_pack(&check->scratch, map_kept_record(check->upstream.map));
     return spool_add(trace->batch->records, buf_str(&check->scratch), trace->err);
 }
 
@@ -52,8 +47,7 @@ int trace_read(struct check *check, struct batch *batch, struct escrow_err *err)
     bool narrow = check->flow->kafka;
     for (uint32_t i = 0; i < check->upstream.lane_count; i++)
         narrow |= check->upstream.lanes[i].plan_count > 0;
-    if (upstream_confirm_lanes(&check->upstream, err) < 0 ||
-        upstream_read(&check->upstream, "reading the source again", keep, &trace, err))
+    if (upstream_read(&check->upstream, "reading the source again", keep, &trace, err))
         return -1;
     /* Unchanged columns lie in earlier records, which the plan may have passed over. */
     bool needs_all = false;
@@ -77,9 +71,9 @@ static int map_kept(struct check *check, struct batch *batch, uint64_t *place,
     if (spool_next(batch->records, &(uint64_t){*place - 1}, &in.rest, err) <= 0)
         return -1;
     *place = unpack_u64(&in);
-    uint32_t which = unpack_u32(&in);
+    uint32_t ordinal = unpack_u32(&in);
     record_unpack(&in, record_out);
-    return upstream_map(&check->upstream, record_out, which, mapped_out, err);
+    return upstream_map(&check->upstream, record_out, ordinal, mapped_out, err);
 }
 
 int trace_record(struct check *check, struct batch *batch, const struct suspect *suspect,

@@ -5,20 +5,17 @@
 #ifndef VERIFY_UPSTREAM_H
 #define VERIFY_UPSTREAM_H
 
-#include "flow/progress.h"
 #include "map/map.h"
+#include "outcome/progress.h"
+#include "source/reader.h"
 #include "verify/facts.h"
-
-struct reader_partition;
 
 struct upstream_lane {
     char *name;
     const char *topic; /* NULL until the source is seen to have this lane */
     /* Kafka only. `committed` is -1 when the group has none. */
-    struct reader_partition *partition;
     int64_t low, high, committed;
-    /* A record whose clock is known, from which later ones are counted; offset -1 for none. */
-    int64_t known_offset, known_clock;
+    int64_t known_offset; /* an earlier run has read up to this record; or -1 */
     struct range *plan;
     size_t plan_count, plan_cap;
 };
@@ -31,7 +28,7 @@ struct upstream {
     uint32_t lane_count;
     struct table by_name;
     struct reader *reader;
-    struct current *current;
+    size_t first_count; /* of its lanes, when it connected */
     uint64_t records_read, bytes_read;
 };
 
@@ -39,7 +36,6 @@ struct upstream {
 struct upstream_change {
     const struct record *record;
     const struct mapped *mapped;
-    uint32_t which;     /* of the record's changes */
     struct facts facts; /* without a digest */
 };
 
@@ -51,10 +47,8 @@ int upstream_open(struct upstream *upstream, const struct conf *conf, const stru
 void upstream_close(struct upstream *upstream);
 /* The lane's number. A new name adds a lane, which moves `lanes`. */
 uint32_t upstream_lane(struct upstream *upstream, str name);
-/* Connects if need be, and asks for each lane's extent and commit. */
+/* Connects if need be, and asks for each lane's extent and commit. Fails if lanes were added. */
 int upstream_refresh(struct upstream *upstream, struct escrow_err *err);
-/* Fails if the flow's topics have partitions that they lacked when it connected. */
-int upstream_confirm_lanes(const struct upstream *upstream, struct escrow_err *err);
 /* Whether the records can be read a second time; a pipe's cannot. */
 bool upstream_repeats(const struct conf_flow *flow);
 /* Whether retention has removed records. */
@@ -69,7 +63,7 @@ void upstream_plan_line(struct upstream *upstream, uint32_t lane, int64_t line);
 int upstream_read(struct upstream *upstream, const char *label, upstream_visit *visit, void *arg,
                   struct escrow_err *err);
 /* Maps a record again, and gives one of its changes. Valid until the next call or read. */
-int upstream_map(struct upstream *upstream, const struct record *record, uint32_t which,
+int upstream_map(struct upstream *upstream, const struct record *record, uint32_t ordinal,
                  struct mapped *mapped_out, struct escrow_err *err);
 /* Appends "topic/0@17". */
 void upstream_add_position(const struct upstream *upstream, const struct facts *facts,

@@ -2,8 +2,8 @@
 #include "base/clock.h"
 #include "base/err.h"
 #include "base/mem.h"
+#include "base/meter.h"
 #include "verify/check.h"
-#include "verify/meter.h"
 #include "json/span.h"
 
 enum {
@@ -150,7 +150,7 @@ static int prepare(struct check *check, struct escrow_err *err)
     if (options->throttle) {
         check->search.parallel = 1;
         check->search.most_page =
-            (int)clock_earlier(check->search.most_page, options->throttle + LEAST_PAGE);
+            (int)min_i64(check->search.most_page, options->throttle + LEAST_PAGE);
     }
     return 0;
 }
@@ -198,8 +198,8 @@ static void clear(struct check *check)
     buf_free(&check->extra);
 }
 
-int verify_some(const struct verify_options *options, struct ids *ids,
-                struct replay_totals *sent_out, struct escrow_err *err)
+static int verify_some(const struct verify_options *options, struct ids *ids,
+                       struct escrow_err *err)
 {
     struct check check = {
         .options = options,
@@ -217,7 +217,6 @@ int verify_some(const struct verify_options *options, struct ids *ids,
         report_start(&check);
         result = report_end(&check, run(&check, err), err);
     }
-    *sent_out = check.tally.sent;
     clear(&check);
     return result;
 }
@@ -227,8 +226,7 @@ int verify_run(const struct verify_options *options, struct escrow_err *err)
     struct ids ids = {0};
     int result = options->ids_path ? ids_load(&ids, options->ids_path, err) : 0;
     if (!result)
-        result =
-            verify_some(options, options->ids_path ? &ids : NULL, &(struct replay_totals){0}, err);
+        result = verify_some(options, options->ids_path ? &ids : NULL, err);
     ids_free(&ids);
     return result;
 }

@@ -1,4 +1,4 @@
-/* `escrow verify`, and the replays that first read the source. These print their own results. */
+/* `escrow verify`, and the replays that mend what it finds. It prints its own results. */
 #ifndef VERIFY_VERIFY_H
 #define VERIFY_VERIFY_H
 
@@ -79,17 +79,5 @@ extern const struct conf_flow verify_proxy_flow;
 
 /* 0: clean, or all mended. 1: findings. -1: it failed, or could not see everything. */
 int verify_run(const struct verify_options *options, struct escrow_err *err);
-
-/* A part of the source to replay. -1 leaves an end open. */
-struct verify_range {
-    int64_t since_ms, until_ms;
-    int64_t from_offset;
-    int64_t partition;
-    const char *topic; /* or NULL */
-};
-
-/* Sends the newest change of each ID that has one in the range. 1 when some end up held. */
-int verify_resend(const struct verify_options *options, const struct verify_range *range,
-                  struct escrow_err *err);
 
 #endif

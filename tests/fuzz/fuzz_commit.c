@@ -1,7 +1,7 @@
-/* The input is a commit's metadata. A clock from it leaves room to count on, and reads back. */
+/* The input is a commit's metadata. What escrow makes of it reads back. */
 #include <assert.h>
 
-#include "source/kafka_commit.h"
+#include "source/kafka/commit.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
@@ -9,10 +9,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     struct buf text = {0};
     struct source_commit commit = kafka_commit_parse(7, (str){(const char *)data, size});
-    assert(commit.offset == 7 && commit.clock >= -1 && commit.clock < INT64_MAX - INT64_MAX / 8);
+    assert(commit.offset == 7 && commit.anchor.offset >= -1 && commit.wait_ms >= 0);
     kafka_commit_format(&commit, &text);
     struct source_commit again = kafka_commit_parse(7, buf_str(&text));
-    assert(again.clock == commit.clock && again.owner == commit.owner);
+    assert(again.owner == commit.owner && again.log == commit.log &&
+           again.anchor.offset == commit.anchor.offset && again.sent_below == commit.sent_below &&
+           ranges_size(&again.held) == ranges_size(&commit.held) && ranges_size(&commit.held) <= 7);
     buf_free(&text);
     return 0;
 }

@@ -6,7 +6,7 @@
 
 #include "../support/fake_disk.h"
 #include "base/log.h"
-#include "flow/progress.h"
+#include "outcome/progress.h"
 #include "proxy/guard.h"
 #include "proxy/reply.h"
 
@@ -19,7 +19,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 static void deliver(const struct delivery_options *options, str text, str answer)
 {
     struct delivery delivery = {0};
-    struct replay_totals totals = {0};
+    struct outcome_counts totals = {0};
     struct bulk_answer replied = {0};
     struct buf scratch[2] = {0};
     struct escrow_err err;
@@ -77,14 +77,14 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
                     &(struct ledger_options){
                         .mode = LEDGER_WRITE, .fs = fake_disk_fs(disk), .no_threads = true},
                     &err);
-    struct recorder *recorder = recorder_open(ledger, rules);
+    struct scribe *recorder = scribe_open(ledger, rules);
     struct exchange exchange = {.origin.source = STR("file"), .answer = answer};
     exchange_record(recorder, &exchange, NULL, &err);
     exchange.request = text;
     exchange_record(recorder, &exchange, NULL, &err);
     deliver(&(struct delivery_options){ledger, recorder, NULL, false}, text, answer);
     recall_all(ledger);
-    recorder_close(&recorder);
+    scribe_close(&recorder);
     ledger_close(&ledger);
     fake_disk_free(&disk);
     return 0;

@@ -3,8 +3,9 @@
 
 #include "../support/fake_disk.h"
 #include "base/log.h"
-#include "flow/held.h"
+#include "flow/flow.h"
 #include "flow/job.h"
+#include "outcome/held.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
@@ -33,7 +34,7 @@ static void replay(const struct flow_options *options, str input)
     struct flow *flow = flow_open(options, 1, &err);
     assert(flow);
     buf_add(&steps, input);
-    struct job *job = job_start(flow, &steps, &(struct replay_options){0});
+    struct job *job = job_start(flow, &steps, &(struct job_options){0});
     flow_step(flow, 2);
     job_release(&job);
     flow_close(&flow);

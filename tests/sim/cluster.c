@@ -3,7 +3,8 @@
 #include "json/span.h"
 
 enum {
-    MOST_ITEMS = 64
+    MOST_ITEMS = 64,
+    SPARE_MEMORY_MS = 30000, /* the least by which index.gc_deletes may exceed the deadline */
 };
 
 struct action {
@@ -11,6 +12,7 @@ struct action {
     struct document *document;
     struct event *event; /* NULL for a delete */
     int64_t version;     /* or -1 */
+    bool is_strict;
     struct buf body;
 
     struct buf answer;
@@ -26,7 +28,8 @@ struct exchange {
     enum {
         BULK,
         FETCH,
-        CHECK
+        CHECK,
+        STATS
     } kind;
     struct action actions[MOST_ITEMS];
     size_t count;
@@ -75,16 +78,14 @@ static str next_line(const struct world *world, str *rest)
     return line;
 }
 
-/* Columns from a later document do no harm while its version keeps them out; the end shows. */
 static struct event *event_of_body(struct world *world, str body)
 {
     int64_t serial = -1;
     span_int(span_member(body, STR("n")), &serial);
     REQUIRE(world,
-            serial >= 0 && serial < world->event_count &&
-                (world->events[serial].is_partial ||
-                 str_equal(body, buf_str(&world->events[serial].body))),
-            "a body is not what was produced: %.*s", STR_ARG(body));
+            serial >= 0 && serial < world->event_count && !world->events[serial].is_delete &&
+                world->events[serial].flaw < FAILS_FILTER,
+            "this should never be sent: %.*s", STR_ARG(body));
     return &world->events[serial];
 }
 
@@ -101,8 +102,8 @@ static void read_bulk(struct world *world, struct exchange *exchange, str rest)
         REQUIRE(world, op < COUNT_OF(ops), "no action in %.*s", STR_ARG(line));
         struct action *action = add_action(world, exchange, address);
         action->op = ops[op];
-        if (str_is(span_member(address, STR("version_type")), "\"external_gte\""))
-            span_int(span_member(address, STR("version")), &action->version);
+        action->is_strict = str_is(span_member(address, STR("version_type")), "\"external\"");
+        span_int(span_member(address, STR("version")), &action->version);
         if (op) {
             buf_add(&action->body, next_line(world, &rest));
             action->event = event_of_body(world, buf_str(&action->body));
@@ -187,9 +188,10 @@ void cluster_send(struct world *world, struct host *host, const struct http_requ
     exchange->next = world->cluster.exchanges;
     exchange->host = host;
     exchange->request = request;
-    exchange->kind = str_starts(path, STR("/_bulk?")) ? BULK
-                     : str_is(path, "/_mget")         ? FETCH
-                                                      : CHECK;
+    exchange->kind = str_starts(path, STR("/_bulk?"))   ? BULK
+                     : str_is(path, "/_mget")           ? FETCH
+                     : strstr(request->path, "/_stats") ? STATS
+                                                        : CHECK;
     world->cluster.exchanges = exchange;
     if (exchange->kind == BULK)
         read_bulk(world, exchange, request->body);
@@ -212,8 +214,9 @@ static void fail_item(struct action *action, int status, const char *type)
     action->failed = true;
     action->seq_no = -1;
     buf_printf(&action->answer,
-               ",\"status\":%d,\"error\":{\"type\":\"%s_exception\",\"reason\":\"simulated\"}",
-               status, type);
+               ",\"status\":%d,\"error\":{\"type\":\"%s_exception\",\"reason\":\"version conflict, "
+               "current version [%" PRId64 "]\"}",
+               status, type, action->document->version);
 }
 
 static void write_item(struct world *world, struct action *action)
@@ -221,6 +224,10 @@ static void write_item(struct world *world, struct action *action)
     struct cluster *cluster = &world->cluster;
     struct document *document = action->document;
     int status = document->event ? 200 : action->event ? 201 : 404;
+    oracle_check_step(world, document, action->event);
+    document->written = action->event ? action->event : document->written;
+    document->deleted_ms = action->event ? 0 : world->now_ms;
+    document->deleted_by = world->event_count;
     document->version = action->version >= 0    ? action->version
                         : document->version < 0 ? 1
                                                 : document->version + 1;
@@ -243,15 +250,19 @@ static void apply_item(struct world *world, struct action *action)
     struct document *document = action->document;
     enum flaw flaw = action->event ? action->event->flaw : FLAWLESS;
     int fault = chance(world, world->weather.bad_items) ? pick(world, 4) : -1;
-    if (!document->event && chance(world, world->weather.forgetting))
+    if (!document->event && world->now_ms - document->deleted_ms >
+                                conf_deadline_ms(&world->conf->elastic) + SPARE_MEMORY_MS)
         document->version = -1;
-    bool conflicts = strcmp(action->op, "create") == 0
-                         ? document->event != NULL
-                         : action->version >= 0 && action->version < document->version;
+    bool conflicts =
+        strcmp(action->op, "create") == 0
+            ? document->event != NULL
+            : action->version >= 0 && action->version < document->version + action->is_strict;
     if (world->cluster.blocked && document->index == 1)
         fail_item(action, 403, "cluster_block");
     else if (fault == 0 || fault == 1)
         fail_item(action, 429, "es_rejected_execution");
+    else if (flaw == RESENDABLE && span_member(buf_str(&action->body), STR("odd")).ptr)
+        fail_item(action, 400, "strict_dynamic_mapping");
     else if (flaw == UNMAPPABLE || (flaw == MENDABLE && world->cluster.strict))
         fail_item(action, 400, "mapper_parsing");
     else if (conflicts)
@@ -327,13 +338,22 @@ static void answer(struct world *world, struct exchange *exchange)
         answer->status = exchange->gateway_fails ? 504
                          : exchange->refusal     ? exchange->refusal
                                                  : 200;
-    if (answer->status == 200)
+    if (answer->status == 200 && exchange->kind == CHECK)
+        buf_printf(&exchange->body, "{\"indices\":[{\"name\":\"%s\"}]}",
+                   strrchr(exchange->request->path, '/') + 1);
+    else if (answer->status == 200 && exchange->kind == STATS)
+        buf_printf(&exchange->body,
+                   "{\"_all\":{\"primaries\":{\"docs\":{\"count\":0,\"deleted\":0},"
+                   "\"indexing\":{\"index_total\":%zu,\"delete_total\":0}}}}",
+                   world->cluster.operation_count);
+    else if (answer->status == 200)
         write_items(world, exchange);
     answer->body = buf_str(&exchange->body);
     trace(world, "host %d hears %d for %zu items, the first %s%s", exchange->host->number,
           answer->status, exchange->count,
           exchange->count ? buf_text(&exchange->actions[0].document->id) : "none",
           answer->repeated ? ", sent twice" : "");
+    flow_set_time(exchange->host->flow, world->now_ms);
     exchange->host = NULL;
     exchange->request->done(exchange->request->arg, answer);
 }
@@ -364,7 +384,7 @@ void cluster_step(struct world *world)
             exchange->copy_ms = CLOCK_NEVER;
             apply(world, exchange);
         }
-        if (exchange->host || clock_earlier(exchange->apply_ms, exchange->copy_ms) != CLOCK_NEVER)
+        if (exchange->host || min_i64(exchange->apply_ms, exchange->copy_ms) != CLOCK_NEVER)
             link = &exchange->next;
         else
             exchange_free(link);

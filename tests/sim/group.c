@@ -1,5 +1,5 @@
 #include "sim.h"
-#include "source/kafka_commit.h"
+#include "source/kafka/commit.h"
 
 enum {
     COMMIT_INTERVAL_MS = 300
@@ -11,22 +11,20 @@ struct source_commit group_committed(const struct partition *partition)
 }
 
 /* Whatever a lane offers must be safe, whether or not the commit then arrives. */
-static void commit(struct world *world, struct host *host, int number, bool arrives)
+static void commit(struct world *world, struct host *host, int number, struct source_commit offered,
+                   bool arrives)
 {
     struct partition *partition = &world->partitions[number];
-    struct reading *reading = &host->readings[number];
-    struct source_commit offered = flow_sink(host->flow)->committable(reading->lane);
-    if (reading->stale)
-        return;
+    struct buf metadata = {0};
     promises_check_commit(world, partition, offered.offset);
-    if (!arrives || reading->lost)
+    if (!arrives || host->readings[number].lost)
         return;
-    if (offered.offset != partition->committed)
-        trace(world, "host %d commits %s@%" PRId64 " clock %" PRId64, host->number, partition->name,
-              offered.offset, offered.clock);
+    kafka_commit_format(&offered, &metadata);
+    if (!str_equal(buf_str(&metadata), buf_str(&partition->metadata)))
+        trace(world, "host %d commits %s: %s", host->number, partition->name, buf_text(&metadata));
     partition->committed = offered.offset;
-    partition->metadata.len = 0;
-    kafka_commit_format(&offered, &partition->metadata);
+    buf_free(&partition->metadata);
+    partition->metadata = metadata;
 }
 
 static bool reaches_kafka(struct world *world, const struct host *host)
@@ -38,8 +36,8 @@ static void close_lane(struct world *world, struct host *host, int number)
 {
     struct partition *partition = &world->partitions[number];
     trace(world, "host %d closes %s", host->number, partition->name);
-    commit(world, host, number, reaches_kafka(world, host));
-    flow_sink(host->flow)->close(host->readings[number].lane);
+    commit(world, host, number, flow_sink(host->flow)->close(host->readings[number].lane),
+           reaches_kafka(world, host));
     host->readings[number].lane = NULL;
     if (partition->holder == host->number)
         partition->holder = NOBODY;
@@ -52,17 +50,16 @@ static void open_lane(struct world *world, struct host *host, int number)
     const struct source_sink *sink = flow_sink(host->flow);
     struct source_start start = {
         .name = partition->name,
-        .kind = SOURCE_SHARED,
         .group = "group",
         .committed = group_committed(partition),
         .high = partition->high,
+        .compacted = world->compacts,
     };
-    int64_t offset;
-    *reading = (struct reading){.lane = sink->open(sink->arg, &start, &offset)};
-    trace(world, "host %d opens %s@%" PRId64, host->number, partition->name, offset);
+    struct source_reading from;
+    *reading = (struct reading){.lane = sink->open(sink->arg, &start, &from)};
+    reading->offset = from.offset;
+    trace(world, "host %d opens %s@%" PRId64, host->number, partition->name, from.offset);
     sink->extent(reading->lane, partition->high);
-    while (reading->at < partition->count && partition->events[reading->at]->offset < offset)
-        reading->at++;
     partition->holder = host->number;
     host->commit_due_ms = 0;
 }
@@ -74,7 +71,9 @@ static bool rebalance(struct world *world, struct host *host)
     for (int i = 0; i < world->partition_count; i++) {
         struct reading *reading = &host->readings[i];
         reading->revoked |=
-            reading->lost || reading->stale || world->partitions[i].wanted != host->number;
+            reading->lost ||
+            (reading->lane && reading->reopens && sink->may_reopen(reading->lane)) ||
+            world->partitions[i].wanted != host->number;
         if (!reading->lane || !reading->revoked)
             continue;
         if (!sink->drain(sink->arg))
@@ -90,6 +89,8 @@ static bool rebalance(struct world *world, struct host *host)
         if (partition->holder == NOBODY && partition->wanted == host->number)
             open_lane(world, host, i);
     }
+    if (host->partitions_known != world->partition_count)
+        sink->assigned(sink->arg, (size_t)(host->partitions_known = world->partition_count));
     return true;
 }
 
@@ -100,9 +101,17 @@ static void commit_and_renew(struct world *world, struct host *host)
     host->commit_due_ms = world->now_ms + COMMIT_INTERVAL_MS;
     for (int i = 0; i < world->partition_count; i++)
         if (host->readings[i].lane)
-            commit(world, host, i, arrives);
+            commit(world, host, i, sink->committable(host->readings[i].lane), arrives);
     if (arrives && reaches_kafka(world, host))
         sink->lease(sink->arg, world->now_ms + SESSION_MS / 2);
+}
+
+/* True when the sink has sent the reading elsewhere. */
+static bool obey(struct reading *reading, int64_t next)
+{
+    reading->reopens |= next == SOURCE_REOPEN;
+    reading->offset = next >= 0 ? next : reading->offset;
+    return next != SOURCE_READ_ON;
 }
 
 static void read_records(struct world *world, struct host *host, int number)
@@ -110,18 +119,33 @@ static void read_records(struct world *world, struct host *host, int number)
     const struct partition *partition = &world->partitions[number];
     struct reading *reading = &host->readings[number];
     const struct source_sink *sink = flow_sink(host->flow);
-    if (!reading->lane || reading->stale || !sink->has_room(sink->arg))
+    if (!reading->lane || reading->reopens)
+        return;
+    if (reading->reconnected || reading->offset > partition->high ||
+        chance(world, world->weather.bad_requests / 20)) {
+        enum source_break what = reading->replaced                   ? SOURCE_REPLACED
+                                 : reading->offset > partition->high ? SOURCE_OUT_OF_RANGE
+                                                                     : SOURCE_RECONNECTED;
+        trace(world, "host %d's reading of %s breaks: %d", host->number, partition->name,
+              (int)what);
+        reading->reconnected = reading->replaced = false;
+        obey(reading, sink->interrupt(reading->lane, what));
+        return;
+    }
+    if (!sink->has_room(sink->arg))
         return;
     sink->extent(reading->lane, partition->high);
-    for (int left = pick(world, RECORDS_A_POLL + 1); left && reading->at < partition->count;
-         left--) {
-        const struct event *event = partition->events[reading->at++];
+    size_t at = topic_seek(partition, reading->offset);
+    for (int left = pick(world, RECORDS_A_POLL + 1); left && at < partition->count; left--) {
+        const struct event *event = partition->records[at++];
         struct record record = topic_record(world, event);
         trace(world, "host %d reads n=%d", host->number, event->serial);
-        sink->record(reading->lane, &record);
+        reading->offset = event->offset + 1;
+        if (obey(reading, sink->record(reading->lane, &record)))
+            return;
     }
-    if (reading->at == partition->count)
-        sink->advance(reading->lane, partition->high);
+    if (at == partition->count)
+        obey(reading, sink->reach_end(reading->lane, reading->offset = partition->high));
 }
 
 /* A host that is cut off from the coordinator still gets records from the brokers. */
@@ -165,9 +189,10 @@ void group_reset_offsets(struct world *world)
 {
     for (int i = 0; i < world->partition_count; i++) {
         struct partition *partition = &world->partitions[i];
-        partition->committed = pick(world, (int)partition->committed + 2) - 1;
+        partition->committed =
+            partition->was_cut ? -1 : pick(world, (int)partition->committed + 2) - 1;
         partition->metadata.len = 0;
         trace(world, "%s is reset to %" PRId64, partition->name, partition->committed);
     }
-    world->rereads = world->resets = true;
+    world->rereads = true;
 }

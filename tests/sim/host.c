@@ -1,10 +1,10 @@
 #include "sim.h"
 
 enum {
-    LONGEST_DOWN_MS = 2 * SESSION_MS
+    LONGEST_DOWN_MS = 60000
 };
 
-/* Saves and commits as src/flow/engine.c does. */
+/* Saves and commits as src/daemon/engine.c does. */
 static void commit_frame(struct world *world, struct host *host, bool syncs)
 {
     struct escrow_err err;
@@ -34,11 +34,12 @@ static void start(struct world *world, struct host *host)
             .flow = world->conf->flows,
             .ledger = host->ledger,
             .rules = world->rules,
-            .has_source = true,
+            .delivers = true,
             .seed = fake_random(&world->random, UINT64_MAX),
         },
         world->now_ms, &err);
     REQUIRE(world, host->flow, "the flow does not open: %s", err.text);
+    host->asker = asker_new(world->conf, world->conf->flows, reader_source(world), NULL);
     /* What it finds in its ledger is durable. */
     host->noted_moves = UINT64_MAX;
     promises_note_outcomes(world, host);
@@ -51,6 +52,9 @@ void host_close(struct world *world, struct host *host)
 {
     cluster_hang_up(world, host);
     job_release(&host->job);
+    asker_free(&host->asker);
+    host->ask = NULL;
+    host->partitions_known = 0;
     flow_close(&host->flow);
     if (host->ledger)
         ledger_close(&host->ledger);
@@ -58,7 +62,9 @@ void host_close(struct world *world, struct host *host)
     for (int i = 0; i < world->event_count; i++)
         world->events[i].frames[host->number] = 0;
     host->stop_ms = 0;
-    host->start_ms = world->now_ms + pick(world, chance(world, 700) ? 100 : LONGEST_DOWN_MS);
+    host->start_ms = world->now_ms + pick(world, chance(world, 700)   ? 100
+                                                 : chance(world, 900) ? 2 * SESSION_MS
+                                                                      : LONGEST_DOWN_MS);
 }
 
 void host_crash(struct world *world, struct host *host)
@@ -92,42 +98,58 @@ void host_stop(struct world *world, struct host *host)
     host_close(world, host);
 }
 
-/* As src/flow/lookahead.c: whether a record that this ledger has not seen makes it needless. */
-static bool is_overtaken(const struct world *world, const struct host *host,
-                         const struct event *event)
-{
-    for (const struct event *later = world->keys[event->key].newest;
-         world->kind != BY_POSITION && later != event; later = later->previous) {
-        const struct partition *partition = &world->partitions[later->partition];
-        struct source_commit commit = group_committed(partition);
-        struct progress progress;
-        bool known = progress_load(host->ledger, "flow", partition->name, &progress);
-        bool ours =
-            commit.clock >= 0 ? commit.owner == progress.owner : commit.offset <= progress.next;
-        bool seen = known && ours && later->offset >= progress.seen_from;
-        if (!seen && later->lands && !later->is_partial && !later->vanished)
-            return true;
-    }
-    return false;
-}
-
 /* `escrow replay --held`, for that many in a thousand. */
-void host_replay(struct world *world, struct host *host, unsigned share)
+void host_replay_held(struct world *world, struct host *host, unsigned share)
 {
     struct buf steps = {0};
     if (!host->flow || host->job)
         return;
-    for (struct ledger_held *held = NULL; (held = ledger_held_next(host->ledger, held));) {
-        if (held->flags & HELD_ECHO || !chance(world, share))
-            continue;
-        const struct event *event = promises_held_event(world, host, held);
-        bool needless = world->host_count > 1 && is_overtaken(world, host, event);
-        trace(world, "host %d %s held n=%d", host->number, needless ? "lets go of" : "replays",
-              event->serial);
-        job_step_pack(&steps, &(struct job_step){.verb = needless ? JOB_SUPERSEDE : JOB_HELD,
-                                                 .number = held->number});
+    trace(world, "host %d replays held changes", host->number);
+    for (struct ledger_held *held = NULL; (held = ledger_held_next(host->ledger, held));)
+        if (chance(world, share))
+            job_step_pack(&steps, &(struct job_step){.verb = JOB_HELD, .number = held->number});
+    host->job = job_start(host->flow, &steps, &(struct job_options){0});
+}
+
+void host_replay_records(struct world *world, struct host *host)
+{
+    const struct partition *partition = &world->partitions[pick(world, world->partition_count)];
+    struct buf steps = {0};
+    if (!host->flow || host->job || !partition->count || world->kind == BY_POSITION)
+        return;
+    for (int left = 1 + pick(world, 5); left; left--) {
+        const struct event *event = partition->records[pick(world, (int)partition->count)];
+        trace(world, "host %d replays n=%d", host->number, event->serial);
+        job_step_pack(&steps, &(struct job_step){.verb = JOB_RECORD,
+                                                 .lane = partition->name,
+                                                 .record = topic_record(world, event)});
     }
-    host->job = job_start(host->flow, &steps, &(struct replay_options){0});
+    world->rereads = true;
+    host->job = job_start(host->flow, &steps, &(struct job_options){0});
+}
+
+/* The topic is read some time after the ask, and the answers arrive some time after that. */
+static void step_ask(struct world *world, struct host *host)
+{
+    struct escrow_err err;
+    if (!host->ask) {
+        host->ask = flow_next_ask(host->flow);
+        host->is_answered = false;
+    } else if (world->now_ms < host->ask_due_ms) {
+        return;
+    } else if (!host->is_answered) {
+        REQUIRE(world, asker_answer(host->asker, host->ask, &err) == 0, "%s", err.text);
+        host->is_answered = true;
+        for (size_t i = 0; i < host->ask->count; i++) {
+            const struct question *question = &host->ask->questions[i];
+            trace(world, "host %d asks about %s@%" PRId64 ": %d", host->number, question->lane,
+                  question->position.offset, (int)question->answer);
+        }
+    } else {
+        host->ask = NULL;
+        flow_take_answers(host->flow);
+    }
+    host->ask_due_ms = world->now_ms + pick(world, chance(world, 50) ? 2000 : 50);
 }
 
 static void step_ledger(struct world *world, struct host *host)
@@ -141,14 +163,14 @@ static void step_ledger(struct world *world, struct host *host)
         promises_note_durable(world, host);
         host->fsync_due_ms = world->now_ms + pick(world, chance(world, 100) ? 600 : 60);
     }
-    if (world->now_ms >= host->frame_due_ms)
+    if (world->now_ms >= host->frame_due_ms || (flow_wants_commit(host->flow) && !host->full))
         commit_frame(world, host, false);
 }
 
 void host_step(struct world *world, struct host *host)
 {
     struct escrow_err err;
-    struct replay_totals totals;
+    struct outcome_counts totals;
     if (host->room_ms && world->now_ms >= host->room_ms) {
         trace(world, "host %d has room again", host->number);
         fake_disk_set_room(host->disk, FAKE_DISK_UNLIMITED);
@@ -161,11 +183,13 @@ void host_step(struct world *world, struct host *host)
     if (!host->flow)
         return;
     flow_step(host->flow, world->now_ms);
+    step_ask(world, host);
     group_poll(world, host);
     for (const struct http_request *request; (request = flow_next_request(host->flow));)
         cluster_send(world, host, request);
     if (host->job && job_result(host->job, &totals, &err))
         job_release(&host->job);
+    flow_check(host->flow);
     promises_check_memory(world, host);
     step_ledger(world, host);
 }

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "base/err.h"
 #include "base/log.h"
 #include "sim.h"
 
@@ -24,7 +25,8 @@ void trace(const struct world *world, const char *format, ...)
 
 void broken(const struct world *world, const char *format, ...)
 {
-    static const char *const kinds[] = {"clock", "version field", "position", "unchanged columns"};
+    static const char *const kinds[] = {"time", "version field", "position", "unchanged columns",
+                                        "several rows"};
     va_list args;
     va_start(args, format);
     fprintf(stderr, "seed %" PRIu64 " (%s, %d host(s)) at %" PRId64 " ms: ", world->seed,
@@ -42,6 +44,26 @@ static bool read_number(const char *text, uint64_t *number_out)
     return end != text && !*end;
 }
 
+static struct rules *open_rules(struct escrow_err *err)
+{
+    FILE *file = tmpfile();
+    if (!file) {
+        err_format(err, "cannot make a temporary file: %m");
+        return NULL;
+    }
+    fputs("rule('odd', { type = 'strict_dynamic_mapping_exception' }, function(failure)\n"
+          "  failure.doc:remove('odd')\n"
+          "  return resend()\n"
+          "end)\n",
+          file);
+    fflush(file);
+    char *path = mem_printf("/dev/fd/%d", fileno(file));
+    struct rules *rules = rules_open(path, err);
+    free(path);
+    fclose(file);
+    return rules;
+}
+
 int main(int argc, char **argv)
 {
     uint64_t first = 1, count = argc == 2 ? 1 : SEEDS, events = 0, operations = 0;
@@ -52,7 +74,7 @@ int main(int argc, char **argv)
         return 2;
     }
     log_set_level(argc == 2 ? LOG_LEVEL_INFO : LOG_LEVEL_SILENT);
-    struct rules *rules = rules_open(NULL, &err);
+    struct rules *rules = open_rules(&err);
     if (!rules) {
         fprintf(stderr, "%s\n", err.text);
         return 2;

@@ -5,34 +5,23 @@ enum {
     LEAST_CHANGE_BYTES = 300
 };
 
-struct event *promises_held_event(struct world *world, const struct host *host,
-                                  const struct ledger_held *held)
+static struct event *held_event(struct world *world, const struct host *host,
+                                const struct ledger_held *held)
 {
     struct held_payload payload;
     struct buf bytes = {0};
     struct escrow_err err;
     REQUIRE(world, held_load(host->ledger, held, &bytes, &payload, &err) == 0, "%s", err.text);
-    struct event *event = topic_event_of(world, &payload.record);
-    struct record record = topic_record(world, event);
+    struct event *first = topic_event_of(world, &payload.record);
+    struct record record = topic_record(world, first);
     REQUIRE(world,
-            str_equal(record.key, payload.record.key) &&
-                str_equal(record.value, payload.record.value) &&
-                !record.value.ptr == !payload.record.value.ptr && record.offset == held->offset,
-            "held n=%d is not as it was produced", event->serial);
+            payload.record.flags & RECORD_EXCERPT ||
+                (str_equal(record.key, payload.record.key) &&
+                 str_equal(record.value, payload.record.value) &&
+                 !record.value.ptr == !payload.record.value.ptr),
+            "held n=%d is not as it was produced", first->serial);
     buf_free(&bytes);
-    return event;
-}
-
-/* The document that a key's events go to. */
-static struct document *document_of(struct world *world, int number)
-{
-    const struct key *key = &world->keys[number];
-    char *joined = mem_printf("%d:%d", key->index, number);
-    struct document *document =
-        cluster_document(world, key->index ? STR("index1") : STR("index0"),
-                         world->kind == WITH_UNCHANGED ? str_of(joined) : buf_str(&key->bytes));
-    free(joined);
-    return document;
+    return first + held->ordinal;
 }
 
 struct visit {
@@ -42,13 +31,13 @@ struct visit {
 
 /* A delete has no body to tell it by. */
 static struct event *delete_at(struct world *world, const struct document *document, int partition,
-                               int64_t offset)
+                               const struct ledger_entry *ack)
 {
     for (int i = world->event_count - 1; i >= 0; i--) {
         struct event *event = &world->events[i];
-        if (event->is_delete &&
-            (offset < 0 ? event->durable || event->vanished : event->offset == offset) &&
-            event->partition == partition && document_of(world, event->key) == document)
+        if (event->is_delete && event->offset == ack->offset &&
+            event->ordinal == (int)ack->ordinal && event->partition == partition &&
+            oracle_document(world, event->key) == document)
             return event;
     }
     return NULL;
@@ -68,25 +57,21 @@ static int visit_ack(void *arg, const struct ledger_entry *ack)
     const struct document *document =
         cluster_document(world, ledger_name_text(host->ledger, ack->index), ack->id);
     int partition = topic_partition_named(world, host, ack->source);
-    /* "It exists already" confirms an event, and names no sequence number. */
-    struct operation operation = {document, document->event, world->kind == BY_POSITION};
+    bool is_delete = ack->flags & LEDGER_DELETED, was_cut = world->partitions[partition].was_cut;
+    /* "It exists already" and "it is absent already" name no sequence number. */
+    struct operation operation = {document, is_delete ? NULL : document->event,
+                                  world->kind == BY_POSITION ||
+                                      (is_delete && world->kind == BY_FIELD)};
     if (ack->seq_no >= 0 && (size_t)ack->seq_no < world->cluster.operation_count)
         operation = world->cluster.operations[ack->seq_no];
-    /* With a version field, a held change from a topic that is gone is acked without an offset. */
-    bool is_placeless = ack->offset < 0 && world->kind == BY_FIELD && world->rereads;
     struct event *event = operation.event ? &world->events[operation.event->serial]
-                                          : delete_at(world, document, partition, ack->offset);
-    REQUIRE(world,
-            operation.confirmed && operation.document == document && event &&
-                event->partition == partition && (event->offset == ack->offset || is_placeless) &&
-                event->is_delete == !!(ack->flags & LEDGER_DELETED),
-            "%.*s is acked, and the cluster never confirmed it", STR_ARG(ack->id));
-    /* With a version field, deletes in a row are one and the same, whatever their offsets were. */
-    bool deletes_merge = world->kind == BY_FIELD && world->rereads && event->is_delete;
-    for (struct event *next = event->next;
-         deletes_merge && next && (next->is_delete || next->flaw == NOT_JSON); next = next->next)
-        event = next->is_delete ? next : event;
-    for (; event; event = event->previous)
+                                          : delete_at(world, document, partition, ack);
+    REQUIRE(
+        world,
+        operation.confirmed && operation.document == document && is_delete == !operation.event &&
+            (was_cut || (event && event->partition == partition && event->offset == ack->offset)),
+        "%.*s is acked, and the cluster never confirmed it", STR_ARG(ack->id));
+    if (event)
         note_outcome(event, host);
     return 0;
 }
@@ -102,8 +87,7 @@ void promises_note_outcomes(struct world *world, struct host *host)
     REQUIRE(world, !ledger_each_ack(host->ledger, visit_ack, &(struct visit){world, host}, &err),
             "%s", err.text);
     for (struct ledger_held *held = NULL; (held = ledger_held_next(host->ledger, held));)
-        if (!(held->flags & HELD_ECHO))
-            note_outcome(promises_held_event(world, host, held), host);
+        note_outcome(held_event(world, host, held), host);
 }
 
 void promises_note_durable(struct world *world, const struct host *host)
@@ -115,13 +99,25 @@ void promises_note_durable(struct world *world, const struct host *host)
     }
 }
 
+/* One that may have been passed for a change in another partition is checked at the end. */
+static bool has_rival(const struct world *world, const struct event *event)
+{
+    for (const struct event *each = world->keys[event->key].newest; each; each = each->previous)
+        if (each->serial > event->serial || each->partition != event->partition)
+            return world->kind != BY_POSITION;
+    return false;
+}
+
 void promises_check_commit(const struct world *world, const struct partition *partition,
                            int64_t offset)
 {
-    for (size_t i = 0; i < partition->count && partition->events[i]->offset < offset; i++)
-        REQUIRE(world, partition->events[i]->durable,
-                "the commit of %s@%" PRId64 " passes n=%d, which has no durable outcome",
-                partition->name, offset, partition->events[i]->serial);
+    for (int i = 0; !partition->was_cut && i < world->event_count; i++) {
+        const struct event *event = &world->events[i];
+        if (&world->partitions[event->partition] == partition && event->offset < offset)
+            REQUIRE(world, event->durable || has_rival(world, event),
+                    "the commit of %s@%" PRId64 " passes n=%d, which has no durable outcome",
+                    partition->name, offset, i);
+    }
 }
 
 /* Once a partition has moved on, its new owner may have deleted the document. */
@@ -129,7 +125,7 @@ void promises_check_sender(const struct world *world, const struct host *host,
                            const struct event *event)
 {
     const struct reading *reading = &host->readings[event->partition];
-    if (world->host_count > 1 && world->kind != BY_POSITION && !host->job)
+    if (world->host_count > 1 && world->kind != BY_POSITION)
         REQUIRE(world, reading->lane && !reading->lost,
                 "n=%d is sent by a host without its partition", event->serial);
 }
@@ -140,55 +136,24 @@ void promises_check_memory(const struct world *world, const struct host *host)
     flow_stats(host->flow, &stats);
     REQUIRE(world, !stats.fatal, "the flow ends: %s", stats.fatal);
     REQUIRE(world,
-            stats.changes <=
-                (uint64_t)world->conf->flows->memory_bytes / LEAST_CHANGE_BYTES + RECORDS_A_POLL,
+            stats.changes <= (uint64_t)world->conf->flows->memory_bytes / LEAST_CHANGE_BYTES +
+                                 RECORDS_A_POLL * MOST_ROWS,
             "%" PRIu64 " changes are in memory", stats.changes);
 }
 
-static bool is_blocked(const struct world *world, int key)
+/* Where the records do not say what is right, holding is. */
+static bool may_stay_held(const struct world *world, const struct event *event)
 {
-    return world->cluster.blocked && world->keys[key].index == 1;
-}
-
-/* The index has a key's newest event that can land, and each one after it is held. */
-static void check_key(struct world *world, int number, const bool *is_held)
-{
-    const struct document *document = document_of(world, number);
-    const struct event *event = world->keys[number].newest;
-    REQUIRE(world,
-            !document->event ||
-                str_equal(buf_str(&document->body), buf_str(&document->event->body)),
-            "n=%d is stored as %.*s", document->event->serial, STR_ARG(buf_str(&document->body)));
-    for (; event; event = event->previous) {
-        if (event->is_delete ? !document->event : event == document->event)
-            return;
-        /* It may have cleared the way for older records, which a reset then brought back. */
-        if (event->vanished && event->is_delete && world->resets)
-            return;
-        if (event->vanished)
-            continue;
-        if (event->lands && !event->conflicts)
-            break;
-        REQUIRE(world, is_held[event->serial], "n=%d is neither stored nor held", event->serial);
-    }
-    REQUIRE(world, !event && !document->event, "%s has n=%d, and should have n=%d%s",
-            buf_text(&world->keys[number].bytes), document->event ? document->event->serial : -1,
-            event ? event->serial : -1, event && event->is_delete ? ", a delete" : "");
-}
-
-static void check_events(struct world *world, const bool *is_held)
-{
-    int copies[MOST_EVENTS] = {0};
-    size_t at = 0;
-    for (const struct document *document; (document = table_next(&world->cluster.documents, &at));)
-        if (document->event)
-            copies[document->event->serial]++;
-    for (int i = 0; i < world->event_count; i++) {
-        const struct event *event = &world->events[i];
-        if (!event->vanished && !is_blocked(world, event->key))
-            REQUIRE(world, event->lands ? copies[i] == 1 : is_held[i],
-                    "n=%d is stored %d times and not held", i, copies[i]);
-    }
+    if (!event->lands || event->vanished ||
+        (world->cluster.blocked && world->keys[event->key].index == 1))
+        return true;
+    bool goes_by_others = world->kind == BY_FIELD || world->kind == WITH_UNCHANGED;
+    for (const struct event *each = world->keys[event->key].newest; goes_by_others && each;
+         each = each->previous)
+        if (each->vanished || each->partition != event->partition ||
+            (each->is_partial && !each->lands && each->serial > event->serial))
+            return true;
+    return false;
 }
 
 static void check_ledger(struct world *world, const struct host *host, bool *is_held)
@@ -196,20 +161,11 @@ static void check_ledger(struct world *world, const struct host *host, bool *is_
     struct flow_stats stats;
     uint64_t count = 0;
     for (struct ledger_held *held = NULL; (held = ledger_held_next(host->ledger, held));) {
-        if (held->flags & HELD_ECHO)
-            continue;
-        struct event *event = promises_held_event(world, host, held);
+        const struct event *event = held_event(world, host, held);
         str cause = ledger_name_text(host->ledger, held->cause);
         trace(world, "host %d holds n=%d: %s", host->number, event->serial, cause.ptr);
-        /* An offset reset loses the clock, and then a crash the ack that would explain a 409. */
-        event->conflicts = world->resets && str_starts(cause, STR("conflict"));
-        /* Nothing explains what another host wrote, or a delete's version in a rebuilt topic. */
-        bool may_conflict = event->conflicts || world->host_count > 1 ||
-                            (world->kind == BY_FIELD && world->rereads);
-        REQUIRE(world, may_conflict || !event->lands || is_blocked(world, event->key),
-                "n=%d is good, and held: %s", event->serial, cause.ptr);
-        REQUIRE(world, world->host_count > 1 || !is_held[event->serial], "n=%d is held twice",
-                event->serial);
+        REQUIRE(world, may_stay_held(world, event), "n=%d is good, and held: %s", event->serial,
+                cause.ptr);
         is_held[event->serial] = true;
         count++;
     }
@@ -229,9 +185,5 @@ void promises_check_end(struct world *world)
     bool is_held[MOST_EVENTS] = {0};
     for (int i = 0; i < world->host_count; i++)
         check_ledger(world, &world->hosts[i], is_held);
-    if (world->kind == BY_POSITION)
-        check_events(world, is_held);
-    for (int i = 0; world->kind != BY_POSITION && i < world->key_count; i++)
-        if (!is_blocked(world, i))
-            check_key(world, i, is_held);
+    oracle_check_end(world, is_held);
 }

@@ -1,12 +1,15 @@
 /*
- * A seeded simulation of the real flow, rules and ledger, in a world of which nothing else is real:
+ * A seeded simulation of the real flow, asker, filters, rules and ledger, in a world of which
+ * nothing else is real:
  *
- *   topic.c     what producers write, which is also the model of the index
- *   group.c     the consumer group, and a host's side of it, as src/source/kafka*.c has it
+ *   topic.c     what producers write, and what brokers then do to it
+ *   oracle.c    what the index may hold, going by the records alone
+ *   group.c     the consumer group, and a host's side of it, as src/source/kafka has it
+ *   reader.c    the topic as the asker reads it
  *   cluster.c   the network and the cluster, which reads the real requests
  *   host.c      a daemon's event loop, its crashes and its replays
  *   story.c     what happens when
- *   promises.c  what must be true
+ *   promises.c  what must be true of the ledgers and the commits
  */
 #ifndef SIM_SIM_H
 #define SIM_SIM_H
@@ -17,52 +20,61 @@
 #include "base/clock.h"
 #include "base/mem.h"
 #include "flow/flow.h"
-#include "flow/held.h"
 #include "flow/job.h"
+#include "outcome/held.h"
 
 enum {
     MOST_HOSTS = 2,
     MOST_PARTITIONS = 4,
     MOST_KEYS = 48,
     MOST_EVENTS = 320,
+    MOST_ROWS = 4, /* in a record */
     RECORDS_A_POLL = 6,
     LARGEST_REQUEST_BYTES = 2500,
     SKEW_MS = 500,
+    FAST_MS = 60000,
     SESSION_MS = 2000,
     NOBODY = -1,
 };
 
 enum flow_kind {
-    BY_CLOCK,
+    BY_TIME,
     BY_FIELD,
     BY_POSITION,
     WITH_UNCHANGED,
+    WITH_ROWS,
     FLOW_KINDS
 };
 
 enum flaw {
     FLAWLESS,
-    MENDABLE, /* the mapping refuses it until it is mended */
+    MENDABLE,   /* the mapping refuses it until it is mended */
+    RESENDABLE, /* the same, until a rule takes a field out */
     UNMAPPABLE,
-    NOT_JSON,
     POISON,   /* its whole request gets a 400 */
     OVERSIZE, /* its whole request gets a 413 */
+    FAILS_FILTER,
+    NOT_JSON,
+    FLAW_COUNT
 };
 
-/* A produced record. Of one key's, the later is the newer. */
+/* One change. The changes of a record are neighbours, and the first has its bytes. */
 struct event {
-    struct event *previous, *next; /* of its key */
-    int serial, key, partition;
+    struct event *previous; /* of its key */
+    int serial, key, partition, ordinal;
     int64_t offset, time_ms;
-    bool is_delete, is_partial;
+    bool is_delete;  /* a tombstone, or a row that a filter drops */
+    bool is_partial; /* it lacks an unchanged column */
+    bool is_dated;   /* its time is one, and not in the future */
     enum flaw flaw;
-    bool lands;    /* once the mapping is mended, nothing keeps it from the index */
-    bool vanished; /* its topic was deleted before it had a durable outcome */
+    bool lands;     /* once the mapping is mended, nothing keeps it from the index */
+    bool vanished;  /* the log has lost it */
+    bool compacted; /* or has removed it for a later one */
     struct buf value, headers;
-    struct buf body; /* as the cluster must get it */
+    struct buf body; /* as the cluster must store it */
 
     uint64_t frames[MOST_HOSTS]; /* of its outcome in each host's ledger, or 0 */
-    bool durable, conflicts;
+    bool durable;
 };
 
 struct key {
@@ -75,10 +87,10 @@ struct key {
 
 struct partition {
     char name[16];
-    struct event *events[MOST_EVENTS];
+    struct event *records[MOST_EVENTS];
     size_t count;
     int64_t high;
-    bool needs_time; /* only its time can put the next record after those of other partitions */
+    bool was_cut; /* an offset may have had two records */
     int64_t committed;
     struct buf metadata;
     int wanted, holder; /* hosts */
@@ -86,10 +98,10 @@ struct partition {
 
 struct reading {
     struct lane *lane;
-    size_t at;
-    bool revoked;
-    bool lost;  /* the group has moved on, and takes no commit */
-    bool stale; /* its topic was deleted */
+    int64_t offset;
+    bool revoked, reopens;
+    bool lost; /* the group has moved on, and takes no commit */
+    bool reconnected, replaced;
 };
 
 struct host {
@@ -98,7 +110,12 @@ struct host {
     struct ledger *ledger; /* NULL while it is down */
     struct flow *flow;
     struct job *job;
+    struct asker *asker;
+    struct ask *ask;
+    int64_t ask_due_ms; /* for reading the topic, and then for passing the answers on */
+    bool is_answered;
     struct reading readings[MOST_PARTITIONS];
+    int partitions_known;
     bool full;
     uint64_t noted_moves;
     int64_t start_ms, stop_ms, room_ms;
@@ -110,8 +127,11 @@ struct host {
 struct document {
     struct buf id, body;
     int index;
-    struct event *event; /* NULL when it is absent */
-    int64_t version;     /* -1 when the cluster knows none */
+    struct event *event;   /* NULL when it is absent */
+    struct event *written; /* the last that it has had, or NULL */
+    int64_t version;       /* -1 when the cluster knows none */
+    int64_t deleted_ms;    /* or 0 */
+    int deleted_by;        /* an event below this serial */
 };
 
 /* What the cluster did at one sequence number. */
@@ -131,8 +151,8 @@ struct cluster {
 
 /* Chances in a thousand. */
 struct weather {
-    unsigned flaws, deletes, odd_times;
-    unsigned bad_requests, bad_items, forgetting;
+    unsigned flaws, deletes, odd_times, strays;
+    unsigned bad_requests, bad_items;
     unsigned crashes, stops, full_disks, outages, blocks, rebalances, replays, upheavals;
 };
 
@@ -141,6 +161,7 @@ struct world {
     bool traces;
     int64_t began_ms, now_ms;
     enum flow_kind kind;
+    bool compacts;
     struct weather weather;
     struct conf *conf;
     struct rules *rules;
@@ -150,9 +171,8 @@ struct world {
     struct partition partitions[MOST_PARTITIONS];
     struct host hosts[MOST_HOSTS];
     int event_count, key_count, partition_count, host_count;
-    int64_t silent_until_ms; /* the producers */
-    bool rereads;            /* an operator has made records vanish, or be read again */
-    bool resets, grown;      /* of the offsets; in partitions */
+    uint64_t cuts;
+    bool rereads; /* records have vanished, or are read again */
     struct cluster cluster;
 };
 
@@ -182,10 +202,27 @@ void topic_close(struct world *world);
 void topic_produce(struct world *world);
 void topic_add_partition(struct world *world);
 void topic_rebuild(struct world *world);
+/* A partition loses its last records, as after an unclean election. */
+void topic_cut(struct world *world);
+/* The same records at other offsets, with the commits translated. No host is running. */
+void topic_mirror(struct world *world);
+void topic_compact(struct world *world);
+/* The place of the first record from that offset on, or the count. */
+size_t topic_seek(const struct partition *partition, int64_t offset);
 struct record topic_record(const struct world *world, const struct event *event);
+/* The record's first event. */
 struct event *topic_event_of(struct world *world, const struct record *record);
 /* The partition that a ledger's name stands for. */
 int topic_partition_named(const struct world *world, const struct host *host, uint32_t source);
+
+/* oracle.c */
+struct document *oracle_document(struct world *world, int key);
+bool oracle_is_superseded(const struct world *world, const struct event *event);
+/* Before the cluster applies a write, or with NULL a delete. */
+void oracle_check_step(struct world *world, const struct document *document,
+                       const struct event *event);
+/* When all is quiet. A blocked index is passed over. */
+void oracle_check_end(struct world *world, const bool *is_held);
 
 /* group.c */
 void group_poll(struct world *world, struct host *host);
@@ -193,6 +230,9 @@ void group_leave(struct world *world, struct host *host);
 void group_expire_sessions(struct world *world);
 void group_reset_offsets(struct world *world);
 struct source_commit group_committed(const struct partition *partition);
+
+/* reader.c */
+const struct source_type *reader_source(struct world *world);
 
 /* cluster.c */
 void cluster_send(struct world *world, struct host *host, const struct http_request *request);
@@ -208,7 +248,9 @@ void host_crash(struct world *world, struct host *host);
 /* As on SIGTERM. */
 void host_ask_to_stop(struct world *world, struct host *host);
 void host_stop(struct world *world, struct host *host);
-void host_replay(struct world *world, struct host *host, unsigned share);
+void host_replay_held(struct world *world, struct host *host, unsigned share);
+/* Sends some records of the topic again, old ones too. */
+void host_replay_records(struct world *world, struct host *host);
 void host_close(struct world *world, struct host *host);
 
 /* promises.c */
@@ -220,9 +262,6 @@ void promises_check_commit(const struct world *world, const struct partition *pa
 void promises_check_sender(const struct world *world, const struct host *host,
                            const struct event *event);
 void promises_check_memory(const struct world *world, const struct host *host);
-/* When all is quiet. A blocked index is passed over. */
 void promises_check_end(struct world *world);
-struct event *promises_held_event(struct world *world, const struct host *host,
-                                  const struct ledger_held *held);
 
 #endif

@@ -3,23 +3,25 @@
 
 enum {
     STORMS = 3,
-    PATIENCE_MS = 120000,
+    PATIENCE_MS = 240000,
 };
 
 static void open_conf(struct world *world)
 {
     static const char *const settings[] = {
-        [BY_CLOCK] = "id = 'key'",
-        [BY_FIELD] = "id = 'key', version = { field = 'rev' }",
-        [BY_POSITION] = "id = 'position'",
-        [WITH_UNCHANGED] = "format = 'debezium'",
+        [BY_TIME] = "id = 'key'",          [BY_FIELD] = "id = 'key', version = { field = 'rev' }",
+        [BY_POSITION] = "id = 'position'", [WITH_UNCHANGED] = "format = 'debezium'",
+        [WITH_ROWS] = "format = 'canal'",
     };
     static char *plugin_dirs[] = {"plugins"};
     struct escrow_err err;
-    char *text = mem_printf("return { elastic = { urls = 'http://127.0.0.1:1', timeout = '100ms' },"
-                            " flows = {{ name = 'flow', index = 'index{key:index}', %s,"
-                            " kafka = { brokers = '127.0.0.1:1', topics = 'topic' } }} }",
-                            settings[world->kind]);
+    char *text =
+        mem_printf("return { elastic = { urls = 'http://127.0.0.1:1', timeout = '100ms' },"
+                   " flows = {{ name = 'flow', index = '%s', %s,"
+                   " filters = {{ 'drop', ['if'] = [[ctx.filter == 'drop']] },"
+                   " { 'fail', ['if'] = [[ctx.filter == 'fail']], message = 'no' }},"
+                   " kafka = { brokers = '127.0.0.1:1', topics = 'topic' } }} }",
+                   world->kind == WITH_ROWS ? "index0" : "index{key:index}", settings[world->kind]);
     struct conf *conf = world->conf = conf_from_text("escrow.lua", str_of(text), &err);
     REQUIRE(world, conf, "%s", err.text);
     free(text);
@@ -47,7 +49,7 @@ static void choose_weather(struct world *world)
     weather->odd_times = chance(world, 100) ? 1000 : maybe(world, 500);
     weather->bad_requests = maybe(world, 400);
     weather->bad_items = maybe(world, 400);
-    weather->forgetting = chance(world, 500) ? 1000 : maybe(world, 1000);
+    weather->strays = maybe(world, 500);
     weather->crashes = maybe(world, 30);
     weather->stops = maybe(world, 20);
     weather->full_disks = maybe(world, 10);
@@ -57,12 +59,6 @@ static void choose_weather(struct world *world)
     weather->replays = maybe(world, 60);
     weather->upheavals = chance(world, 500) ? 0 : maybe(world, 15);
     world->cluster.strict = true;
-    /* Only the host that sent the last write knows a tombstone's version; another holds it. */
-    if (world->host_count > 1 && world->kind == BY_FIELD)
-        weather->deletes = 0;
-    /* A host that completes a change does not know of an earlier one that another host holds. */
-    if (world->host_count > 1 && world->kind == WITH_UNCHANGED)
-        weather->flaws = weather->blocks = weather->bad_items = 0;
 }
 
 static void pass_time(struct world *world, int most_ms)
@@ -74,21 +70,36 @@ static void pass_time(struct world *world, int most_ms)
         host_step(world, &world->hosts[i]);
 }
 
+static void stop_all(struct world *world)
+{
+    for (int i = 0; i < world->host_count; i++)
+        host_stop(world, &world->hosts[i]);
+}
+
 static void upheave(struct world *world)
 {
-    int which = pick(world, 3);
-    /*
-     * Nothing orders a tombstone against another partition's version field, nor one host's delete
-     * against what another host reads again of the key's earlier partition.
-     */
-    if (which == 0 && world->kind != BY_FIELD) {
+    switch (pick(world, 7)) {
+    case 0:
+    case 1:
         topic_add_partition(world);
-    } else if (which == 1) {
+        break;
+    case 2:
         topic_rebuild(world);
-    } else if (which == 2 && (world->host_count == 1 || !world->grown)) {
-        for (int i = 0; i < world->host_count; i++)
-            host_stop(world, &world->hosts[i]);
+        break;
+    case 3:
+    case 4:
+        topic_cut(world);
+        break;
+    case 5:
+        stop_all(world);
         group_reset_offsets(world);
+        break;
+    default:
+        /* An event's ID is made of its position, so a mirror's are other events. */
+        if (world->kind == BY_POSITION)
+            break;
+        stop_all(world);
+        topic_mirror(world);
     }
 }
 
@@ -107,7 +118,7 @@ static void strike(struct world *world)
         host->room_ms = world->now_ms + pick(world, 1500);
     }
     if (chance(world, weather->outages))
-        host->outage_until_ms = world->now_ms + pick(world, 4000);
+        host->outage_until_ms = world->now_ms + pick(world, chance(world, 200) ? 60000 : 4000);
     if (chance(world, weather->outages))
         host->cut_off_until_ms = world->now_ms + pick(world, 2 * SESSION_MS);
     if (chance(world, weather->blocks))
@@ -120,12 +131,13 @@ static void strike(struct world *world)
         /* A lone member also gives up its partitions and gets them back. */
         host->readings[number].revoked |= is_alone;
     }
-    /* A replay on one host cannot know what another host is about to read. */
-    if (is_alone && chance(world, weather->replays))
-        host_replay(world, host, 700);
-    /* Nor can anything order two hosts' writes of one key, or supply a column that is yet to come.
-     */
-    if (is_alone && world->kind != WITH_UNCHANGED && chance(world, weather->upheavals))
+    if (chance(world, weather->replays))
+        host_replay_held(world, host, 700);
+    if (chance(world, weather->replays / 2))
+        host_replay_records(world, host);
+    if (world->compacts && chance(world, 20))
+        topic_compact(world);
+    if (chance(world, weather->upheavals))
         upheave(world);
 }
 
@@ -138,8 +150,15 @@ static bool is_host_quiet(const struct world *world, const struct host *host)
     for (struct ledger_held *held = NULL; (held = ledger_held_next(host->ledger, held));) {
         bool waits_for_index =
             world->cluster.blocked && str_is(ledger_name_text(host->ledger, held->index), "index1");
-        bool waits_for_replay = world->host_count > 1 && !(held->flags & HELD_ECHO);
-        if (held->retry_ms && !waits_for_index && !waits_for_replay)
+        bool is_its_own = host->readings[topic_partition_named(world, host, held->source)].lane;
+        if (held->retry_ms && !waits_for_index && is_its_own)
+            return false;
+    }
+    for (int i = 0; i < world->partition_count; i++) {
+        const struct reading *reading = &host->readings[i];
+        if (world->partitions[i].wanted == host->number &&
+            (!reading->lane || reading->reconnected || reading->reopens ||
+             flow_sink(host->flow)->position(reading->lane) != world->partitions[i].high))
             return false;
     }
     return !stats.changes;
@@ -165,10 +184,11 @@ static void wait_for_quiet(struct world *world)
     } while (!is_quiet(world));
 }
 
+/* A host lets go of another's held changes only once that one has committed since. */
 static void replay_everything(struct world *world)
 {
-    for (int i = 0; i < world->host_count; i++) {
-        host_replay(world, &world->hosts[i], 1000);
+    for (int i = 0; i < 2 * world->host_count; i++) {
+        host_replay_held(world, &world->hosts[i % world->host_count], 1000);
         wait_for_quiet(world);
     }
 }
@@ -176,10 +196,9 @@ static void replay_everything(struct world *world)
 static void clear_up(struct world *world)
 {
     trace(world, "the weather clears");
-    world->weather = (struct weather){.forgetting = world->weather.forgetting};
+    world->weather = (struct weather){0};
     wait_for_quiet(world);
     world->cluster.strict = false;
-    world->weather.forgetting = 1000;
     replay_everything(world);
     promises_check_end(world);
     if (!world->cluster.blocked)
@@ -195,8 +214,9 @@ static void clear_up(struct world *world)
 void story_tell(struct world *world)
 {
     world->now_ms = world->began_ms = INT64_C(1800000000000);
-    world->kind = chance(world, 300) ? BY_CLOCK : (enum flow_kind)pick(world, FLOW_KINDS);
+    world->kind = chance(world, 300) ? BY_TIME : (enum flow_kind)pick(world, FLOW_KINDS);
     world->host_count = chance(world, 350) ? 2 : 1;
+    world->compacts = world->kind <= BY_FIELD && chance(world, 300);
     open_conf(world);
     topic_open(world);
     for (int i = 0; i < world->host_count; i++)
@@ -204,11 +224,13 @@ void story_tell(struct world *world)
 
     for (int storm = 0; storm < STORMS; storm++) {
         choose_weather(world);
+        /* A slow storm outlasts the cluster's memory of deletes. */
+        int pace_ms = chance(world, 300) ? 700 : 60;
         for (int turns = 30 + pick(world, 200); turns; turns--) {
             for (int burst = chance(world, 150) ? 1 + pick(world, 6) : 0; burst; burst--)
                 topic_produce(world);
             strike(world);
-            pass_time(world, 60);
+            pass_time(world, pace_ms);
         }
         clear_up(world);
         if (chance(world, 300))

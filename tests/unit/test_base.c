@@ -63,7 +63,7 @@ static void a_heap_gives_each_item_once_and_the_earliest_first(void **state)
         size_t number = fake_random(&random, KEYS);
         int64_t earliest_ms = CLOCK_NEVER;
         for (size_t i = 0; i < KEYS; i++)
-            earliest_ms = clock_earlier(earliest_ms, due_ms[i]);
+            earliest_ms = min_i64(earliest_ms, due_ms[i]);
         assert_int_equal(heap_due_ms(&heap), earliest_ms);
         if (due_ms[number] == CLOCK_NEVER) {
             due_ms[number] = step + (int64_t)fake_random(&random, 300);

@@ -1,6 +1,6 @@
 /*
- * Format 1 of what a flow stores: commit metadata, progress, totals, held changes and replay steps.
- * These bytes must always read. A later format may only add to their end.
+ * Format 1 of what a flow stores: commit metadata, progress, totals and held changes.
+ * These bytes must always read.
  */
 #include <setjmp.h>
 #include <stdarg.h>
@@ -10,9 +10,9 @@
 #include <cmocka.h>
 
 #include "../support/fake_disk.h"
-#include "flow/held.h"
-#include "flow/job.h"
-#include "source/kafka_commit.h"
+#include "outcome/held.h"
+#include "outcome/progress.h"
+#include "source/kafka/commit.h"
 
 /* Little-endian numbers of one significant byte. */
 #define U32(byte) byte "\0\0\0"
@@ -31,10 +31,6 @@
     U32("\20") U64("\16") U64("\17") U32("\20") U64("\1") U64("\2") U32("\1") "c"
 #define TOTALS_BYTES \
     U64("\1") U64("\2") U64("\3") U64("\4") U64("\5") U64("\6") U64("\7") U64("\1")
-#define STEP_BYTES \
-    U32("\2") U64("\7") U64("\6") U32("\3") "why" \
-    U32("\0") U32("\3") "t/2" RECORD_BYTES U64("\4") U64("\5") U32("\1") \
-    U32("\1") "i" U32("\2") "id" ABSENT ABSENT ABSENT
 /* clang-format on */
 
 struct store {
@@ -66,39 +62,47 @@ static int close_store(void **state)
     return 0;
 }
 
-static void commit_metadata_gives_a_clock_only_when_it_is_ours(void **state)
+static void commit_metadata_names_its_author(void **state)
 {
     (void)state;
     static const struct {
         const char *metadata;
-        int64_t clock;
+        enum commit_author author;
         uint64_t owner;
     } cases[] = {
-        {"escrow1 clock=1887436800000000000 owner=ffffffffffffffff", 1887436800000000000,
-         UINT64_MAX},
-        {"escrow1 later=1 owner=a clock=0 more", 0, 10},
-        {NULL, -1, 0},
-        {"", -1, 0},
-        {"another tool's clock=5", -1, 0},
-        {"escrow2 clock=5 owner=a", -1, 0},
-        {"escrow1 owner=a", -1, 10},
-        {"escrow1 clock=-5", -1, 0},
-        {"escrow1 clock=99999999999999999999", -1, 0},
+        {"escrow2 at=7 owner=ffffffffffffffff log=b", COMMIT_BY_ESCROW, UINT64_MAX},
+        {"escrow2 at=7 later=1 owner=a more", COMMIT_BY_ESCROW, 10},
+        {"escrow1 clock=1887436800000000000 owner=a", COMMIT_BY_FORMAT_1, 10},
+        {"escrow2 at=9 owner=a", COMMIT_BY_OTHER, 0}, /* a mirror has translated the offset */
+        {"escrow2 at=99999999999999999999", COMMIT_BY_OTHER, 0},
+        {"escrow3 at=7 owner=a", COMMIT_BY_OTHER, 0},
+        {"another tool's owner=5", COMMIT_BY_OTHER, 0},
+        {"", COMMIT_BY_OTHER, 0},
+        {NULL, COMMIT_BY_OTHER, 0},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         struct source_commit commit = kafka_commit_parse(7, str_of(cases[i].metadata));
-        if (commit.offset != 7 || commit.clock != cases[i].clock || commit.owner != cases[i].owner)
+        if (commit.offset != 7 || commit.author != cases[i].author ||
+            commit.owner != cases[i].owner)
             fail_msg("misread: %s", cases[i].metadata);
     }
     struct source_commit none = kafka_commit_parse(-1001, str_of(cases[0].metadata));
-    assert_true(none.offset == -1 && none.clock == -1);
+    assert_true(none.offset == -1 && none.author == COMMIT_BY_OTHER);
+}
 
-    struct buf text = {0};
-    kafka_commit_format(
-        &(struct source_commit){.offset = 7, .clock = cases[0].clock, .owner = cases[0].owner},
-        &text);
-    assert_true(str_starts(buf_str(&text), str_of(cases[0].metadata)));
-    buf_free(&text);
+static void a_commit_keeps_its_words(void **state)
+{
+    (void)state;
+    str text = STR("escrow2 at=200 owner=2a log=b flow=c anchor=210:ff stopped=211+35000 "
+                   "caught_up=9 doubts=3 held=41+2,100+1");
+    struct source_commit commit = kafka_commit_parse(200, text);
+    assert_true(commit.owner == 42 && commit.log == 11 && commit.identity == 12);
+    assert_true(commit.anchor.offset == 210 && commit.anchor.hash == 255 && commit.doubts == 3);
+    assert_true(commit.sent_below == 211 && commit.wait_ms == 35000 && commit.caught_up_ms == 9);
+    struct buf again = {0};
+    kafka_commit_format(&commit, &again);
+    assert_string_equal(buf_text(&again), text.ptr);
+    buf_free(&again);
 }
 
 static void progress_keeps_its_bytes(void **state)
@@ -108,14 +112,16 @@ static void progress_keeps_its_bytes(void **state)
     assert_false(progress_load(ledger, "f", "t/2", &read));
     ledger_state_put(ledger, STR("lane/f/t/2"), STR(PROGRESS_BYTES));
     assert_true(progress_load(ledger, "f", "t/2", &read));
-    assert_true(read.next == 1 && read.clock == 2 && read.read == 3 && read.read_clock == 4);
-    assert_true(read.seen_from == 5 && read.low == 6 && read.high == 7 && read.base == 8);
-    assert_true(read.first_offset == -1 && read.first_hash == 10 && read.group_hash == 11);
+    assert_true(read.next == 1 && read.read == 3 && read.seen_from == 5);
+    assert_true(read.low == 6 && read.high == 7 && read.base == 8 && read.group_hash == 11);
+    assert_true(!read.log && !read.doubts);
     assert_true(read.owner == 12 && read.lost == 13 && read.gap_count == 1);
     assert_true(read.gaps[0].from == 14 && read.gaps[0].to == 15);
     assert_true(read.pending.len == 16 && str_is(read.cursor, "c"));
     progress_store(ledger, "f", "copy", &read);
-    assert_true(str_starts(ledger_state_get(ledger, STR("lane/f/copy")), STR(PROGRESS_BYTES)));
+    assert_true(progress_load(ledger, "f", "copy", &read));
+    assert_true(read.next == 1 && read.read == 3 && read.gaps[0].to == 15 &&
+                str_is(read.cursor, "c"));
 }
 
 static void totals_keep_their_bytes(void **state)
@@ -135,7 +141,7 @@ static void a_held_change_keeps_its_bytes_and_is_never_read_in_part(void **state
 {
     struct ledger *ledger = ((struct store *)*state)->ledger;
     struct held_payload read;
-    struct buf bytes = {0}, again = {0};
+    struct buf bytes = {0};
     struct escrow_err err;
     for (size_t len = 0; len <= STR(HELD_BYTES).len; len++) {
         struct ledger_held *held =
@@ -147,32 +153,9 @@ static void a_held_change_keeps_its_bytes_and_is_never_read_in_part(void **state
     assert_true(str_is(record->topic, "t") && record->partition == 2 && record->offset == 3);
     assert_true(record->flags == RECORD_JSON_KEY && record->time_ms == -1 && !record->headers.ptr);
     assert_true(str_is(record->key, "k") && str_is(record->value, "{}") && str_is(read.body, "{}"));
-    assert_true(read.clock == 4 && read.floor == 5 && str_is(read.id, "id") && !read.routing.ptr);
+    assert_true(read.own_version == 4 && str_is(read.id, "id") && !read.routing.ptr);
     assert_true(str_is(read.pipeline, "p") && str_is(read.error, "[]") && str_is(read.why, "why"));
-    held_pack(&again, &read);
-    assert_true(str_starts(buf_str(&again), STR(HELD_BYTES)));
     buf_free(&bytes);
-    buf_free(&again);
-}
-
-static void replay_steps_keep_their_bytes(void **state)
-{
-    (void)state;
-    struct buf steps = {0};
-    struct replay_item item = {
-        .source = "t/2",
-        .version = 4,
-        .floor = 5,
-        .is_delete = true,
-        .index = STR("i"),
-        .id = STR("id"),
-    };
-    record_unpack(&(struct unpack){.rest = STR(RECORD_BYTES)}, &item.record);
-    job_step_pack(
-        &steps, &(struct job_step){.verb = JOB_DROP, .number = 7, .stored = 6, .why = STR("why")});
-    job_step_pack(&steps, &(struct job_step){.verb = JOB_RECORD, .item = item});
-    assert_true(str_starts(buf_str(&steps), STR(STEP_BYTES)));
-    buf_free(&steps);
 }
 
 static void held_offsets_travel_in_the_commit(void **state)
@@ -181,24 +164,19 @@ static void held_offsets_travel_in_the_commit(void **state)
     str text = STR("escrow1 clock=900 owner=2a held_clock=77 held=41+2,100+1");
     struct source_commit commit = kafka_commit_parse(200, text);
     const struct range expected[] = {{41, 43}, {143, 144}};
-    assert_int_equal(commit.held.clock, 77);
-    assert_int_equal(commit.held.offsets.count, COUNT_OF(expected));
-    assert_memory_equal(commit.held.offsets.items, expected, sizeof expected);
-    struct buf again = {0};
-    kafka_commit_format(&commit, &again);
-    assert_string_equal(buf_text(&again), text.ptr);
-    buf_free(&again);
+    assert_int_equal(commit.held.count, COUNT_OF(expected));
+    assert_memory_equal(commit.held.items, expected, sizeof expected);
 }
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(held_offsets_travel_in_the_commit),
-        cmocka_unit_test(commit_metadata_gives_a_clock_only_when_it_is_ours),
+        cmocka_unit_test(commit_metadata_names_its_author),
+        cmocka_unit_test(a_commit_keeps_its_words),
         cmocka_unit_test(progress_keeps_its_bytes),
         cmocka_unit_test(totals_keep_their_bytes),
         cmocka_unit_test(a_held_change_keeps_its_bytes_and_is_never_read_in_part),
-        cmocka_unit_test(replay_steps_keep_their_bytes),
     };
     return cmocka_run_group_tests(tests, open_store, close_store);
 }

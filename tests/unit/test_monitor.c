@@ -6,12 +6,12 @@
 #include "../support/ledger_sample.h"
 #include "base/clock.h"
 #include "base/mem.h"
-#include "flow/held.h"
 #include "monitor/census.h"
 #include "monitor/history.h"
 #include "monitor/metrics.h"
 #include "monitor/shell.h"
 #include "monitor/token.h"
+#include "outcome/held.h"
 #include "json/span.h"
 
 #include <cmocka.h>
@@ -167,7 +167,7 @@ static void a_count_goes_on_though_what_it_has_visited_is_released(void **state)
     (void)state;
     hold(3 * CENSUS_SLICE, "mapping\tbig\t", 0);
     hold(2, "mapping\tsmall\tn", 0);
-    hold(1, "other\techo\t", HELD_ECHO);
+    hold(1, "other\techo\t", HELD_REDELETE);
     assert_null(census_ask(census, 0));
     assert_true(census_step(census));
     for (int i = 0; i < CENSUS_SLICE + 10; i++)

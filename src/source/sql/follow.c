@@ -110,7 +110,7 @@ static int64_t working_ms(const struct follow *follow)
 /* The shorter of this time and the last, so that one wait for a lock causes no long rest. */
 static int64_t usual_ms(int64_t took_ms, int64_t *last_ms)
 {
-    int64_t shorter_ms = clock_earlier(took_ms, *last_ms);
+    int64_t shorter_ms = min_i64(took_ms, *last_ms);
     *last_ms = took_ms;
     return shorter_ms;
 }
@@ -251,7 +251,7 @@ static int send_passed(void *arg, const struct row *row)
         err_format(&follow->finding,
                    "several rows have the key %.*s, and only one is indexed; name columns in `key` "
                    "that are unique",
-                   (int)clock_earlier((int64_t)row->id.len, 100), row->id.ptr);
+                   (int)min_i64((int64_t)row->id.len, 100), row->id.ptr);
         return 0;
     }
     follow->kept++;
@@ -414,7 +414,7 @@ int64_t follow_due_ms(const struct follow *follow)
         return CLOCK_NEVER;
     if (follow->once || !follow->described || follow->polling || follow->stage != PASS_NONE)
         return 0;
-    return clock_earlier(follow->poll_ms, own_reconcile_ms(follow));
+    return min_i64(follow->poll_ms, own_reconcile_ms(follow));
 }
 
 int follow_step(struct follow *follow, struct escrow_err *err)

@@ -54,7 +54,7 @@ void handoff_free(struct handoff **handoff)
 /* With the lock held. False, without waiting, once the time is up or the source must stop. */
 static bool await(struct handoff *handoff, int64_t until_ms)
 {
-    int64_t wait_ms = clock_earlier(until_ms - clock_now_ms(), LONGEST_WAIT_MS);
+    int64_t wait_ms = min_i64(until_ms - clock_now_ms(), LONGEST_WAIT_MS);
     if (handoff->stopping || wait_ms <= 0)
         return false;
     struct timespec at;

@@ -16,12 +16,11 @@ libescrow_a_SOURCES += \
 	src/source/sql/rows.c src/source/sql/rows.h \
 	src/source/sql/sent.c src/source/sql/sent.h \
 	src/source/sql/shape.c src/source/sql/shape.h \
-	src/source/sql/sql.c src/source/sql/sql.h \
+	src/source/sql/sql.c \
 	src/source/sql/statement.c src/source/sql/statement.h \
 	src/source/sql/url.c src/source/sql/url.h \
 	src/source/sql/value.c src/source/sql/value.h \
-	src/source/sql/zone.c src/source/sql/zone.h \
-	src/flow/provision.c src/flow/provision.h
+	src/source/sql/zone.c src/source/sql/zone.h
 
 check_PROGRAMS += tests/unit/test_sql_parts
 tests_unit_test_sql_parts_SOURCES = tests/unit/test_sql_parts.c

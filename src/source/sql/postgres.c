@@ -103,7 +103,7 @@ static int await(struct rows *rows, short events, int64_t timeout_ms, struct esc
     struct pollfd fds[] = {{PQsocket(pg->conn), events, 0}, {pg->wake_fd, POLLIN, 0}};
     int ready;
     do
-        ready = poll(fds, 2, timeout_ms ? (int)clock_earlier(timeout_ms, INT32_MAX) : -1);
+        ready = poll(fds, 2, timeout_ms ? (int)min_i64(timeout_ms, INT32_MAX) : -1);
     while (ready < 0 && errno == EINTR);
     if (ready > 0 && !fds[1].revents)
         return 0;
@@ -193,7 +193,7 @@ static int connect_to(struct rows *rows, struct escrow_err *err)
 {
     struct postgres *pg = rows->self;
     int64_t timeout_ms =
-        clock_earlier(rows->timeout_ms ? rows->timeout_ms : CLOCK_NEVER, CONNECT_TIMEOUT_MS);
+        min_i64(rows->timeout_ms ? rows->timeout_ms : CLOCK_NEVER, CONNECT_TIMEOUT_MS);
     pg->conn = PQconnectStartParams((const char *const *)rows->url.names,
                                     (const char *const *)rows->url.values, 0);
     PostgresPollingStatusType status =

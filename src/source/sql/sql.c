@@ -1,11 +1,11 @@
-#include "source/sql/sql.h"
-
+/* The source that follows SQL tables. */
 #include "base/backoff.h"
 #include "base/clock.h"
 #include "base/err.h"
 #include "base/mem.h"
 #include "base/table.h"
 #include "base/thread.h"
+#include "source/reader.h"
 #include "source/sql/current.h"
 #include "source/sql/follow.h"
 
@@ -99,7 +99,7 @@ static void *work(void *arg)
                 step(sql, &sql->tables[i]);
                 report(sql, false);
             }
-            next_ms = clock_earlier(next_ms, due_ms(&sql->tables[i]));
+            next_ms = min_i64(next_ms, due_ms(&sql->tables[i]));
         }
     }
     report(sql, true);
@@ -121,8 +121,9 @@ static int open_table(struct sql_source *sql, size_t at, struct escrow_err *err)
     free(path);
     if (!table->follow)
         return err_wrap(err, "table %s", name);
-    struct source_start start = {.name = name, .kind = SOURCE_FRESH};
-    table->lane = sink->open(sink->arg, &start, &table->offset);
+    struct source_reading reading;
+    table->lane = sink->open(sink->arg, &(struct source_start){.name = name}, &reading);
+    table->offset = reading.offset;
     return 0;
 }
 
@@ -218,7 +219,7 @@ static void close_tables(struct source *source)
         dismantle(sql);
 }
 
-struct source *sql_source_open(const struct source_context *context, struct escrow_err *err)
+static struct source *open_tables(const struct source_context *context, struct escrow_err *err)
 {
     struct plan *plan = plan_open(context->flow, err);
     if (!plan)
@@ -226,14 +227,14 @@ struct source *sql_source_open(const struct source_context *context, struct escr
     struct sql_source *sql = mem_zalloc(1, sizeof *sql + plan->table_count * sizeof *sql->tables);
     sql->context = context;
     sql->plan = plan;
-    sql->once = context->once;
+    sql->once = context->mode == SOURCE_ONCE;
     sql->handoff = handoff_new();
     sql->source =
         (struct source){.fd = handoff_fd(sql->handoff), .poll = poll_tables, .close = close_tables};
     return &sql->source;
 }
 
-int sql_source_validate(const struct conf_flow *flow, struct escrow_err *err)
+static int check_settings(const struct conf_flow *flow, struct escrow_err *err)
 {
     struct plan *plan = plan_open(flow, err);
     int result = plan ? 0 : -1;
@@ -241,7 +242,7 @@ int sql_source_validate(const struct conf_flow *flow, struct escrow_err *err)
     return result;
 }
 
-int sql_source_check(const struct conf_flow *flow, struct buf *found_out, struct escrow_err *err)
+static int check_server(const struct conf_flow *flow, struct buf *found_out, struct escrow_err *err)
 {
     struct current *current = current_open(flow, err);
     if (!current)
@@ -252,3 +253,58 @@ int sql_source_check(const struct conf_flow *flow, struct buf *found_out, struct
     current_close(&current);
     return 0;
 }
+
+struct tables_reader {
+    struct reader reader;
+    struct current *current;
+    size_t table; /* that is being read */
+    reader_visit *visit;
+    void *arg;
+};
+
+static int visit_row(void *arg, const struct record *record)
+{
+    const struct tables_reader *tables = arg;
+    return tables->visit(tables->arg, tables->table, record);
+}
+
+static int read_tables(struct reader *reader, reader_visit *visit, void *arg,
+                       struct escrow_err *err)
+{
+    struct tables_reader *tables = (struct tables_reader *)reader;
+    int result = 0;
+    tables->visit = visit;
+    tables->arg = arg;
+    for (tables->table = 0; tables->table < reader->count && !result; tables->table++)
+        if (reader->lanes[tables->table].from < reader->lanes[tables->table].to)
+            result = current_all(tables->current, tables->table, visit_row, tables, err);
+    return result;
+}
+
+static void close_reader(struct reader *reader)
+{
+    current_close(&((struct tables_reader *)reader)->current);
+    free(reader);
+}
+
+static struct reader *open_reader(const struct conf_flow *flow, struct escrow_err *err)
+{
+    static const struct reader_ops ops = {.read = read_tables, .close = close_reader};
+    struct current *current = current_open(flow, err);
+    if (!current)
+        return NULL;
+    struct tables_reader *tables = mem_alloc(sizeof *tables);
+    *tables = (struct tables_reader){.reader.ops = &ops, .current = current};
+    for (size_t i = 0; i < current_tables(current); i++)
+        reader_add_lane(&tables->reader, current_name(current, i), current_name(current, i));
+    return &tables->reader;
+}
+
+const struct source_type source_sql = {
+    .name = "sql",
+    .kind = SOURCE_FRESH,
+    .open = open_tables,
+    .check_settings = check_settings,
+    .check_server = check_server,
+    .open_reader = open_reader,
+};

@@ -1,0 +1,72 @@
+/*
+ * Asking the source whether changes are still their IDs' newest: it reads each change's lane from
+ * its record, and every lane from its time, to the end. Blocks; one thread.
+ */
+#ifndef ASK_ASK_H
+#define ASK_ASK_H
+
+#include "base/position.h"
+#include "base/table.h"
+#include "source/source.h"
+
+enum answer {
+    ANSWER_NEWEST,
+    ANSWER_SUPERSEDED,
+    /* Later changes lack unchanged columns and need this one's. `folded` stands for them all. */
+    ANSWER_FOLDED,
+    ANSWER_UNFOLDABLE, /* the same, but one of them fails its filters or is in another lane */
+    ANSWER_TRIMMED,    /* nothing newer is there, but retention has removed its record and maybe more */
+    ANSWER_GONE,       /* nothing newer is there, nor is its record */
+};
+
+/* The last change of an ID, with the columns of those before it. */
+struct folded {
+    int64_t offset, own_version, field_version;
+    uint32_t ordinal;
+    struct buf body, unchanged; /* the second is empty when the body is whole */
+};
+
+struct question {
+    struct hash key; /* ask_key() */
+    const char *lane;
+    struct position position; /* its lane's number and its epoch do not count */
+    bool other_epoch;         /* its offset may be of another log */
+    int64_t time_ms;          /* every lane is read from here */
+    uint64_t record_hash;
+
+    enum answer answer;
+    int64_t top;           /* the highest own version of its ID in its lane */
+    int64_t offset;        /* with ANSWER_NEWEST: where its record is */
+    int64_t low;           /* its lane's first retained offset */
+    struct folded *folded; /* or NULL */
+    /* Another host has committed past it, in the same log, while its record was there to take over. */
+    bool taken_over;
+    uint64_t owner, log; /* set by the caller for that: of its lane, as its ledger has them */
+};
+
+struct ask {
+    struct question *questions;
+    size_t count;
+    bool more;      /* others like it will follow, so that what is read had better be remembered */
+    int64_t now_ms; /* the answers are of this time, or a later one */
+    uint64_t logs;  /* differs from the last ask's when a log may have been cut since */
+};
+
+static inline struct hash ask_key(str index, str id)
+{
+    return hash_pair(id, hash_of(index, 0).lo);
+}
+
+void ask_free_answers(struct ask *ask);
+
+struct asker;
+
+/* Connects to nothing yet. `stop` may be NULL; a call fails soon after it is set. */
+struct asker *asker_new(const struct conf *conf, const struct conf_flow *flow,
+                        const struct source_type *source, const _Atomic bool *stop);
+void asker_free(struct asker **asker);
+int asker_answer(struct asker *asker, struct ask *ask, struct escrow_err *err);
+/* Lets go of the connection, and of what it remembers. */
+void asker_rest(struct asker *asker);
+
+#endif

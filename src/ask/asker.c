@@ -1,0 +1,396 @@
+/*
+ * A single ask notes only the IDs that it is about. A run of asks, as in a backlog, would read the
+ * same records again and again that way, so it notes every ID once and then reads only what is new.
+ */
+#include <assert.h>
+
+#include "ask/ask.h"
+#include "ask/fold.h"
+#include "ask/newest.h"
+#include "base/err.h"
+#include "base/mem.h"
+#include "source/reader.h"
+
+enum {
+    RUN_MS = 10000,           /* an ask so soon after the last belongs to a run */
+    WORTH_REMEMBERING = 4096, /* offsets */
+    WORTH_FORGETTING = 1 << 16, /* IDs, when few of them are still asked about */
+};
+
+struct asker {
+    const struct conf *conf;
+    const struct conf_flow *flow;
+    const struct source_type *source;
+    const atomic_bool *stop;
+    struct map *map;
+    struct reader *reader;
+    struct table lane_numbers; /* 1 + each, by its name */
+    struct newest newest;
+    struct range *noted; /* by lane, of which `newest` has every ID; NULL if it has only some */
+    size_t noted_count;
+    uint64_t logs, breaks;
+    int64_t asked_ms;
+};
+
+/* One reading. */
+struct pass {
+    struct asker *asker;
+    struct table wanted; /* by key: a question, or a `fold` */
+    struct escrow_err *err;
+};
+
+/* A question whose ID has later changes that build on it. */
+struct fold {
+    struct fold *next; /* of the same ID */
+    struct question *question;
+    uint32_t lane;
+    struct position last;
+    struct folded folded;
+    bool broken;
+};
+
+static void free_folded(struct folded *folded)
+{
+    buf_free(&folded->body);
+    buf_free(&folded->unchanged);
+}
+
+void ask_free_answers(struct ask *ask)
+{
+    for (size_t i = 0; i < ask->count; i++) {
+        if (ask->questions[i].folded)
+            free_folded(ask->questions[i].folded);
+        free(ask->questions[i].folded);
+        ask->questions[i].folded = NULL;
+    }
+}
+
+struct asker *asker_new(const struct conf *conf, const struct conf_flow *flow,
+                        const struct source_type *source, const atomic_bool *stop)
+{
+    struct asker *asker = mem_alloc(sizeof *asker);
+    *asker = (struct asker){.conf = conf, .flow = flow, .source = source, .stop = stop};
+    return asker;
+}
+
+static void forget(struct asker *asker)
+{
+    newest_clear(&asker->newest);
+    free(asker->noted);
+    asker->noted = NULL;
+    asker->noted_count = 0;
+}
+
+void asker_rest(struct asker *asker)
+{
+    forget(asker);
+    reader_close(&asker->reader);
+    table_free(&asker->lane_numbers);
+}
+
+void asker_free(struct asker **asker)
+{
+    if (!*asker)
+        return;
+    asker_rest(*asker);
+    map_close(&(*asker)->map);
+    free(*asker);
+    *asker = NULL;
+}
+
+static int refresh(struct asker *asker, struct escrow_err *err)
+{
+    if ((!asker->map && !(asker->map = map_open(asker->conf, asker->flow, err))) ||
+        (!asker->reader && !(asker->reader = asker->source->open_reader(asker->flow, err))))
+        return -1;
+    struct reader *reader = asker->reader;
+    reader->stop = asker->stop;
+    if (reader_refresh(reader, err) < 0)
+        return -1;
+    for (size_t i = asker->lane_numbers.count; i < reader->count; i++)
+        table_put(&asker->lane_numbers, hash_of(str_of(reader->lanes[i].name), 0),
+                  (void *)(uintptr_t)(i + 1));
+    return 0;
+}
+
+/* The reader's count for a lane that the source has no more. */
+static uint32_t lane_of(const struct asker *asker, const struct question *question)
+{
+    uintptr_t place = (uintptr_t)table_get(&asker->lane_numbers, hash_of(str_of(question->lane), 0));
+    return (uint32_t)(place ? place - 1 : asker->reader->count);
+}
+
+/* Sets each lane's `from` to what the questions need. */
+static int aim(struct asker *asker, const struct ask *ask, struct escrow_err *err)
+{
+    struct reader *reader = asker->reader;
+    int64_t since_ms = INT64_MAX;
+    for (size_t i = 0; i < ask->count; i++)
+        since_ms = min_i64(since_ms, ask->questions[i].time_ms);
+    if (since_ms > 0 && reader_narrow(reader, since_ms, -1, err) < 0)
+        return -1;
+    for (size_t i = 0; i < ask->count; i++) {
+        uint32_t number = lane_of(asker, &ask->questions[i]);
+        struct reader_lane *lane = &reader->lanes[number];
+        if (number < reader->count && !ask->questions[i].other_epoch)
+            lane->from = max_i64(min_i64(lane->from, ask->questions[i].position.offset), lane->low);
+    }
+    return 0;
+}
+
+static int64_t offsets_to_read(const struct reader *reader)
+{
+    int64_t count = 0;
+    for (size_t i = 0; i < reader->count; i++)
+        count += min_i64(max_i64(reader->lanes[i].to - reader->lanes[i].from, 0), INT32_MAX);
+    return count;
+}
+
+static bool is_outdated(const struct asker *asker, const struct ask *ask)
+{
+    const struct reader *reader = asker->reader;
+    int64_t noted = 0;
+    bool has_shrunk = false;
+    for (size_t i = 0; i < asker->noted_count; i++) {
+        has_shrunk |= reader->lanes[i].high < asker->noted[i].to;
+        noted += asker->noted[i].to - asker->noted[i].from;
+    }
+    return has_shrunk || ask->logs != asker->logs || reader->breaks != asker->breaks ||
+           (asker->newest.count > WORTH_FORGETTING && offsets_to_read(reader) < noted / 4);
+}
+
+/* Turns each lane's `from` from what is needed into what must be read for every ID to be noted. */
+static void aim_past_noted(struct asker *asker)
+{
+    struct reader *reader = asker->reader;
+    bool goes_back = false;
+    for (size_t i = 0; i < asker->noted_count; i++)
+        goes_back |= reader->lanes[i].from < asker->noted[i].from;
+    asker->noted = mem_resize(asker->noted, reader->count + 1, sizeof *asker->noted);
+    for (size_t i = 0; i < reader->count; i++) {
+        struct reader_lane *lane = &reader->lanes[i];
+        struct range *noted = &asker->noted[i];
+        /* As far back again, so that asks which go on backwards do not each read it all. */
+        if (goes_back && i < asker->noted_count)
+            lane->from = min_i64(lane->from, noted->from) - (noted->to - noted->from);
+        if (goes_back || i >= asker->noted_count)
+            noted->from = noted->to = max_i64(lane->from, lane->low);
+        lane->from = max_i64(noted->to, lane->low);
+    }
+    asker->noted_count = reader->count;
+    if (goes_back)
+        newest_clear(&asker->newest);
+}
+
+static size_t decode(struct pass *pass, const struct record *record)
+{
+    struct asker *asker = pass->asker;
+    return map_record_waiting(asker->map, record, asker->conf->elastic.give_up_ms, pass->err);
+}
+
+static int note_record(void *arg, size_t lane, const struct record *record)
+{
+    struct pass *pass = arg;
+    struct asker *asker = pass->asker;
+    size_t count = decode(pass, record);
+    uint64_t hash = 0;
+    for (size_t i = 0; i < count; i++) {
+        struct mapped mapped;
+        map_name(asker->map, i, &mapped);
+        if (!newest_counts(&mapped))
+            continue;
+        struct hash key = ask_key(mapped.index, mapped.id);
+        if (!asker->noted && !table_get(&pass->wanted, key))
+            continue;
+        struct position position = newest_position(lane, record, &mapped);
+        hash = hash ? hash : record_hash(record);
+        if (!newest_note(&asker->newest, key, &position, mapped.unchanged.ptr, hash, pass->err))
+            return -1;
+    }
+    if (asker->noted)
+        asker->noted[lane].to = record->offset + 1;
+    return count ? 0 : -1;
+}
+
+static int read_lanes(struct asker *asker, struct ask *ask, struct escrow_err *err)
+{
+    struct reader *reader = asker->reader;
+    struct pass pass = {.asker = asker, .err = err};
+    bool is_run = ask->more || (asker->asked_ms && ask->now_ms - asker->asked_ms < RUN_MS);
+    if (!asker->noted || is_outdated(asker, ask))
+        forget(asker);
+    asker->logs = ask->logs;
+    asker->breaks = reader->breaks;
+    asker->asked_ms = ask->now_ms;
+    if (asker->noted || ask->more || (is_run && offsets_to_read(reader) > WORTH_REMEMBERING))
+        aim_past_noted(asker);
+    for (size_t i = 0; !asker->noted && i < ask->count; i++)
+        table_put(&pass.wanted, ask->questions[i].key, &ask->questions[i]);
+    int result = reader_read(reader, note_record, &pass, err);
+    table_free(&pass.wanted);
+    return result ? -1 : 0;
+}
+
+static bool is_before_base(const struct position *position, const struct newest_entry *entry)
+{
+    return position->offset != entry->base_offset ? position->offset < entry->base_offset
+                                                  : position->ordinal < entry->base_ordinal;
+}
+
+/* What its own lane says. `position` is set to where its record is now. */
+static enum answer answer_in_lane(const struct question *question, const struct newest_entry *own,
+                                  struct position *position)
+{
+    bool is_last = own && own->record_hash == (uint32_t)question->record_hash &&
+                   own->last.ordinal == position->ordinal &&
+                   (question->other_epoch || own->last.offset == position->offset);
+    if (is_last) {
+        *position = own->last;
+        return ANSWER_NEWEST;
+    }
+    position->epoch = question->other_epoch;
+    if (own && question->other_epoch && position_is_newer(&own->last, position, 0))
+        return own->has_whole ? ANSWER_SUPERSEDED : ANSWER_UNFOLDABLE;
+    if (own && !question->other_epoch && is_before_base(position, own))
+        return own->has_whole || position->is_delete ? ANSWER_SUPERSEDED : ANSWER_UNFOLDABLE;
+    if (own && !question->other_epoch && position_is_newer(&own->last, position, 0)) {
+        /* With a version field, a change that came late is no part of what the last builds on. */
+        bool is_late = own->last.offset < position->offset || !newest_is_partial(own);
+        return is_late || position->is_delete ? ANSWER_SUPERSEDED : ANSWER_FOLDED;
+    }
+    return !question->other_epoch && position->offset < question->low ? ANSWER_TRIMMED
+                                                                      : ANSWER_GONE;
+}
+
+static void answer(const struct asker *asker, struct question *question)
+{
+    const struct reader *reader = asker->reader;
+    struct position position = question->position;
+    position.lane = lane_of(asker, question);
+    const struct reader_lane *lane = position.lane < reader->count ? &reader->lanes[position.lane] : NULL;
+    const struct newest_entry *own = newest_in(&asker->newest, question->key, position.lane);
+    question->low = lane ? lane->low : 0;
+    question->top = max_i64(own ? own->top : 0, position.own_version);
+    question->answer = answer_in_lane(question, own, &position);
+    question->taken_over = lane && lane->committed.author == COMMIT_BY_ESCROW &&
+                           !question->other_epoch && lane->committed.log == question->log &&
+                           lane->committed.owner != question->owner &&
+                           position.offset < lane->committed.offset && position.offset >= lane->low;
+    question->offset = position.offset;
+    if (question->answer == ANSWER_SUPERSEDED)
+        return;
+    if (question->answer == ANSWER_FOLDED)
+        position = own->last;
+    const struct newest_entry *other =
+        newest_elsewhere(&asker->newest, question->key, &position, question->top);
+    if (other)
+        question->answer = other->has_whole ? ANSWER_SUPERSEDED : ANSWER_UNFOLDABLE;
+}
+
+static void fold_change(struct fold *fold, const struct position *position,
+                        const struct mapped *mapped)
+{
+    struct folded *folded = &fold->folded;
+    const struct position *first = &fold->question->position;
+    bool is_first = position->offset == first->offset && position->ordinal == first->ordinal;
+    bool follows = folded->body.len && !position_is_newer(position, &fold->last, 0) &&
+                   position->field_version >= folded->field_version;
+    if ((!is_first && !follows) || mapped->is_delete)
+        return;
+    fold->broken |= mapped->verdict != ESCROW_KEEP;
+    struct buf body = {0};
+    bool is_whole = !mapped->unchanged.ptr;
+    if (is_first || is_whole)
+        buf_add(&body, mapped->body);
+    else /* Without a list of the columns, only a whole row is sure to have them all. */
+        is_whole = fold_row(mapped->body, mapped->unchanged, buf_str(&folded->body), &body) &&
+                   (escrow_kind_of(mapped->unchanged) == ESCROW_ARRAY || !folded->unchanged.len);
+    free_folded(folded);
+    *folded = (struct folded){position->offset, position->own_version, position->field_version,
+                              position->ordinal, .body = body};
+    if (!is_whole)
+        buf_add(&folded->unchanged, mapped->unchanged);
+}
+
+static int fold_record(void *arg, size_t lane, const struct record *record)
+{
+    struct pass *pass = arg;
+    struct map *map = pass->asker->map;
+    size_t count = decode(pass, record);
+    for (size_t i = 0; i < count; i++) {
+        struct mapped mapped;
+        map_name(map, i, &mapped);
+        struct fold *fold =
+            newest_counts(&mapped) ? table_get(&pass->wanted, ask_key(mapped.index, mapped.id)) : NULL;
+        if (fold)
+            map_change(map, i, &mapped);
+        struct position position = newest_position(lane, record, &mapped);
+        for (; fold; fold = fold->next)
+            if (fold->lane == lane)
+                fold_change(fold, &position, &mapped);
+    }
+    return count ? 0 : -1;
+}
+
+static void finish_fold(struct fold *fold)
+{
+    struct folded *folded = &fold->folded;
+    if (fold->broken || !folded->body.len || folded->offset != fold->last.offset) {
+        fold->question->answer = ANSWER_UNFOLDABLE;
+        free_folded(folded);
+        return;
+    }
+    fold->question->folded = mem_alloc(sizeof *folded);
+    *fold->question->folded = *folded;
+}
+
+/* Reads the bodies of the changes that build on those asked about. */
+static int fold_all(struct asker *asker, struct ask *ask, struct escrow_err *err)
+{
+    struct reader *reader = asker->reader;
+    struct pass pass = {.asker = asker, .err = err};
+    size_t count = 0;
+    for (size_t i = 0; i < ask->count; i++)
+        count += ask->questions[i].answer == ANSWER_FOLDED;
+    if (!count)
+        return 0;
+    struct fold *folds = mem_zalloc(count, sizeof *folds), *fold = folds;
+    for (size_t i = 0; i < reader->count; i++) {
+        reader->lanes[i].from = INT64_MAX;
+        reader->lanes[i].to = 0;
+    }
+    for (struct question *question = ask->questions; fold < folds + count; question++) {
+        if (question->answer != ANSWER_FOLDED)
+            continue;
+        uint32_t number = lane_of(asker, question);
+        struct reader_lane *lane = &reader->lanes[number];
+        *fold = (struct fold){table_get(&pass.wanted, question->key), question, number,
+                              .last = newest_in(&asker->newest, question->key, number)->last};
+        lane->from = max_i64(min_i64(lane->from, question->position.offset), lane->low);
+        lane->to = max_i64(lane->to, fold->last.offset + 1);
+        table_put(&pass.wanted, question->key, fold++);
+    }
+    int result = reader_read(reader, fold_record, &pass, err);
+    for (size_t i = 0; i < count; i++)
+        finish_fold(&folds[i]);
+    table_free(&pass.wanted);
+    free(folds);
+    return result ? -1 : 0;
+}
+
+int asker_answer(struct asker *asker, struct ask *ask, struct escrow_err *err)
+{
+    assert(ask->count > 0);
+    if (refresh(asker, err) < 0 || aim(asker, ask, err) < 0 || read_lanes(asker, ask, err) < 0) {
+        asker_rest(asker);
+        return -1;
+    }
+    for (size_t i = 0; i < ask->count; i++)
+        answer(asker, &ask->questions[i]);
+    int result = fold_all(asker, ask, err);
+    if (result < 0)
+        ask_free_answers(ask);
+    if (!asker->noted)
+        forget(asker);
+    return result;
+}

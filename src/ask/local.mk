@@ -1,0 +1,5 @@
+libescrow_a_SOURCES += \
+	src/ask/ask.h \
+	src/ask/asker.c \
+	src/ask/fold.c src/ask/fold.h \
+	src/ask/newest.c src/ask/newest.h

@@ -1,0 +1,6 @@
+libescrow_a_SOURCES += \
+	src/daemon/asking.c src/daemon/asking.h \
+	src/daemon/control.c src/daemon/control.h \
+	src/daemon/engine.c src/daemon/engine.h \
+	src/daemon/identity.c src/daemon/identity.h \
+	src/daemon/provision.c src/daemon/provision.h

@@ -1,0 +1,90 @@
+#include "flow/columns.h"
+
+#include "ask/fold.h"
+#include "json/span.h"
+
+#define REMEDY "; set REPLICA IDENTITY FULL on the table and update the row, or snapshot it again"
+
+/* False, with the change as it was, when `before` lacks a column that the change names. */
+static bool complete(struct parts *parts, struct change *change, str before)
+{
+    struct buf body = {0};
+    bool is_whole = fold_row(change->body, change->unchanged, before, &body);
+    if (is_whole)
+        change_set_body(&parts->context, change, buf_str(&body), STR_ABSENT);
+    buf_free(&body);
+    return is_whole;
+}
+
+static bool is_between(const struct position *after, const struct position *each,
+                       const struct position *before)
+{
+    return position_is_newer(before, each, 0) && (!after || position_is_newer(each, after, 0));
+}
+
+/* Whether a change of the ID between the two never reached the index. `after` may be NULL. */
+static bool has_missed(struct parts *parts, const struct change *change,
+                       const struct position *after, bool *retries_out)
+{
+    struct context *context = &parts->context;
+    const struct position *before =
+        CHANGE_EXTRA(change, is_folded) ? &change->extra->unfolded : &change->position;
+    struct ledger_entry drop;
+    *retries_out = false;
+    for (struct ledger_held *held = NULL;
+         (held = ledger_held_next_of(context->ledger, change->key, held));) {
+        struct position position = held_position(held, context->by_field);
+        if (held->number != change->held && is_between(after, &position, before)) {
+            *retries_out = held->retry_ms;
+            return true;
+        }
+    }
+    if (!context_find_drop(context, change->key, &drop))
+        return context_failed(context);
+    struct position dropped = entry_position(&drop, context->by_field);
+    return is_between(after, &dropped, before);
+}
+
+/* Between two changes that were read in one go, no record has been passed over. */
+static bool comes_straight_before(const struct change *older, const struct change *change)
+{
+    return older->is_read && change->is_read && older->lane == change->lane &&
+           older->record.offset >= older->lane->least_commit && !CHANGE_EXTRA(older, is_folded);
+}
+
+void columns_take_from_older(struct parts *parts, struct change *change)
+{
+    bool retries;
+    for (; change && change->unchanged.ptr && change->state == CHANGE_WAITING;
+         change = change_newer(change)) {
+        const struct change *older = change_older(change);
+        if (!older || older->position.is_delete || older->unchanged.ptr ||
+            !comes_straight_before(older, change) ||
+            has_missed(parts, change, &older->position, &retries) ||
+            !complete(parts, change, older->body))
+            return;
+    }
+}
+
+void columns_take_from_stored(struct parts *parts, struct change *change, str doc,
+                              struct failure *failure)
+{
+    struct context *context = &parts->context;
+    struct ledger_entry ack;
+    bool retries, is_acked = context_find_ack(context, change->key, &ack);
+    struct position acked = is_acked ? entry_position(&ack, context->by_field) : (struct position){0};
+    if (has_missed(parts, change, is_acked && acked.offset >= 0 ? &acked : NULL, &retries))
+        failure_set(failure, retries ? FAILURE_BLOCKED : FAILURE_CONFLICT, "unchanged_column",
+                    "the change leaves out unchanged columns, and an earlier change of the ID is "
+                    "held or was dropped; replay that one" REMEDY);
+    else if (change->pipeline.ptr)
+        failure_set(failure, FAILURE_INVALID, "unchanged_column",
+                    "the change leaves out unchanged columns, and the stored ones have been "
+                    "through the ingest pipeline" REMEDY);
+    else if (!complete(parts, change, span_member(doc, STR("_source"))))
+        failure_set(failure, FAILURE_INVALID, "unchanged_column",
+                    "the change leaves out unchanged columns, and the index has no document with "
+                    "them" REMEDY);
+    else
+        columns_take_from_older(parts, change_newer(change));
+}

@@ -1,0 +1,197 @@
+#include "flow/targets.h"
+
+#include <assert.h>
+
+#include "base/clock.h"
+#include "base/err.h"
+#include "base/mem.h"
+#include "elastic/target.h"
+
+enum {
+    RECHECK_MS = 60000,
+    RECHECK_REFUSED_MS = 5000,
+};
+
+void targets_free(struct targets *targets)
+{
+    size_t at = 0;
+    for (struct target *target; (target = table_next(&targets->by_text, &at));) {
+        buf_free(&target->concretes);
+        free(target->refusal);
+        free(target);
+    }
+    table_free(&targets->by_text);
+}
+
+static void enqueue(struct targets *targets, struct target *target)
+{
+    target->check_due_ms = CLOCK_NEVER;
+    target->next_to_check = targets->to_check;
+    targets->to_check = target;
+}
+
+/* A check that is under way was asked for too early, so another follows it. */
+static void require_check(struct targets *targets, struct target *target)
+{
+    targets->unchecked += target->checked;
+    target->checked = false;
+    if (target->check_due_ms != CLOCK_NEVER)
+        enqueue(targets, target);
+}
+
+struct target *targets_get(struct targets *targets, str index)
+{
+    if (targets->last && str_equal(targets->last->text, index))
+        return targets->last;
+    struct hash key = hash_of(index, 0);
+    struct target *target = table_get(&targets->by_text, key);
+    if (!target) {
+        struct ledger *ledger = targets->context->ledger;
+        target = mem_zalloc(1, sizeof *target);
+        target->name = ledger_name(ledger, index);
+        target->text = ledger_name_text(ledger, target->name);
+        if (targets->topology)
+            target->placement = topology_placement(targets->topology, index);
+        target->checked = true;
+        target->check_due_ms = targets->context->keyed ? 0 : CLOCK_NEVER;
+        table_put(&targets->by_text, key, target);
+        if (targets->context->keyed)
+            require_check(targets, target);
+    }
+    return targets->last = target;
+}
+
+size_t targets_destination(const struct targets *targets, const struct target *target,
+                           bool has_pipeline, str routing)
+{
+    if (has_pipeline)
+        return targets->context->conf->elastic.ingest_urls.count || targets->topology
+                   ? HTTP_TO_INGEST
+                   : HTTP_TO_POOL;
+    return target->placement ? topology_route(target->placement, routing) : HTTP_TO_POOL;
+}
+
+void targets_recheck(struct targets *targets, struct target *target)
+{
+    if (targets->context->now_ms >= target->check_due_ms)
+        enqueue(targets, target);
+}
+
+struct target *targets_next_check(struct targets *targets, struct buf *path_out)
+{
+    struct target *target = targets->to_check;
+    if (!target)
+        return NULL;
+    targets->to_check = target->next_to_check;
+    target->asks_for_concrete = target->new_concrete;
+    (target->needs_stats ? target_stats_path : target_path)(path_out, target->text);
+    return target;
+}
+
+static bool has_concrete(const struct target *target, uint32_t concrete)
+{
+    for (struct unpack in = {.rest = buf_str(&target->concretes)}; in.rest.len;)
+        if (unpack_u32(&in) == concrete)
+            return true;
+    return false;
+}
+
+static void add_concrete(struct target *target, uint32_t concrete)
+{
+    if (concrete && !has_concrete(target, concrete))
+        pack_u32(&target->concretes, concrete);
+}
+
+static void finish_check(struct targets *targets, struct target *target, int64_t due_ms)
+{
+    if (target->new_concrete) {
+        enqueue(targets, target);
+        return;
+    }
+    target->check_due_ms = due_ms;
+    targets->unchecked -= !target->checked;
+    target->checked = target->was_seen = targets->any_seen = true;
+}
+
+/* A user without the right to look is let through, as writing needs no such right; until it moves. */
+static int judge(const struct targets *targets, struct target *target, int status, str answer,
+                 struct escrow_err *err)
+{
+    struct ledger *ledger = targets->context->ledger;
+    uint32_t suspect = target->asks_for_concrete;
+    if (status == 200) {
+        struct buf name = {0};
+        int result = target_check_keyed(target->text, answer, &name, err);
+        uint32_t concrete = name.len ? ledger_name(ledger, buf_str(&name)) : 0;
+        /* Once an alias has moved, the index that it has left is not its own. */
+        if (result == 0 && !has_concrete(target, concrete))
+            target->concretes.len = target->last_concrete = 0;
+        if (result == 0) {
+            add_concrete(target, concrete);
+            add_concrete(target, suspect); /* an ingest pipeline sends documents there */
+        }
+        buf_free(&name);
+        return result;
+    }
+    if (suspect && target->concretes.len && status != 404)
+        return err_set(err,
+                       "%s now leads to index %s, and escrow may not look whether it still leads to "
+                       "the old one too: give it the view_index_metadata privilege, or restart it "
+                       "if the move is meant",
+                       target->text.ptr, ledger_name_text(ledger, suspect).ptr);
+    if (status == 403 && !target->was_seen)
+        log_warn("flow %s: cannot check that %s is a single index: that needs the "
+                 "view_index_metadata privilege",
+                 targets->context->flow->name, target->text.ptr);
+    add_concrete(target, suspect);
+    return 0;
+}
+
+void targets_take_check(struct targets *targets, struct target *target, int status, str answer)
+{
+    struct context *context = targets->context;
+    struct escrow_err err;
+    assert(target->check_due_ms == CLOCK_NEVER);
+    if (!status) {
+        enqueue(targets, target);
+        return;
+    }
+    if (target->needs_stats) {
+        target->needs_stats = false;
+        targets->any_was_used |= status != 404 && (status != 200 || !target_is_unused(answer));
+        finish_check(targets, target, context->now_ms + RECHECK_MS);
+        return;
+    }
+    bool refused = judge(targets, target, status, answer, &err) < 0;
+    if (target->new_concrete == target->asks_for_concrete)
+        target->new_concrete = 0;
+    if (refused && target->declared && !target->was_seen)
+        context->fatal = err;
+    free(target->refusal);
+    target->refusal = refused ? mem_text(str_of(err.text)) : NULL;
+    bool exists = status != 404 && (status != 200 || target->concretes.len);
+    if (!target->was_seen && !refused && exists && context->orders &&
+        context->source_kind == SOURCE_SHARED) {
+        target->needs_stats = true;
+        enqueue(targets, target);
+        return;
+    }
+    targets->any_was_used |= refused;
+    finish_check(targets, target,
+                 context->now_ms + (refused         ? RECHECK_REFUSED_MS
+                                    : status == 401 ? 0
+                                                    : RECHECK_MS));
+}
+
+bool targets_accept(struct targets *targets, struct target *target, uint32_t concrete)
+{
+    if (concrete == target->last_concrete || concrete == target->name)
+        return true;
+    if (has_concrete(target, concrete)) {
+        target->last_concrete = concrete;
+        return true;
+    }
+    target->new_concrete = concrete;
+    require_check(targets, target);
+    return false;
+}

@@ -1,0 +1,61 @@
+/* The indices that a flow's changes address, and what the cluster says their names stand for. */
+#ifndef FLOW_TARGETS_H
+#define FLOW_TARGETS_H
+
+#include "elastic/topology.h"
+#include "flow/context.h"
+
+struct target {
+    uint32_t name;
+    str text;
+    struct placement *placement; /* with discovery */
+    bool declared;               /* the config names it, so a refusal is a mistake there */
+
+    /* A keyed flow asks what the name stands for: before it first sends, and then now and then. */
+    bool checked;
+    bool needs_stats; /* the question to ask next is whether it has ever been written to */
+    bool was_seen;    /* a check has been answered */
+    int64_t check_due_ms;
+    char *refusal; /* why nothing may be sent there, or NULL */
+    struct target *next_to_check;
+
+    /* The indices whose answers count as its own, by name; and one that is being checked. */
+    struct buf concretes;
+    uint32_t last_concrete, new_concrete;
+    uint32_t asks_for_concrete; /* what `new_concrete` was when the check was sent */
+};
+
+struct targets {
+    struct context *context;
+    struct topology *topology; /* or NULL */
+    struct table by_text;
+    struct target *last, *to_check;
+    size_t unchecked;   /* nothing is sent while there are any */
+    bool any_seen;      /* a check has been answered */
+    bool any_was_used; /* it had been written to before this process sent anything there */
+};
+
+void targets_free(struct targets *targets);
+struct target *targets_get(struct targets *targets, str index);
+/* The `to` of a request for that document. */
+size_t targets_destination(const struct targets *targets, const struct target *target,
+                           bool has_pipeline, str routing);
+
+static inline bool targets_are_unused(const struct targets *targets)
+{
+    return targets->any_seen && !targets->any_was_used;
+}
+
+/* Has it checked, if that is due. */
+void targets_recheck(struct targets *targets, struct target *target);
+/* Takes the next that is to be checked, and appends the path to GET; or gives NULL. */
+struct target *targets_next_check(struct targets *targets, struct buf *path_out);
+/* With a status of 0 there was no answer, and it is asked again. */
+void targets_take_check(struct targets *targets, struct target *target, int status, str answer);
+/*
+ * Whether a keyed change that `concrete` answered for is where readers will look for it. If that is
+ * not known, the target is checked before anything more is sent.
+ */
+bool targets_accept(struct targets *targets, struct target *target, uint32_t concrete);
+
+#endif

@@ -1,0 +1,128 @@
+/* It knows the records and what the cluster stores, and nothing of versions or of escrow. */
+#include "sim.h"
+
+struct document *oracle_document(struct world *world, int number)
+{
+    const struct key *key = &world->keys[number];
+    char *id = world->kind == WITH_UNCHANGED ? mem_printf("%d:%d", key->index, number)
+               : world->kind == WITH_ROWS    ? mem_printf("d:t:%d", number)
+                                             : mem_text(buf_str(&key->bytes));
+    struct document *document =
+        cluster_document(world, key->index ? STR("index1") : STR("index0"), str_of(id));
+    free(id);
+    return document;
+}
+
+/* Whether it says anything of its document, and the log still does. */
+static bool counts(const struct event *event)
+{
+    return event->flaw != NOT_JSON && !event->vanished;
+}
+
+/*
+ * In a partition the later is the newer. Across partitions, one that is the last of its key there
+ * and is dated after all of the key's in the other; or else both are right.
+ */
+static bool is_newer(const struct world *world, const struct event *a, const struct event *b)
+{
+    if (!counts(a) || world->kind == BY_POSITION)
+        return false;
+    if (a->partition == b->partition)
+        return a->serial > b->serial;
+    bool by_time = a->is_dated, by_rev = world->kind == BY_FIELD && !a->is_delete;
+    for (const struct event *each = world->keys[a->key].newest; each; each = each->previous) {
+        if (each->partition == a->partition && each->serial > a->serial && counts(each))
+            return false;
+        if (each->partition == b->partition) {
+            by_time &= each->is_dated && each->time_ms < a->time_ms;
+            by_rev &= !each->is_delete && each->serial < a->serial;
+        }
+    }
+    return world->kind == BY_FIELD ? by_rev || (by_time && a->serial > b->serial) : by_time;
+}
+
+bool oracle_is_superseded(const struct world *world, const struct event *event)
+{
+    for (const struct event *each = world->keys[event->key].newest; each; each = each->previous)
+        if (is_newer(world, each, event))
+            return true;
+    return false;
+}
+
+/* Whether a delete below that serial may stand between `before` and `after`; either may be NULL. */
+static bool has_delete_between(const struct world *world, int key, int below,
+                               const struct event *before, const struct event *after)
+{
+    for (const struct event *each = world->keys[key].newest; each; each = each->previous)
+        if (each->is_delete && each->serial < below && !(before && is_newer(world, before, each)) &&
+            !(after && is_newer(world, each, after)))
+            return true;
+    return false;
+}
+
+void oracle_check_step(struct world *world, const struct document *document,
+                       const struct event *event)
+{
+    const struct event *written = document->written;
+    if (world->kind == BY_POSITION || (!event && !document->event))
+        return;
+    if (!event) {
+        REQUIRE(world, has_delete_between(world, written->key, MOST_EVENTS, written, NULL),
+                "n=%d is deleted by an older change", written->serial);
+        return;
+    }
+    REQUIRE(world, !written || !is_newer(world, written, event), "n=%d overwrites n=%d",
+            event->serial, written->serial);
+    if (document->deleted_ms)
+        REQUIRE(world, has_delete_between(world, event->key, document->deleted_by, NULL, event),
+                "n=%d revives a deleted document", event->serial);
+}
+
+static bool is_blocked(const struct world *world, int key)
+{
+    return world->cluster.blocked && world->keys[key].index == 1;
+}
+
+/* One of the changes that nothing supersedes is in force, or held. */
+static void check_key(struct world *world, int number, const bool *is_held)
+{
+    const struct document *document = oracle_document(world, number);
+    const struct event *stored = document->event, *wanted = NULL;
+    REQUIRE(world, !stored || str_equal(buf_str(&document->body), buf_str(&stored->body)),
+            "n=%d is stored as %.*s", stored->serial, STR_ARG(buf_str(&document->body)));
+    for (const struct event *event = world->keys[number].newest; event; event = event->previous) {
+        if (event->flaw == NOT_JSON || oracle_is_superseded(world, event))
+            continue;
+        if (is_held[event->serial] || (event->is_delete ? !stored : event == stored))
+            return;
+        /* What it superseded may have been let go of before it vanished. */
+        if (event->vanished && world->kind != BY_POSITION && !wanted)
+            return;
+        wanted = wanted || event->vanished ? wanted : event;
+    }
+    REQUIRE(world, !wanted, "%s has n=%d, and should have n=%d%s",
+            buf_text(&world->keys[number].bytes), stored ? stored->serial : -1, wanted->serial,
+            wanted->is_delete ? ", a delete" : "");
+}
+
+void oracle_check_end(struct world *world, const bool *is_held)
+{
+    int copies[MOST_EVENTS] = {0};
+    size_t at = 0;
+    for (const struct document *document; (document = table_next(&world->cluster.documents, &at));)
+        if (document->event)
+            copies[document->event->serial]++;
+    for (int i = 0; i < world->event_count; i++) {
+        const struct event *event = &world->events[i];
+        if (event->vanished || event->compacted || is_blocked(world, event->key))
+            continue;
+        if (world->kind == BY_POSITION)
+            REQUIRE(world, event->lands ? copies[i] == 1 : is_held[i],
+                    "n=%d is stored %d times and not held", i, copies[i]);
+        else if (event->flaw == NOT_JSON && event == world->keys[event->key].newest)
+            REQUIRE(world, is_held[i] || event->previous, "n=%d is neither stored nor held", i);
+    }
+    for (int i = 0; world->kind != BY_POSITION && i < world->key_count; i++)
+        if (!is_blocked(world, i))
+            check_key(world, i, is_held);
+}
