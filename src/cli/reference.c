@@ -149,7 +149,7 @@ int reference_print(const struct cli_command *const *commands, size_t count, str
     if (print_plugins(true, err) < 0)
         return -1;
     puts("\n## Decoders\n\n"
-         "A [decoder](decoders.md)'s options go in the flow's `decoder`, and those of `avro` in "
-         "its `avro`.");
+         "A [decoder](decoders.md)'s options go in the flow's `decoder`, and those of `registry` "
+         "in its `registry`.");
     return print_plugins(false, err);
 }

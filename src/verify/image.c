@@ -46,13 +46,10 @@ static json_t *settings_of(const struct check *check)
     for (size_t i = 0; i < options->ignored.count; i++)
         pack_str(&text, str_of(options->ignored.items[i]));
     if (flow) {
-        const char *names[] = {flow->format,
-                               flow->id_prefix,
-                               flow->index,
-                               flow->routing,
-                               flow->pipeline,
-                               flow->on_drop,
-                               flow->kafka ? flow->kafka->brokers : NULL};
+        const char *names[] = {flow->format,    flow->key_format,
+                               flow->id_prefix, flow->index,
+                               flow->routing,   flow->pipeline,
+                               flow->on_drop,   flow->kafka ? flow->kafka->brokers : NULL};
         const json_t *trees[] = {flow->decoder, flow->avro,    flow->id,
                                  flow->version, flow->filters, flow->on_failure};
         for (size_t i = 0; i < COUNT_OF(names); i++)

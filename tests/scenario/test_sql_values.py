@@ -47,7 +47,7 @@ MARIADB = [
     ("int(5) zerofill", "7", "7"),
     ("double", "0.1e0 + 0.2e0", "0.30000000000000004"),
     ("float", "1.2345678", "1.2345678"),
-    ("boolean", "true", "true"),
+    ("boolean", "true", "1"),
     ("tinyint", "1", "1"),
     ("bit(1)", "1", "true"),
     ("text", "NULL", "null"),

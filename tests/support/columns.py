@@ -110,6 +110,7 @@ def shape(kind, text, field=SHAPE):
 BOTH_MYSQLS = [
     ("tinyint", "-128", "-128", "byte"),
     ("tinyint unsigned", "255", "255", "short"),
+    ("tinyint(1)", "1", "1", "byte"),
     ("tinyint(1)", "2", "2", "byte"),
     ("smallint unsigned", "65535", "65535", "integer"),
     ("mediumint", "-8388608", "-8388608", "integer"),

@@ -166,7 +166,7 @@ static int fill(struct plan *plan, const struct conf_flow *flow, struct escrow_e
          (*plan->cron.zone && !(plan->cron_zone = zone_open(plan->cron.zone, err)))))
         return err_wrap(err, "sql.schedule");
     if (strcmp(flow->format, "json") != 0 || flow->avro)
-        return err_set(err, "sql: rows come as plain JSON; remove `format` and `avro`");
+        return err_set(err, "sql: rows come as plain JSON; remove `format` and `registry`");
     return read_tables(plan, flow, err);
 }
 

@@ -32,7 +32,7 @@ static int find(const struct shape *shape, const char *name, size_t *at_out, str
     return -1;
 }
 
-/* MySQL's BOOLEAN is a small number, and MariaDB's JSON is checked text. */
+/* MariaDB's JSON is checked text. */
 static void read_definition(struct shape *shape, const char *name, struct shape_field *field)
 {
     struct buf wanted = {0};
@@ -41,7 +41,6 @@ static void read_definition(struct shape *shape, const char *name, struct shape_
     const char *line = strstr(buf_text(&shape->definition), buf_text(&wanted));
     if (line) {
         str rest = {line + wanted.len, strcspn(line + wanted.len, "\n")};
-        field->holds_bool = str_starts(rest, STR(" tinyint(1)"));
         field->holds_json = memmem(rest.ptr, rest.len, "CHECK (json_valid(", 18) != NULL;
     }
     buf_free(&wanted);
@@ -155,9 +154,6 @@ static void add_field(struct shape *shape, const struct shape_field *field, enum
         text = in_utc(shape, text);
     } else if (field->holds_json && type == ROWS_TEXT && is_json(text)) {
         type = ROWS_JSON;
-    } else if (field->holds_bool && (str_is(text, "0") || str_is(text, "1"))) {
-        type = ROWS_BOOL;
-        text = str_is(text, "1") ? STR("true") : STR("false");
     }
     buf_add(&shape->document, buf_str(&field->label));
     rows_add_json(type, text, &shape->document);

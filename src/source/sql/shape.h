@@ -17,7 +17,7 @@ struct row {
 struct shape_field {
     struct buf label; /* ,"name": */
     bool in_document;
-    bool holds_json, holds_bool; /* though its type is text, or a number */
+    bool holds_json; /* though its type is text */
 };
 
 struct shape {
