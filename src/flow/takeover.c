@@ -127,6 +127,16 @@ static void follow_host(struct lane *lane, const struct source_start *start)
     wait_for(lane, commit->sent_below >= 0 ? commit->wait_ms : lane->lanes->context->deadline_ms);
 }
 
+/* Until the anchor is checked, the commit lists what this ledger holds of the epoch before. */
+static void list_old_held(const struct lane *lane, struct source_commit *commit)
+{
+    struct ledger *ledger = lane->lanes->context->ledger;
+    for (struct ledger_held *held = NULL; (held = ledger_held_next(ledger, held));)
+        if (held->flow == lane->lanes->context->name && held->source == lane->source &&
+            held->offset >= 0 && held->offset < commit->offset)
+            ranges_add(&commit->held, (struct range){held->offset, held->offset + 1});
+}
+
 /* Without an anchor in the commit, only the ledger's can say whether its offsets still hold. */
 static void follow_offset(struct lane *lane, const struct source_start *start, bool same_group)
 {
@@ -255,6 +265,10 @@ static void open_shared(struct lane *lane, const struct source_start *start, str
         .doubts = progress->doubts,
         .held = lane->held,
     };
+    if (lane->checks_old_epoch) {
+        list_old_held(lane, &lane->durable.commit);
+        lane->held = lane->durable.commit.held;
+    }
     start_within(lane, start->low);
     if (!lane->checks_old_epoch)
         lane->expected = progress->anchor;

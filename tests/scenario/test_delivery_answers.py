@@ -207,7 +207,8 @@ def test_a_write_whose_answer_was_lost_is_counted_once(kafka, elastic, escrow, i
     elastic.lose_answer()
     kafka.produce("a", "b")
     escrow.run_once()
-    assert len(elastic.sent()) == 4
+    # A keyed write that has landed is refused the second time, and then goes one version higher.
+    assert len(elastic.sent()) == {"key": 6, "position": 4}[id]
     assert len(elastic.ids()) == 2
     assert escrow.counts() == {"read": 2, "acked": 2}
 
@@ -217,7 +218,7 @@ def test_an_answer_that_never_comes_times_out(kafka, elastic, escrow):
     elastic.delay_answer()
     kafka.produce("a")
     escrow.run_once()
-    first, second = elastic.bulks
+    first, second = elastic.bulks[:2]
     assert first.query["timeout"] == "200ms"
     assert second.at - first.at > 0.2
     assert escrow.counts() == {"read": 1, "acked": 1}

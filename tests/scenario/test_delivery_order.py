@@ -64,17 +64,16 @@ def test_a_write_applied_late_does_not_overwrite_a_newer_change(kafka, elastic, 
 
 
 def test_a_write_applied_late_does_not_outlive_its_delete(kafka, elastic, escrow):
-    elastic.create(settings={"gc_deletes": "0s"})
     escrow.config["elastic"]["timeout"] = "3s"
     late = elastic.apply_late()
     kafka.send("a", {"n": 1})
     escrow.start()
     late.wait()
     kafka.send("a", None)
-    escrow.wait_until(lambda: any(item.action == "delete" for item in elastic.sent()))
-    elastic.forget_deletes()
+    escrow.wait_for(read=2, pending=0)
     late.release()
-    escrow.wait_until(lambda: elastic.get("a") is None, what="the delete to be sent again")
+    assert elastic.get("a") is None
+    assert [item.action for item in elastic.sent()].count("delete") == 1
 
 
 def test_replay_does_not_revive_a_document_whose_delete_the_cluster_forgot(kafka, elastic, escrow):
@@ -154,15 +153,23 @@ def test_a_key_that_moves_to_a_new_partition_keeps_going_forwards(kafka, elastic
     lambda now: [now, now * 1000, now, now + 1],
 ], ids=["skewed", "absent", "microseconds"])
 def test_the_later_offset_wins_whatever_the_records_times(kafka, elastic, new_escrow, times):
-    # Each change goes through another host, so only the commit carries the clock between them.
+    # Each change goes through another host, whose ledger knows nothing of the last.
     for n, timestamp in enumerate(times(now_ms())):
         kafka.send("a", {"n": n}, timestamp=timestamp)
         new_escrow().run_once()
         assert elastic.get("a") == {"n": n}
 
 
-def test_a_version_that_no_later_change_explains_is_a_conflict(kafka, elastic, escrow):
+def test_the_newest_change_goes_above_whatever_version_is_stored(kafka, elastic, escrow):
     elastic.put("a", {"by": "someone else"}, version=2**63 - 10, version_type="external")
+    kafka.send("a", {"n": 1})
+    escrow.run_once()
+    assert elastic.get("a") == {"n": 1}
+    assert elastic.hit("a")["_version"] == 2**63 - 9
+
+
+def test_a_version_that_none_can_exceed_is_a_conflict(kafka, elastic, escrow):
+    elastic.put("a", {"by": "someone else"}, version=2**63 - 1, version_type="external")
     kafka.produce("a")
     escrow.run_once(expect=1)
     assert escrow.held_classes() == {"a": "conflict"}

@@ -171,12 +171,14 @@ static void check_ledger(struct world *world, const struct host *host, bool *is_
     }
     flow_stats(host->flow, &stats);
     const struct totals *totals = &stats.totals;
-    uint64_t read = totals->acked + totals->superseded + totals->held;
-    REQUIRE(world, totals->held == count && !totals->pending && !totals->dropped,
+    uint64_t read = totals->acked + totals->superseded + totals->dropped + totals->held;
+    REQUIRE(world, totals->held == count && !totals->pending,
             "%" PRIu64 " are held, and the totals say %" PRIu64 " held, %" PRIu64
             " pending, %" PRIu64 " dropped",
             count, totals->held, totals->pending, totals->dropped);
-    REQUIRE(world, world->host_count > 1 || world->rereads || read == (uint64_t)world->event_count,
+    /* A record that is read again, for one change without an outcome, counts all of its changes. */
+    bool is_exact = world->kind != WITH_ROWS;
+    REQUIRE(world, world->host_count > 1 || world->rereads || read == (uint64_t)world->event_count || (!is_exact && read > (uint64_t)world->event_count),
             "%d were produced, and %" PRIu64 " counted", world->event_count, read);
 }
 

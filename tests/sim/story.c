@@ -9,7 +9,7 @@ enum {
 static void open_conf(struct world *world)
 {
     static const char *const settings[] = {
-        [BY_TIME] = "id = 'key'",          [BY_FIELD] = "id = 'key', version = { field = 'rev' }",
+        [BY_TIME] = "id = 'key', key_format = 'text'",          [BY_FIELD] = "id = 'key', key_format = 'text', version = { field = 'rev' }",
         [BY_POSITION] = "id = 'position'", [WITH_UNCHANGED] = "format = 'debezium'",
         [WITH_ROWS] = "format = 'canal'",
     };
@@ -141,47 +141,50 @@ static void strike(struct world *world)
         upheave(world);
 }
 
-static bool is_host_quiet(const struct world *world, const struct host *host)
+/* What a host is still busy with, or NULL. */
+static const char *host_business(const struct world *world, const struct host *host)
 {
     struct flow_stats stats;
     if (!host->flow || host->job || host->stop_ms || host->room_ms)
-        return false;
+        return host->job ? "a replay" : "a host that is not up";
     flow_stats(host->flow, &stats);
+    if (stats.changes)
+        return "a change in memory";
     for (struct ledger_held *held = NULL; (held = ledger_held_next(host->ledger, held));) {
         bool waits_for_index =
             world->cluster.blocked && str_is(ledger_name_text(host->ledger, held->index), "index1");
         bool is_its_own = host->readings[topic_partition_named(world, host, held->source)].lane;
         if (held->retry_ms && !waits_for_index && is_its_own)
-            return false;
+            return ledger_name_text(host->ledger, held->cause).ptr;
     }
     for (int i = 0; i < world->partition_count; i++) {
         const struct reading *reading = &host->readings[i];
         if (world->partitions[i].wanted == host->number &&
             (!reading->lane || reading->reconnected || reading->reopens ||
              flow_sink(host->flow)->position(reading->lane) != world->partitions[i].high))
-            return false;
+            return "a partition that is not read to its end";
     }
-    return !stats.changes;
+    return NULL;
 }
 
-static bool is_quiet(const struct world *world)
+static const char *business(const struct world *world)
 {
+    for (int i = 0; i < world->host_count; i++)
+        if (host_business(world, &world->hosts[i]))
+            return host_business(world, &world->hosts[i]);
     for (int i = 0; i < world->partition_count; i++)
         if (world->partitions[i].committed != world->partitions[i].high)
-            return false;
-    for (int i = 0; i < world->host_count; i++)
-        if (!is_host_quiet(world, &world->hosts[i]))
-            return false;
-    return !world->cluster.exchanges;
+            return "a commit";
+    return world->cluster.exchanges ? "a request" : NULL;
 }
 
 static void wait_for_quiet(struct world *world)
 {
     int64_t deadline_ms = world->now_ms + PATIENCE_MS;
     do {
-        REQUIRE(world, world->now_ms < deadline_ms, "it does not come to rest");
+        REQUIRE(world, world->now_ms < deadline_ms, "it does not come to rest, for %s", business(world));
         pass_time(world, 150);
-    } while (!is_quiet(world));
+    } while (business(world));
 }
 
 /* A host lets go of another's held changes only once that one has committed since. */
