@@ -108,6 +108,12 @@ static bool can_ask(const struct context *context, const struct change *change)
            !CHANGE_EXTRA(change, index);
 }
 
+/* Where nobody can ask, the change itself is all that is known of its lane. */
+static int64_t top_unasked(const struct context *context, const struct change *change)
+{
+    return can_ask(context, change) ? TOP_UNKNOWN : 0;
+}
+
 static bool is_delete_elsewhere(const struct position *each, const struct change *change)
 {
     return each->is_delete && !position_same_log(each, &change->position);
@@ -299,7 +305,7 @@ static bool passes_acked_delete(struct parts *parts, struct change *change)
         !context_find_ack(context, change->key, &ack) || CHANGE_EXTRA(change, index))
         return true;
     struct position deleted = entry_position(&ack, context->by_field);
-    if (settle_is_overtaken(parts, change, &ack)) {
+    if (settle_is_overtaken(parts, change, &ack, top_unasked(context, change))) {
         supersede(parts, change);
         return false;
     }
@@ -324,7 +330,7 @@ static bool is_needless(struct parts *parts, const struct change *change)
     return context->orders && context_find_ack(context, change->key, &ack) &&
            (!can_ask(context, change) ||
             (!CHANGE_EXTRA(change, counts) && ack.time_ms > change->lane->opened_ms)) &&
-           settle_is_overtaken(parts, change, &ack);
+           settle_is_overtaken(parts, change, &ack, top_unasked(context, change));
 }
 
 /* How long a replay must wait until it is known whether this host has its lane; or 0. */
@@ -454,7 +460,7 @@ void order_take_conflict(struct order *order, struct change *change, const struc
     int64_t stored = bulk_stored_version(failure);
     bool has_ack = context->orders && context_find_ack(context, change->key, &ack);
     bool is_acked = has_ack && ack.version == stored;
-    if (has_ack && (is_acked || context->by_field) && settle_is_overtaken(parts, change, &ack)) {
+    if (has_ack && (is_acked || context->by_field) && settle_is_overtaken(parts, change, &ack, 0)) {
         supersede(parts, change);
         return;
     }
@@ -500,7 +506,7 @@ void order_take_stored(struct order *order, struct change *change, str doc)
         take_stored_version(parts, change, doc);
         return;
     } else if (context_find_ack(&parts->context, change->key, &ack) &&
-               settle_is_overtaken(parts, change, &ack) && !CHANGE_EXTRA(change, counts)) {
+               settle_is_overtaken(parts, change, &ack, TOP_UNKNOWN) && !CHANGE_EXTRA(change, counts)) {
         supersede(parts, change);
         return;
     } else if (change->unchanged.ptr && order_choose(slot) == change) {
@@ -605,7 +611,9 @@ static bool ledger_vouches(const struct context *context, const struct change *c
 static void keep_back(struct parts *parts, struct change *change, const struct question *question)
 {
     struct failure failure = {0};
-    if (change->held && is_replayed(change)) {
+    /* One that tries again by itself would only meet the same answer. */
+    if (change->held && is_replayed(change) &&
+        !ledger_held_get(parts->context.ledger, change->held)->retry_ms) {
         settle_unsent(parts, change, OUTCOME_UNKNOWN);
         return;
     }
@@ -627,9 +635,11 @@ static void take_answer(struct order *order, struct change *change, const struct
     struct context *context = &parts->context;
     struct ledger_entry ack;
     bool is_there = question->answer == ANSWER_NEWEST || question->answer == ANSWER_FOLDED;
+    /* The ledger remembers a tombstone in another lane for longer than the source does. */
+    bool ledger_counts = !is_there || (!context->by_field && ledger_is_deleted(context->ledger, change->key));
     if (question->answer == ANSWER_SUPERSEDED ||
-        (!is_there && context->orders && context_find_ack(context, change->key, &ack) &&
-         settle_is_overtaken(parts, change, &ack))) {
+        (ledger_counts && context->orders && context_find_ack(context, change->key, &ack) &&
+         settle_is_overtaken(parts, change, &ack, question->top))) {
         settle_supersede(parts, change);
         return;
     }

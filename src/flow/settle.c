@@ -100,13 +100,18 @@ static void end(struct parts *parts, struct change *change, enum outcome outcome
     discard(parts, change);
 }
 
-void settle_leave(struct parts *parts, struct change *change)
+static void reschedule(struct parts *parts, const struct change *change)
 {
     struct ledger_held *held =
         change->held ? ledger_held_get(parts->context.ledger, change->held) : NULL;
-    count_backup_as_held(parts, change);
     if (held && held->retry_ms)
         retries_schedule(&parts->retries, held, parts->context.now_ms + MOMENT_MS);
+}
+
+void settle_leave(struct parts *parts, struct change *change)
+{
+    count_backup_as_held(parts, change);
+    reschedule(parts, change);
     if (CHANGE_EXTRA(change, whole))
         change->extra->whole->stays_held = true;
     discard(parts, change);
@@ -117,6 +122,8 @@ void settle_unsent(struct parts *parts, struct change *change, enum outcome outc
     assert(!change->is_read && outcome > OUTCOME_HELD);
     if (outcome != OUTCOME_HANDED_OVER && CHANGE_EXTRA(change, whole))
         change->extra->whole->stays_held = true;
+    if (outcome != OUTCOME_HANDED_OVER)
+        reschedule(parts, change);
     end(parts, change, outcome);
 }
 
@@ -163,11 +170,12 @@ static void record_drop(struct parts *parts, const struct change *change, str wh
 }
 
 bool settle_is_overtaken(const struct parts *parts, const struct change *change,
-                         const struct ledger_entry *ack)
+                         const struct ledger_entry *ack, int64_t top)
 {
     const struct context *context = &parts->context;
     struct position acked = entry_position(ack, context->by_field);
-    if (!position_is_newer(&acked, &change->position, 0))
+    bool needs_top = context->source_kind == SOURCE_SHARED && ack->flow == context->name;
+    if (!position_is_newer(&acked, &change->position, needs_top ? top : 0))
         return false;
     if (position_same_log(&acked, &change->position) || context->by_field)
         return true;
@@ -329,7 +337,7 @@ void settle_hold(struct parts *parts, struct change *change, const struct failur
     struct ledger_entry ack;
     step_aside(parts, change);
     if (context->orders && !change_has(change, HELD_NO_ID | HELD_WHOLE) &&
-        context_find_ack(context, change->key, &ack) && settle_is_overtaken(parts, change, &ack)) {
+        context_find_ack(context, change->key, &ack) && settle_is_overtaken(parts, change, &ack, TOP_UNKNOWN)) {
         settle_supersede(parts, change);
         return;
     }

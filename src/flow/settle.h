@@ -45,9 +45,14 @@ void settle_back_up(struct parts *parts, struct change *change);
 /* Gives up a hold on a record that is replayed whole. */
 void settle_whole(struct parts *parts, struct whole_record *whole);
 
-/* Whether the ID's ack is of a newer change, in a log that is still there. */
+#define TOP_UNKNOWN INT64_MAX
+
+/*
+ * Whether the ID's ack is of a newer change, in a log that is still there. `top` is as for
+ * position_is_newer(): an earlier change of its own lane may have landed since, without an ack.
+ */
 bool settle_is_overtaken(const struct parts *parts, const struct change *change,
-                         const struct ledger_entry *ack);
+                         const struct ledger_entry *ack, int64_t top);
 
 /* invariants.c. `watched` may be NULL. */
 void invariants_check(const struct parts *parts, const struct slots *watched);
