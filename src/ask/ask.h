@@ -15,8 +15,9 @@ enum answer {
     /* Later changes lack unchanged columns and need this one's. `folded` stands for them all. */
     ANSWER_FOLDED,
     ANSWER_UNFOLDABLE, /* the same, but one of them fails its filters or is in another lane */
-    ANSWER_TRIMMED,    /* nothing newer is there, but retention has removed its record and maybe more */
-    ANSWER_GONE,       /* nothing newer is there, nor is its record */
+    ANSWER_TRIMMED, /* nothing newer is there, but retention has removed its record and maybe more
+                     */
+    ANSWER_GONE,    /* nothing newer is there, nor is its record */
 };
 
 /* The last change of an ID, with the columns of those before it. */
@@ -39,7 +40,8 @@ struct question {
     int64_t offset;        /* with ANSWER_NEWEST: where its record is */
     int64_t low;           /* its lane's first retained offset */
     struct folded *folded; /* or NULL */
-    /* Another host has committed past it, in the same log, while its record was there to take over. */
+    /* Another host has committed past it, in the same log, while its record was there to take over.
+     */
     bool taken_over;
     uint64_t owner, log; /* set by the caller for that: of its lane, as its ledger has them */
 };

@@ -12,8 +12,8 @@
 #include "source/reader.h"
 
 enum {
-    RUN_MS = 10000,           /* an ask so soon after the last belongs to a run */
-    WORTH_REMEMBERING = 4096, /* offsets */
+    RUN_MS = 10000,             /* an ask so soon after the last belongs to a run */
+    WORTH_REMEMBERING = 4096,   /* offsets */
     WORTH_FORGETTING = 1 << 16, /* IDs, when few of them are still asked about */
 };
 
@@ -116,7 +116,8 @@ static int refresh(struct asker *asker, struct escrow_err *err)
 /* The reader's count for a lane that the source has no more. */
 static uint32_t lane_of(const struct asker *asker, const struct question *question)
 {
-    uintptr_t place = (uintptr_t)table_get(&asker->lane_numbers, hash_of(str_of(question->lane), 0));
+    uintptr_t place =
+        (uintptr_t)table_get(&asker->lane_numbers, hash_of(str_of(question->lane), 0));
     return (uint32_t)(place ? place - 1 : asker->reader->count);
 }
 
@@ -267,7 +268,8 @@ static void answer(const struct asker *asker, struct question *question)
     const struct reader *reader = asker->reader;
     struct position position = question->position;
     position.lane = lane_of(asker, question);
-    const struct reader_lane *lane = position.lane < reader->count ? &reader->lanes[position.lane] : NULL;
+    const struct reader_lane *lane =
+        position.lane < reader->count ? &reader->lanes[position.lane] : NULL;
     const struct newest_entry *own = newest_in(&asker->newest, question->key, position.lane);
     question->low = lane ? lane->low : 0;
     question->top = max_i64(own ? own->top : 0, position.own_version);
@@ -320,8 +322,9 @@ static int fold_record(void *arg, size_t lane, const struct record *record)
     for (size_t i = 0; i < count; i++) {
         struct mapped mapped;
         map_name(map, i, &mapped);
-        struct fold *fold =
-            newest_counts(&mapped) ? table_get(&pass->wanted, ask_key(mapped.index, mapped.id)) : NULL;
+        struct fold *fold = newest_counts(&mapped)
+                                ? table_get(&pass->wanted, ask_key(mapped.index, mapped.id))
+                                : NULL;
         if (fold)
             map_change(map, i, &mapped);
         struct position position = newest_position(lane, record, &mapped);

@@ -1,6 +1,7 @@
 /*
  * Entries lie in the order in which their IDs were first seen, which is about the order in which
- * they are asked for. A cell of the hash table has the top half of a key and 1 + its entry's number.
+ * they are asked for. A cell of the hash table has the top half of a key and 1 + its entry's
+ * number.
  */
 #include "ask/newest.h"
 
@@ -111,7 +112,8 @@ static int make_room(struct newest *newest, struct escrow_err *err)
 
 const struct newest_entry *newest_next(const struct newest *newest, struct hash key, size_t *at)
 {
-    for (uint64_t cell; newest->count && (cell = *cell_at(&newest->cells, key.hi >> 32, (*at)++));) {
+    for (uint64_t cell;
+         newest->count && (cell = *cell_at(&newest->cells, key.hi >> 32, (*at)++));) {
         const struct newest_entry *entry = &entries_of(newest)[(uint32_t)cell - 1];
         if (cell >> 32 == key.hi >> 32 && hash_equal(entry->key, key))
             return entry;
@@ -169,7 +171,8 @@ struct newest_entry *newest_note(struct newest *newest, struct hash key,
     if (!is_first && !position_is_newer(position, &entry->last, 0))
         return entry;
     /* A record that changes a key but not the ID deletes nothing. */
-    bool undoes_delete = !is_first && entry->last.is_delete && entry->last.offset == position->offset;
+    bool undoes_delete =
+        !is_first && entry->last.is_delete && entry->last.offset == position->offset;
     if (is_first || !is_partial || undoes_delete) {
         entry->base_offset = position->offset;
         entry->base_ordinal = position->ordinal;

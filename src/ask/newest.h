@@ -41,7 +41,8 @@ static inline bool newest_is_partial(const struct newest_entry *entry)
 
 void newest_clear(struct newest *newest);
 
-/* Whether a change counts: one that names no document, or that no document can come of, does not. */
+/* Whether a change counts: one that names no document, or that no document can come of, does not.
+ */
 static inline bool newest_counts(const struct mapped *mapped)
 {
     return mapped->index.ptr && mapped->id.ptr &&
@@ -52,7 +53,8 @@ static inline bool newest_counts(const struct mapped *mapped)
 /* In the lane of that number, and epoch 0. */
 struct position newest_position(size_t lane, const struct record *record,
                                 const struct mapped *mapped);
-/* Each lane's changes come in order. The entry is valid until the next; NULL when the disk fails. */
+/* Each lane's changes come in order. The entry is valid until the next; NULL when the disk fails.
+ */
 struct newest_entry *newest_note(struct newest *newest, struct hash key,
                                  const struct position *position, bool is_partial,
                                  uint64_t record_hash, struct escrow_err *err);

@@ -66,9 +66,12 @@ static char *copy_text(const char *text)
 
 void failure_copy(struct failure *to, const struct failure *from)
 {
-    struct failure copy = {from->class,           from->status,
-                           copy_text(from->type), copy_text(from->reason),
-                           copy_text(from->field), copy_text(from->processor),
+    struct failure copy = {from->class,
+                           from->status,
+                           copy_text(from->type),
+                           copy_text(from->reason),
+                           copy_text(from->field),
+                           copy_text(from->processor),
                            json_incref(from->caused_by)};
     failure_clear(to);
     *to = copy;

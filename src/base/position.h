@@ -39,8 +39,8 @@ static inline bool position_same_change(const struct position *a, const struct p
  * Whether `a` is newer than `b`. `b_top` is the highest own version that the document has in b's
  * lane, where the caller knows it, or 0. It may be that neither is newer.
  *
- * With times 100 and then 50 in one lane, and 70 in another, the last changes are 50 and 70. Neither
- * is newer: 70 is not above the first lane's top of 100, and 50 is not above 70.
+ * With times 100 and then 50 in one lane, and 70 in another, the last changes are 50 and 70.
+ * Neither is newer: 70 is not above the first lane's top of 100, and 50 is not above 70.
  */
 static inline bool position_is_newer(const struct position *a, const struct position *b,
                                      int64_t b_top)

@@ -24,7 +24,8 @@ static inline int64_t share_clock_ms(void)
     return now.tv_sec * 1000 + now.tv_nsec / 1000000;
 }
 
-/* These two go around a call that may be slow; a pair within a pair counts once. NULL has no limit. */
+/* These two go around a call that may be slow; a pair within a pair counts once. NULL has no limit.
+ */
 static inline void share_begin(struct share *share)
 {
     if (share)
@@ -52,8 +53,8 @@ static inline void share_renew(struct share *share, int64_t now_ms)
 {
     if (share->longest_ms >= SHARE_TURN_MS)
         share->rests_until_ms =
-            now_ms + (share->longest_ms < SHARE_LONGEST_REST_MS ? share->longest_ms
-                                                                : SHARE_LONGEST_REST_MS);
+            now_ms +
+            (share->longest_ms < SHARE_LONGEST_REST_MS ? share->longest_ms : SHARE_LONGEST_REST_MS);
     share->longest_ms = 0;
     share->spent_ms = now_ms < share->rests_until_ms ? SHARE_TURN_MS : 0;
 }

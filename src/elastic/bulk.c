@@ -22,7 +22,8 @@ void bulk_add(struct buf *request, const struct bulk_action *action)
         span_quote(action->pipeline, request);
     }
     if (action->version >= 0) {
-        buf_add(request, action->strict ? STR(",\"version_type\":\"external\",\"version\":") : STR(",\"version_type\":\"external_gte\",\"version\":"));
+        buf_add(request, action->strict ? STR(",\"version_type\":\"external\",\"version\":")
+                                        : STR(",\"version_type\":\"external_gte\",\"version\":"));
         buf_add_int(request, action->version);
     }
     buf_add(request, STR("}}\n"));

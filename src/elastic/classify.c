@@ -176,7 +176,8 @@ static enum failure_class class_of(const struct failure *failure)
     /* A mapping update or a script can be turned away under load, and is wrapped as it passes. */
     if (failure->status == 429)
         return class == FAILURE_BLOCKED ? FAILURE_BLOCKED : FAILURE_OVERLOAD;
-    /* Such as an inference processor whose model is starting. Nothing is wrong with the document. */
+    /* Such as an inference processor whose model is starting. Nothing is wrong with the document.
+     */
     if (failure->status == 409 && class == UNKNOWN && strstr(failure->type, "_exception"))
         return FAILURE_UNAVAILABLE;
     if (failure->processor && !is_of_environment(class))

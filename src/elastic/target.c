@@ -27,8 +27,9 @@ int target_check_keyed(str index, str answer, struct buf *concrete_out, struct e
         kind = "a data stream";
     else if (json_array_size(json_object_get(alias, "indices")) > 1)
         kind = "an alias of several indices";
-    const json_t *concrete = alias ? json_array_get(json_object_get(alias, "indices"), 0)
-                                   : json_object_get(json_array_get(json_object_get(found, "indices"), 0), "name");
+    const json_t *concrete =
+        alias ? json_array_get(json_object_get(alias, "indices"), 0)
+              : json_object_get(json_array_get(json_object_get(found, "indices"), 0), "name");
     if (concrete_out)
         buf_add(concrete_out, str_of(json_string_value(concrete)));
     json_decref(found);

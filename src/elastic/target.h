@@ -7,7 +7,8 @@
 /* Appends the path to GET. */
 void target_path(struct buf *out, str index);
 /* Fails, with the remedy, if the answer shows a data stream or an alias of several indices.
- * Otherwise appends the one index that it stands for, if there is one; `concrete_out` may be NULL. */
+ * Otherwise appends the one index that it stands for, if there is one; `concrete_out` may be NULL.
+ */
 int target_check_keyed(str index, str answer, struct buf *concrete_out, struct escrow_err *err);
 /* The same from an item's failure: a data stream that only a template names shows no sooner. */
 int target_check_refusal(str index, const char *reason, struct escrow_err *err);

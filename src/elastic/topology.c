@@ -4,8 +4,8 @@
 #include "base/log.h"
 #include "base/mem.h"
 #include "base/table.h"
-#include "elastic/discover.h"
 #include "base/task.h"
+#include "elastic/discover.h"
 
 enum {
     REFRESH_MS = 30000,

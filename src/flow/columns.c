@@ -72,7 +72,8 @@ void columns_take_from_stored(struct parts *parts, struct change *change, str do
     struct context *context = &parts->context;
     struct ledger_entry ack;
     bool retries, is_acked = context_find_ack(context, change->key, &ack);
-    struct position acked = is_acked ? entry_position(&ack, context->by_field) : (struct position){0};
+    struct position acked =
+        is_acked ? entry_position(&ack, context->by_field) : (struct position){0};
     if (has_missed(parts, change, is_acked && acked.offset >= 0 ? &acked : NULL, &retries))
         failure_set(failure, retries ? FAILURE_BLOCKED : FAILURE_CONFLICT, "unchanged_column",
                     "the change leaves out unchanged columns, and an earlier change of the ID is "

@@ -71,7 +71,8 @@ static void replace_text(char **text, const char *with)
     *text = with ? mem_text(str_of(with)) : NULL;
 }
 
-void decide_resend(struct parts *parts, struct change *change, const struct rules_decision *decision)
+void decide_resend(struct parts *parts, struct change *change,
+                   const struct rules_decision *decision)
 {
     if (decision->body.ptr)
         change_set_body(&parts->context, change, decision->body, change->unchanged);
@@ -110,10 +111,11 @@ static int64_t retry(struct parts *parts, struct change *change, const struct fa
     int64_t delay_ms = retry_delay_ms(parts, change, decision);
     bool gated = scope == FAILED_ITEM && is_targets_fault(parts, change, failure);
     /* When the whole cluster is at fault, the disk would only take in the whole topic. */
-    bool clusters_fault = scope == FAILED_REQUEST ||
-                          (scope == FAILED_ITEM && failure->class == FAILURE_OVERLOAD);
-    bool stays = decide_is_large(parts, change) ? change->attempts < 2
-                                                : clusters_fault || change->attempts < MOST_TRIES_IN_MEMORY;
+    bool clusters_fault =
+        scope == FAILED_REQUEST || (scope == FAILED_ITEM && failure->class == FAILURE_OVERLOAD);
+    bool stays = decide_is_large(parts, change)
+                     ? change->attempts < 2
+                     : clusters_fault || change->attempts < MOST_TRIES_IN_MEMORY;
     if (!gated && stays && delay_ms <= LONGEST_WAIT_IN_MEMORY_MS) {
         context_complain(&parts->context, "%s (HTTP %d): %s", failure->type, failure->status,
                          failure->reason);
@@ -125,7 +127,8 @@ static int64_t retry(struct parts *parts, struct change *change, const struct fa
     if (gated && decision->after_ms < 0) {
         retries_shut(&parts->retries, change->target->name, failure);
         /* The ID's older changes would only meet the same fault, one request each. */
-        for (struct change *older; !change->unanswered && (older = slot_oldest(change->slot)) != change;) {
+        for (struct change *older;
+             !change->unanswered && (older = slot_oldest(change->slot)) != change;) {
             older->flags |= HELD_GATED;
             decide_apply(parts, older, failure, decision);
         }

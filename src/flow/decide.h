@@ -16,7 +16,8 @@ enum {
 };
 
 /* Counts the failure, and asks. */
-void decide_ask(struct parts *parts, struct rules_case subject, struct rules_decision *decision_out);
+void decide_ask(struct parts *parts, struct rules_case subject,
+                struct rules_decision *decision_out);
 /* The same about a change. */
 void decide_ask_about(struct parts *parts, const struct change *change,
                       const struct failure *failure, struct rules_decision *decision_out);
@@ -24,7 +25,8 @@ void decide_ask_about(struct parts *parts, const struct change *change,
 void decide_apply(struct parts *parts, struct change *change, const struct failure *failure,
                   const struct rules_decision *decision);
 /* Takes over a resend's body, index and pipeline. */
-void decide_resend(struct parts *parts, struct change *change, const struct rules_decision *decision);
+void decide_resend(struct parts *parts, struct change *change,
+                   const struct rules_decision *decision);
 /*
  * Asks about a waiting change, and acts. Gives DECIDE_ENDED, or how long it is to wait. If the flow
  * has used up its share of the loop, it waits for decide_resume() instead.

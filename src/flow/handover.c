@@ -110,11 +110,13 @@ void handover_count(struct handover *handover, bool to_the_end)
         begin(handover);
     if (!handover->is_counting)
         return;
-    int64_t left =
-        to_the_end ? INT64_MAX : LEAST_SLICE + context->conf->ledger.sync_interval_ms * HELD_WALKED_A_MS;
+    int64_t left = to_the_end
+                       ? INT64_MAX
+                       : LEAST_SLICE + context->conf->ledger.sync_interval_ms * HELD_WALKED_A_MS;
     struct count *count = NULL;
     for (struct ledger_held *held;
-         (held = ledger_held_next(context->ledger, &(struct ledger_held){.number = handover->passed}));) {
+         (held = ledger_held_next(context->ledger,
+                                  &(struct ledger_held){.number = handover->passed}));) {
         if (left-- == 0)
             return;
         handover->passed = held->number;

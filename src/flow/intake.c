@@ -33,12 +33,14 @@ static inline void find_place(struct parts *parts, struct arrival *arrival)
 {
     const struct mapped *mapped = &arrival->mapped;
     str index = arrival->origin.index ? str_of(arrival->origin.index) : mapped->index;
-    struct target *target = arrival->target = index.ptr ? targets_get(&parts->targets, index) : NULL;
+    struct target *target = arrival->target =
+        index.ptr ? targets_get(&parts->targets, index) : NULL;
     arrival->flags &= (uint8_t)~HELD_NO_ID;
     if (target && mapped->id.ptr) {
         arrival->key = ledger_key(target->name, mapped->id);
     } else {
-        arrival->key = ledger_key_within(target ? target->name : 0, position_key(&parts->context, arrival));
+        arrival->key =
+            ledger_key_within(target ? target->name : 0, position_key(&parts->context, arrival));
         arrival->flags |= HELD_NO_ID;
     }
     /* The copying hides the wait for the slot's cell. */
@@ -63,7 +65,8 @@ static bool is_same_record(struct intake *intake, const struct arrival *arrival,
     return is_same;
 }
 
-/* A change that is read again and is held here already is a retry of that. False if one is under way. */
+/* A change that is read again and is held here already is a retry of that. False if one is under
+ * way. */
 static bool adopt_twin(struct intake *intake, struct arrival *arrival)
 {
     struct parts *parts = intake->parts;
@@ -139,7 +142,8 @@ static inline struct change *make_change(struct parts *parts, const struct arriv
  */
 static void supersede_same_record(struct parts *parts, const struct change *change)
 {
-    const struct slot *slot = change->position.ordinal ? slots_find(&parts->slots, change->key) : NULL;
+    const struct slot *slot =
+        change->position.ordinal ? slots_find(&parts->slots, change->key) : NULL;
     for (struct change *each = slot ? slot_newest(slot) : NULL; each; each = change_older(each)) {
         if (!position_same_log(&each->position, &change->position) ||
             each->position.offset > change->position.offset)
@@ -174,18 +178,19 @@ static uint8_t mend(struct intake *intake, struct arrival *arrival, struct rules
     struct mapped *mapped = &arrival->mapped;
     uint8_t resends = 0;
     while (mapped->verdict == ESCROW_FAIL) {
-        decide_ask(parts,
-                   (struct rules_case){
-                       .failure = mapped->failure,
-                       .is_delete = mapped->is_delete,
-                       .index = arrival->origin.index ? str_of(arrival->origin.index) : mapped->index,
-                       .id = mapped->id,
-                       .attempts = ++arrival->origin.attempts,
-                       .age_ms = parts->context.now_ms - arrival->origin.read_ms,
-                       .record = arrival->record,
-                       .body = mapped->body,
-                   },
-                   decision);
+        decide_ask(
+            parts,
+            (struct rules_case){
+                .failure = mapped->failure,
+                .is_delete = mapped->is_delete,
+                .index = arrival->origin.index ? str_of(arrival->origin.index) : mapped->index,
+                .id = mapped->id,
+                .attempts = ++arrival->origin.attempts,
+                .age_ms = parts->context.now_ms - arrival->origin.read_ms,
+                .record = arrival->record,
+                .body = mapped->body,
+            },
+            decision);
         if (decision->verb != RULES_RESEND || !decision->body.ptr || resends++ == RULES_MAX_RESENDS)
             break;
         map_again(intake->map, decision->body, mapped);
@@ -244,7 +249,8 @@ static inline void take_change(struct intake *intake, const struct origin *origi
 }
 
 /* What the record says is counted under the proxy's flow, and the record itself as acked here. */
-static void take_import(struct intake *intake, const struct record *record, const struct origin *origin)
+static void take_import(struct intake *intake, const struct record *record,
+                        const struct origin *origin)
 {
     struct parts *parts = intake->parts;
     struct escrow_err err;
@@ -361,7 +367,8 @@ static int64_t ordinal_now(struct intake *intake, const struct ledger_held *held
 {
     struct position position = held_position(held, false);
     struct mapped mapped;
-    size_t count = intake->parts->context.flow->imports ? 1 : map_record(intake->map, &payload->record);
+    size_t count =
+        intake->parts->context.flow->imports ? 1 : map_record(intake->map, &payload->record);
     if (count <= 1 || held->flags & HELD_WHOLE || position.ordinal >= count)
         return INTAKE_EVERY_CHANGE;
     if (payload->change_count)

@@ -1,4 +1,5 @@
-/* Records become changes: those that are read, those that were held, and those that are replayed. */
+/* Records become changes: those that are read, those that were held, and those that are replayed.
+ */
 #ifndef FLOW_INTAKE_H
 #define FLOW_INTAKE_H
 

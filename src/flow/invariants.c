@@ -15,9 +15,9 @@ static void check_slot(const struct parts *parts, const struct slot *slot, bool 
     for (const struct change *change = slot_oldest(slot); change; change = change_newer(change)) {
         const struct change *older = change_older(change);
         const struct ledger_held *held = ledger_held_get(parts->context.ledger, change->held);
-        assert(change->slot == slot && hash_equal(change->key, slot->key));              /* 1 */
+        assert(change->slot == slot && hash_equal(change->key, slot->key)); /* 1 */
         assert(change->state != CHANGE_NEW && (change->state == CHANGE_WATCHED) == is_watchs);
-        assert(!older || !position_same_log(&older->position, &change->position) ||      /* 2 */
+        assert(!older || !position_same_log(&older->position, &change->position) || /* 2 */
                CHANGE_EXTRA(older, is_folded) || slot->is_mixed || parts->context.by_field ||
                !position_is_newer(&older->position, &change->position, 0));
         out += change->state > CHANGE_WAITING;
@@ -58,7 +58,7 @@ void invariants_check(const struct parts *parts, const struct slots *watched)
         check_slot(parts, slot, true, &sums);
     for (const struct lane *lane = parts->lanes.first; lane; lane = lane->next)
         sums.read -= check_lane(lane);
-    assert(sums.read == 0); /* 4 */
+    assert(sums.read == 0);                                                                /* 4 */
     assert(sums.changes == parts->context.changes && sums.bytes == parts->context.bytes && /* 7 */
            sums.pending == parts->recorder.totals.pending);
 }

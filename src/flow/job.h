@@ -18,7 +18,8 @@ enum job_verb {
 
 struct job_step {
     enum job_verb verb;
-    int64_t stored;  /* the version that the cluster was seen to have, before the source was read; or 0 */
+    int64_t stored; /* the version that the cluster was seen to have, before the source was read; or
+                       0 */
     bool overwrites; /* as a repair does: also an event, or a higher version field */
 
     const char *lane;
@@ -44,7 +45,8 @@ void job_step_unpack(struct unpack *in, struct job_step *step_out);
 
 /* Takes over `steps`, leaving it empty. */
 struct job *job_start(struct flow *flow, struct buf *steps, const struct job_options *options);
-/* 1 once every step has a durable outcome, 0 before, -1 if it cannot go on or has long stood still. */
+/* 1 once every step has a durable outcome, 0 before, -1 if it cannot go on or has long stood still.
+ */
 int job_result(struct job *job, struct outcome_counts *counts_out, struct escrow_err *err);
 /* Feeds no more of it. Changes that are under way go on. Call it before the flow is closed. */
 void job_release(struct job **job);

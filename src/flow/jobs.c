@@ -110,8 +110,10 @@ static bool feed_record(struct job *job, const struct job_step *step, struct ori
 {
     struct intake *intake = job->jobs->intake;
     struct context *context = context_of(job);
-    origin.lane = lanes_get(&intake->parts->lanes, ledger_name(context->ledger, str_of(step->lane)));
-    origin.epoch = context->source_kind == SOURCE_FRESH ? POSITION_NO_EPOCH : origin.lane->progress.epoch;
+    origin.lane =
+        lanes_get(&intake->parts->lanes, ledger_name(context->ledger, str_of(step->lane)));
+    origin.epoch =
+        context->source_kind == SOURCE_FRESH ? POSITION_NO_EPOCH : origin.lane->progress.epoch;
     origin.read_ms = context->now_ms;
     origin.index = job->index;
     origin.overwrites = step->overwrites;
@@ -136,7 +138,8 @@ static bool feed(struct job *job, const struct job_step *step)
 {
     struct intake *intake = job->jobs->intake;
     struct context *context = context_of(job);
-    struct origin origin = {.counts = job->counts, .stored = step->stored, .unchecked = job->unchecked};
+    struct origin origin = {
+        .counts = job->counts, .stored = step->stored, .unchecked = job->unchecked};
     if (step->verb < JOB_HELD)
         return feed_record(job, step, origin);
     struct ledger_held *held = ledger_held_get(context->ledger, step->number);
@@ -158,7 +161,8 @@ static int64_t next_step_ms(const struct job *job)
 {
     if (!job->rest.rest.len || job->rest.broken)
         return CLOCK_NEVER;
-    return max_i64(job->rate ? job->started_ms + (int64_t)(job->fed * 1000 / (uint64_t)job->rate) : 0,
+    return max_i64(job->rate ? job->started_ms + (int64_t)(job->fed * 1000 / (uint64_t)job->rate)
+                             : 0,
                    job->waits_until_ms);
 }
 
@@ -217,7 +221,8 @@ int job_result(struct job *job, struct outcome_counts *counts_out, struct escrow
     if (context_failed(context))
         return err_set(err, "%s", context->fatal.text);
     if (job->rest.broken)
-        return err_set(err, "the daemon cannot read this replay; is it the same version of escrow?");
+        return err_set(err,
+                       "the daemon cannot read this replay; is it the same version of escrow?");
     if (!job->rest.rest.len && job->counts->holders == 1) {
         if (!job->frame) {
             job->frame = ledger_written(context->ledger) + 1;
@@ -229,9 +234,10 @@ int job_result(struct job *job, struct outcome_counts *counts_out, struct escrow
     if (context->now_ms - max_i64(job->counts->moved_ms, context->waits_until_ms) <=
         give_up_ms + (job->rate ? 1000 : 0))
         return 0;
-    return err_set(err, "the replay has stood still for %" PRId64 " s, and held changes stay held: %s",
+    return err_set(err,
+                   "the replay has stood still for %" PRId64 " s, and held changes stay held: %s",
                    give_up_ms / 1000,
-                   job->jobs->halted       ? "the ledger's disk is full, or escrow is stopping"
+                   job->jobs->halted        ? "the ledger's disk is full, or escrow is stopping"
                    : *context->trouble.text ? context->trouble.text
                                             : "the flow cannot send");
 }

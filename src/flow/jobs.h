@@ -10,7 +10,7 @@ struct jobs {
     struct job *first;
     bool (*has_room)(void *arg);
     void *arg;
-    bool halted;       /* nothing may be written to the ledger */
+    bool halted; /* nothing may be written to the ledger */
 };
 
 struct job *jobs_start(struct jobs *jobs, struct buf *steps, const struct job_options *options);

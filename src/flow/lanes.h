@@ -55,23 +55,26 @@ struct lane {
     int64_t reread_below; /* this ledger may hold a record below it already */
 
     struct anchor expected; /* while it is checking */
-    /* The check decides only whether `progress.epoch` - 1 still holds, and the lane reads on anyway. */
+    /* The check decides only whether `progress.epoch` - 1 still holds, and the lane reads on
+     * anyway. */
     bool checks_old_epoch;
     bool keeps_new_epoch;
     int64_t old_seen_from;
-    int64_t refused; /* an offset that the server did not have, or -1 */
-    bool is_cut; /* its anchor has gone, and it has not been opened since */
-    bool is_new; /* nobody has read it before, as far as Kafka and the ledger say */
-    bool lacks_anchor; /* it follows a commit without one, and it is not known yet whether that matters */
+    int64_t refused;   /* an offset that the server did not have, or -1 */
+    bool is_cut;       /* its anchor has gone, and it has not been opened since */
+    bool is_new;       /* nobody has read it before, as far as Kafka and the ledger say */
+    bool lacks_anchor; /* it follows a commit without one, and it is not known yet whether that
+                          matters */
     bool had_old_gap;  /* the same for a gap in which a tombstone may have expired */
     bool compacted;
     int64_t keeps_deletes_ms;
-    int64_t ended_ms, hidden_below; /* since when records below that are there, and cannot be read */
+    int64_t ended_ms,
+        hidden_below; /* since when records below that are there, and cannot be read */
 
-    int64_t unanswered_until_ms; /* of this process's requests */
+    int64_t unanswered_until_ms;               /* of this process's requests */
     int64_t old_ceiling, old_ceiling_until_ms; /* as they were when it was opened */
 
-    struct ranges held; /* for the commit; see handover.h */
+    struct ranges held;              /* for the commit; see handover.h */
     struct source_commit taken_over; /* another host's, until handover.c has gone through it */
     struct lane_save durable, syncing, saved;
 };
@@ -87,17 +90,18 @@ struct lanes {
     int64_t lease_until_ms;
     uint64_t identity; /* for the commits */
     bool takes_any_identity;
-    uint64_t tokens; /* drawn so far */
-    uint64_t logs;  /* rises whenever a log may have been cut */
-    uint64_t lost;  /* offsets that this run found removed by retention */
-    size_t waiting; /* records in the inboxes */
+    uint64_t tokens;       /* drawn so far */
+    uint64_t logs;         /* rises whenever a log may have been cut */
+    uint64_t lost;         /* offsets that this run found removed by retention */
+    size_t waiting;        /* records in the inboxes */
     int64_t seen_since_ms; /* see lanes_have_seen() */
     bool seen_is_stale;
     bool held_is_stale; /* a lane's list of held offsets */
     struct buf scratch;
 };
 
-/* Loads those that the ledger knows. The arguments are the totals' `running` and `unsafe_until_ms`. */
+/* Loads those that the ledger knows. The arguments are the totals' `running` and `unsafe_until_ms`.
+ */
 void lanes_load(struct lanes *lanes, bool crashed, int64_t unsafe_until_ms);
 /* They have no pending changes any more. */
 void lanes_free(struct lanes *lanes);
@@ -116,7 +120,8 @@ struct lane *lanes_open(struct lanes *lanes, const struct source_start *start,
                         struct source_reading *reading_out);
 /* It has no pending changes any more, and was saved while it had. Gives the last commit. */
 struct source_commit lane_close(struct lane *lane);
-/* Before its pending changes are given up: whoever reads it next must reckon with their requests. */
+/* Before its pending changes are given up: whoever reads it next must reckon with their requests.
+ */
 void lane_leave_unanswered(struct lane *lane);
 
 /* The sink's calls. The first sets *is_new_out when the record is to become changes. */

@@ -506,7 +506,8 @@ void order_take_stored(struct order *order, struct change *change, str doc)
         take_stored_version(parts, change, doc);
         return;
     } else if (context_find_ack(&parts->context, change->key, &ack) &&
-               settle_is_overtaken(parts, change, &ack, TOP_UNKNOWN) && !CHANGE_EXTRA(change, counts)) {
+               settle_is_overtaken(parts, change, &ack, TOP_UNKNOWN) &&
+               !CHANGE_EXTRA(change, counts)) {
         supersede(parts, change);
         return;
     } else if (change->unchanged.ptr && order_choose(slot) == change) {
@@ -636,7 +637,8 @@ static void take_answer(struct order *order, struct change *change, const struct
     struct ledger_entry ack;
     bool is_there = question->answer == ANSWER_NEWEST || question->answer == ANSWER_FOLDED;
     /* The ledger remembers a tombstone in another lane for longer than the source does. */
-    bool ledger_counts = !is_there || (!context->by_field && ledger_is_deleted(context->ledger, change->key));
+    bool ledger_counts =
+        !is_there || (!context->by_field && ledger_is_deleted(context->ledger, change->key));
     if (question->answer == ANSWER_SUPERSEDED ||
         (ledger_counts && context->orders && context_find_ack(context, change->key, &ack) &&
          settle_is_overtaken(parts, change, &ack, question->top))) {

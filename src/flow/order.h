@@ -1,6 +1,6 @@
 /*
- * The three rules of docs/guarantees.md#order: which change of an ID is sent next, when, and at what
- * version.
+ * The three rules of docs/guarantees.md#order: which change of an ID is sent next, when, and at
+ * what version.
  *
  *   1. Ask the source before sending what may be old.
  *   2. On a 409, ask; if nothing is newer, write at the stored version plus one.
@@ -54,7 +54,8 @@ void order_note_unanswered(struct order *order, struct change *change);
 void order_take_conflict(struct order *order, struct change *change, const struct failure *failure);
 void order_take_stored(struct order *order, struct change *change, str doc);
 
-/* What to ask the source, or NULL. There is one ask at a time, and it lives until it is answered. */
+/* What to ask the source, or NULL. There is one ask at a time, and it lives until it is answered.
+ */
 struct ask *order_next_ask(struct order *order);
 void order_take_answers(struct order *order);
 

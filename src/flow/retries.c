@@ -49,7 +49,8 @@ void retries_schedule(struct retries *retries, const struct ledger_held *held, i
 
 static void plan_probe(const struct retries *retries, struct gate *gate)
 {
-    gate->probe_ms = retries->context->now_ms + context_backoff_ms(retries->context, ++gate->probes);
+    gate->probe_ms =
+        retries->context->now_ms + context_backoff_ms(retries->context, ++gate->probes);
 }
 
 void retries_shut(struct retries *retries, uint32_t index, const struct failure *why)
@@ -91,7 +92,8 @@ static bool feed_first(struct retries *retries, struct heap *heap, retries_feed 
     return held && !held->busy && held->retry_ms && feed(arg, held);
 }
 
-void retries_step(struct retries *retries, retries_may_feed *may_feed, retries_feed *feed, void *arg)
+void retries_step(struct retries *retries, retries_may_feed *may_feed, retries_feed *feed,
+                  void *arg)
 {
     int64_t now_ms = retries->context->now_ms, due_ms = CLOCK_NEVER;
     int left = MOST_A_TURN;

@@ -24,7 +24,8 @@ typedef bool retries_may_feed(void *arg);
 void retries_free(struct retries *retries);
 void retries_schedule(struct retries *retries, const struct ledger_held *held, int64_t due_ms);
 /* Feeds those that are due. */
-void retries_step(struct retries *retries, retries_may_feed *may_feed, retries_feed *feed, void *arg);
+void retries_step(struct retries *retries, retries_may_feed *may_feed, retries_feed *feed,
+                  void *arg);
 /* Whether a first try of a held change is to come. */
 bool retries_are_owed(const struct retries *retries);
 

@@ -337,7 +337,8 @@ void settle_hold(struct parts *parts, struct change *change, const struct failur
     struct ledger_entry ack;
     step_aside(parts, change);
     if (context->orders && !change_has(change, HELD_NO_ID | HELD_WHOLE) &&
-        context_find_ack(context, change->key, &ack) && settle_is_overtaken(parts, change, &ack, TOP_UNKNOWN)) {
+        context_find_ack(context, change->key, &ack) &&
+        settle_is_overtaken(parts, change, &ack, TOP_UNKNOWN)) {
         settle_supersede(parts, change);
         return;
     }

@@ -68,7 +68,8 @@ static void ask_all(struct lane *lane, int64_t high)
 static void wait_for(struct lane *lane, int64_t wait_ms)
 {
     struct progress *progress = &lane->progress;
-    progress->wait_until_ms = max_i64(progress->wait_until_ms, lane->lanes->context->now_ms + wait_ms);
+    progress->wait_until_ms =
+        max_i64(progress->wait_until_ms, lane->lanes->context->now_ms + wait_ms);
 }
 
 /* This ledger's own unanswered requests cannot be told from the log that is there now. */
@@ -142,9 +143,9 @@ static void follow_offset(struct lane *lane, const struct source_start *start, b
 {
     const struct source_commit *commit = &start->committed;
     struct progress *progress = &lane->progress;
-    int64_t offset = commit->offset >= 0 ? commit->offset
+    int64_t offset = commit->offset >= 0                                     ? commit->offset
                      : start->from_latest && !(lane->is_known && same_group) ? start->high
-                                                                              : start->low;
+                                                                             : start->low;
     /* A group's offsets expire, and then only the ledger knows what was never read. */
     if (commit->offset < 0 && lane->is_known && same_group && progress->next < offset)
         offset = progress->next;
@@ -176,7 +177,8 @@ static void inherit_from_format_1(struct lane *lane, const struct source_commit 
     ranges_clip(&held, (struct range){0, lane->least_commit});
     lane->unsettled =
         mem_resize(lane->unsettled, lane->unsettled_count + held.count + 1, sizeof *held.items);
-    memmove(lane->unsettled + held.count, lane->unsettled, lane->unsettled_count * sizeof *held.items);
+    memmove(lane->unsettled + held.count, lane->unsettled,
+            lane->unsettled_count * sizeof *held.items);
     memcpy(lane->unsettled, held.items, held.count * sizeof *held.items);
     lane->unsettled_count += held.count;
     lane->progress.log = new_token(lane);
@@ -203,12 +205,13 @@ static void check_identity(const struct lane *lane, const struct source_commit *
     struct context *context = lanes->context;
     if (commit->identity && lanes->identity && commit->identity != lanes->identity &&
         !lanes->takes_any_identity)
-        err_format(&context->fatal,
-                   "group %s has delivered %s to another cluster, or with another `id`, `index`, "
-                   "`routing` or `version`, so the data would be split between the two. Give this "
-                   "flow a kafka.group of its own; or, if this is the same data, run `escrow accept "
-                   "%s --why REASON`",
-                   context->flow->kafka->group, lane->name, context->flow->name);
+        err_format(
+            &context->fatal,
+            "group %s has delivered %s to another cluster, or with another `id`, `index`, "
+            "`routing` or `version`, so the data would be split between the two. Give this "
+            "flow a kafka.group of its own; or, if this is the same data, run `escrow accept "
+            "%s --why REASON`",
+            context->flow->kafka->group, lane->name, context->flow->name);
 }
 
 static void open_shared(struct lane *lane, const struct source_start *start, str pending)
@@ -221,7 +224,8 @@ static void open_shared(struct lane *lane, const struct source_start *start, str
     /* A ledger that was restored from a backup has the owner's token, but is behind the commit. */
     bool is_ours = lane->is_known && commit->author != COMMIT_BY_OTHER &&
                    commit->owner == progress->owner && commit->offset <= progress->next;
-    /* The log's start only rises, so an offset that was refused and is not below it was past its end. */
+    /* The log's start only rises, so an offset that was refused and is not below it was past its
+     * end. */
     bool is_cut = (lane->is_cut || lane->refused >= start->low) && (is_ours || commit->offset < 0);
     check_identity(lane, commit);
     lane->reread_below = progress->read;
@@ -246,7 +250,8 @@ static void open_shared(struct lane *lane, const struct source_start *start, str
     progress->low = start->low;
     progress->high = start->high;
     lane->hidden_below = lane->least_commit + 1;
-    lane->reread_below = max_i64(lane->reread_below, max_i64(progress->ask_below, lane->settled_below));
+    lane->reread_below =
+        max_i64(lane->reread_below, max_i64(progress->ask_below, lane->settled_below));
     lane->compacted = start->compacted;
     lane->keeps_deletes_ms = start->keeps_deletes_ms;
 
@@ -350,8 +355,8 @@ struct source_commit lane_close(struct lane *lane)
     lane->is_new = false;
     lane->taken_over.offset = 0;
     commit.sent_below = max_i64(progress->read, progress->ask_below);
-    commit.wait_ms = max_i64(
-        max_i64(progress->wait_until_ms, progress->unsafe_until_ms) - context->now_ms, 0);
+    commit.wait_ms =
+        max_i64(max_i64(progress->wait_until_ms, progress->unsafe_until_ms) - context->now_ms, 0);
     while (!STAILQ_EMPTY(&lane->inbox))
         lane_pop(lane);
     lane_forget_cursors(lane);

@@ -113,7 +113,8 @@ static void finish_check(struct targets *targets, struct target *target, int64_t
     target->checked = target->was_seen = targets->any_seen = true;
 }
 
-/* A user without the right to look is let through, as writing needs no such right; until it moves. */
+/* A user without the right to look is let through, as writing needs no such right; until it moves.
+ */
 static int judge(const struct targets *targets, struct target *target, int status, str answer,
                  struct escrow_err *err)
 {
@@ -134,11 +135,12 @@ static int judge(const struct targets *targets, struct target *target, int statu
         return result;
     }
     if (suspect && target->concretes.len && status != 404)
-        return err_set(err,
-                       "%s now leads to index %s, and escrow may not look whether it still leads to "
-                       "the old one too: give it the view_index_metadata privilege, or restart it "
-                       "if the move is meant",
-                       target->text.ptr, ledger_name_text(ledger, suspect).ptr);
+        return err_set(
+            err,
+            "%s now leads to index %s, and escrow may not look whether it still leads to "
+            "the old one too: give it the view_index_metadata privilege, or restart it "
+            "if the move is meant",
+            target->text.ptr, ledger_name_text(ledger, suspect).ptr);
     if (status == 403 && !target->was_seen)
         log_warn("flow %s: cannot check that %s is a single index: that needs the "
                  "view_index_metadata privilege",

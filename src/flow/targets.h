@@ -30,8 +30,8 @@ struct targets {
     struct topology *topology; /* or NULL */
     struct table by_text;
     struct target *last, *to_check;
-    size_t unchecked;   /* nothing is sent while there are any */
-    bool any_seen;      /* a check has been answered */
+    size_t unchecked;  /* nothing is sent while there are any */
+    bool any_seen;     /* a check has been answered */
     bool any_was_used; /* it had been written to before this process sent anything there */
 };
 

@@ -14,8 +14,7 @@ void outcome_count(struct outcome_counts *counts, enum outcome outcome)
 #undef X
 }
 
-void outcome_counts_add(struct outcome_counts *sum, const struct outcome_counts *more)
-{
+void outcome_counts_add(struct outcome_counts *sum, const struct outcome_counts *more){
 #define X(name, which) sum->name += more->name;
     COUNTS(X)
 #undef X

@@ -7,9 +7,9 @@ static const struct {
                           "missing from the index"},
     [DOUBT_CUT] = {"cut", "the log was cut, rebuilt or replaced by a mirror, so the index may have "
                           "changes that the log has lost"},
-    [DOUBT_TOMBSTONES] = {"tombstones",
-                          "escrow was behind for longer than delete.retention.ms, so compaction may "
-                          "have removed tombstones unread"},
+    [DOUBT_TOMBSTONES] =
+        {"tombstones", "escrow was behind for longer than delete.retention.ms, so compaction may "
+                       "have removed tombstones unread"},
     [DOUBT_TRUNCATE] = {"truncate", "a table was truncated, and its documents are still there"},
     [DOUBT_OPEN_TRANSACTION] = {"open_transaction",
                                 "records wait behind a transaction that is still open"},

@@ -135,7 +135,8 @@ static enum source_state at_end(struct file_source *file, int64_t now_ms, struct
     if (file->ended)
         return SOURCE_ENDED;
     /* The old file's lines cannot be read again, so they must all have outcomes first. */
-    if (!rotated || sink->committable(file->lane).offset < file->lines.number || !sink->drain(sink->arg))
+    if (!rotated || sink->committable(file->lane).offset < file->lines.number ||
+        !sink->drain(sink->arg))
         return SOURCE_IDLE;
     sink->close(file->lane);
     file->lane = NULL;

@@ -28,8 +28,8 @@ static const char *other_format(str start)
 
 ssize_t lines_read(struct lines *lines, int fd, struct escrow_err *err)
 {
-    ssize_t got =
-        TEMP_FAILURE_RETRY(read(fd, buf_reserve(&lines->text, LINES_CHUNK_BYTES), LINES_CHUNK_BYTES));
+    ssize_t got = TEMP_FAILURE_RETRY(
+        read(fd, buf_reserve(&lines->text, LINES_CHUNK_BYTES), LINES_CHUNK_BYTES));
     if (got < 0)
         return err_set(err, "cannot read %s: %m", lines->flow->file);
     lines->text.len += (size_t)got;

@@ -10,7 +10,8 @@ struct reader_lane {
     char *name;  /* as the ledger knows it */
     char *topic; /* what its records give as theirs */
     int32_t partition;
-    /* The first retained offset, and the first that cannot be read; INT64_MAX if only reading tells. */
+    /* The first retained offset, and the first that cannot be read; INT64_MAX if only reading
+     * tells. */
     int64_t low, high;
     struct source_commit committed;
     int64_t from, to; /* what reader_read() reads; a table has no offsets, and is read whole */

@@ -35,7 +35,7 @@ struct source_commit {
     struct anchor anchor; /* the last record read */
     /* The owner has stopped, and has sent nothing from this offset on; -1 until it has. */
     int64_t sent_below;
-    int64_t wait_ms; /* with that: for how long a request of the owner's may yet be applied */
+    int64_t wait_ms;      /* with that: for how long a request of the owner's may yet be applied */
     int64_t caught_up_ms; /* every record from before then has been read */
     uint32_t doubts;
     struct ranges held; /* the offsets of held changes, and maybe of others between them */
@@ -61,8 +61,9 @@ struct source_start {
 };
 
 struct source_reading {
-    int64_t offset;        /* to read from */
-    int64_t not_before_ms; /* its records could not be sent sooner, and would only fill the memory */
+    int64_t offset; /* to read from */
+    int64_t
+        not_before_ms; /* its records could not be sent sooner, and would only fill the memory */
 };
 
 /* What the sink has a source do next: one of these, or go to an offset. */
@@ -107,7 +108,8 @@ struct source_sink {
     struct source_commit (*committable)(struct lane *lane);
     /* Shared lanes are certainly this host's until then. Opening one ends the lease. */
     void (*lease)(void *arg, int64_t until_ms);
-    /* This host has all the shared lanes that it gets, of so many in all; 0 if that is not known. */
+    /* This host has all the shared lanes that it gets, of so many in all; 0 if that is not known.
+     */
     void (*assigned)(void *arg, size_t lanes_in_all);
     /* Stops sending until a lane is closed. True once nothing is in flight and all is durable. */
     bool (*drain)(void *arg);

@@ -10,8 +10,8 @@
 #include "base/clock.h"
 #include "base/err.h"
 #include "base/mem.h"
-#include "verify/check.h"
 #include "base/meter.h"
+#include "verify/check.h"
 #include "json/span.h"
 
 #define MOST_KEY ((INT64_C(1) << 52) - 1) /* histograms count in doubles */

@@ -1,7 +1,7 @@
 /* The witness of a bare list: each of these IDs should exist. */
 #include "base/err.h"
-#include "verify/check.h"
 #include "base/meter.h"
+#include "verify/check.h"
 
 enum {
     FEW = 1000, /* one _mget */

@@ -7,11 +7,11 @@
 #include "base/clock.h"
 #include "base/err.h"
 #include "base/mem.h"
+#include "base/meter.h"
 #include "base/thread.h"
 #include "source/sql/rows.h"
 #include "verify/content.h"
 #include "verify/image.h"
-#include "base/meter.h"
 #include "json/span.h"
 
 enum {

@@ -8,8 +8,8 @@
 #include "base/err.h"
 #include "base/log.h"
 #include "base/mem.h"
-#include "verify/content.h"
 #include "base/meter.h"
+#include "verify/content.h"
 
 enum {
     ANSWER_BYTES = 4 << 20,

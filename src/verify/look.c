@@ -4,10 +4,10 @@
  */
 #include "base/err.h"
 #include "base/mem.h"
+#include "base/meter.h"
 #include "elastic/scroll.h"
 #include "map/map.h"
 #include "verify/check.h"
-#include "base/meter.h"
 #include "json/span.h"
 
 enum {

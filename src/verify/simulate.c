@@ -2,9 +2,9 @@
  */
 #include "base/log.h"
 #include "base/mem.h"
+#include "base/meter.h"
 #include "elastic/address.h"
 #include "verify/check.h"
-#include "base/meter.h"
 #include "json/span.h"
 
 /* The pipeline that the document meets first, or last; NULL for none. */

@@ -96,7 +96,9 @@ static void check_key(struct world *world, int number, const bool *is_held)
     /* A change in another partition may have been let go of for one that the log then lost. */
     if (spans && has_lost)
         return;
-    REQUIRE(world, !stored || (stored->is_partial && (spans || has_lost)) || str_equal(buf_str(&document->body), buf_str(&stored->body)),
+    REQUIRE(world,
+            !stored || (stored->is_partial && (spans || has_lost)) ||
+                str_equal(buf_str(&document->body), buf_str(&stored->body)),
             "n=%d is stored as %.*s", stored->serial, STR_ARG(buf_str(&document->body)));
     for (const struct event *event = world->keys[number].newest; event; event = event->previous) {
         if (event->flaw == NOT_JSON || oracle_is_superseded(world, event))

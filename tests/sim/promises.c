@@ -178,7 +178,9 @@ static void check_ledger(struct world *world, const struct host *host, bool *is_
             count, totals->held, totals->pending, totals->dropped);
     /* A record that is read again, for one change without an outcome, counts all of its changes. */
     bool is_exact = world->kind != WITH_ROWS;
-    REQUIRE(world, world->host_count > 1 || world->rereads || read == (uint64_t)world->event_count || (!is_exact && read > (uint64_t)world->event_count),
+    REQUIRE(world,
+            world->host_count > 1 || world->rereads || read == (uint64_t)world->event_count ||
+                (!is_exact && read > (uint64_t)world->event_count),
             "%d were produced, and %" PRIu64 " counted", world->event_count, read);
 }
 

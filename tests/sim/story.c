@@ -9,8 +9,10 @@ enum {
 static void open_conf(struct world *world)
 {
     static const char *const settings[] = {
-        [BY_TIME] = "id = 'key', key_format = 'text'",          [BY_FIELD] = "id = 'key', key_format = 'text', version = { field = 'rev' }",
-        [BY_POSITION] = "id = 'position'", [WITH_UNCHANGED] = "format = 'debezium'",
+        [BY_TIME] = "id = 'key', key_format = 'text'",
+        [BY_FIELD] = "id = 'key', key_format = 'text', version = { field = 'rev' }",
+        [BY_POSITION] = "id = 'position'",
+        [WITH_UNCHANGED] = "format = 'debezium'",
         [WITH_ROWS] = "format = 'canal'",
     };
     static char *plugin_dirs[] = {"plugins"};
@@ -182,7 +184,8 @@ static void wait_for_quiet(struct world *world)
 {
     int64_t deadline_ms = world->now_ms + PATIENCE_MS;
     do {
-        REQUIRE(world, world->now_ms < deadline_ms, "it does not come to rest, for %s", business(world));
+        REQUIRE(world, world->now_ms < deadline_ms, "it does not come to rest, for %s",
+                business(world));
         pass_time(world, 150);
     } while (business(world));
 }

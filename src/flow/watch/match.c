@@ -14,8 +14,8 @@ struct expected {
 
 static struct expected expected_of(const struct change *change)
 {
-    return (struct expected){change->position.is_delete, change->version, change->extra->not_before_ms,
-                             change->body, change->record.value};
+    return (struct expected){change->position.is_delete, change->version,
+                             change->extra->not_before_ms, change->body, change->record.value};
 }
 
 enum fit {
@@ -106,7 +106,8 @@ static enum fit fit_of_replayed(const struct watch *watch, const struct ledger_e
 {
     if (watch->context->by_field)
         return fit_of(watch, ack, expected_of(change));
-    bool is_since = ack->source == change->position.lane && ack->time_ms >= change->extra->not_before_ms;
+    bool is_since =
+        ack->source == change->position.lane && ack->time_ms >= change->extra->not_before_ms;
     return !is_since || ack->offset < change->record.offset ? FIT_NONE
            : ack->offset == change->record.offset           ? FIT_EXACT
                                                             : FIT_LATER;
@@ -114,7 +115,9 @@ static enum fit fit_of_replayed(const struct watch *watch, const struct ledger_e
 
 static enum outcome outcome_of(const struct ledger_entry *entry, enum fit fit)
 {
-    return fit == FIT_LATER ? OUTCOME_SUPERSEDED : entry->reason.ptr ? OUTCOME_DROPPED : OUTCOME_ACKED;
+    return fit == FIT_LATER    ? OUTCOME_SUPERSEDED
+           : entry->reason.ptr ? OUTCOME_DROPPED
+                               : OUTCOME_ACKED;
 }
 
 bool watch_look_up(struct watch *watch, struct change *change)
@@ -142,7 +145,8 @@ static enum fit fit_of_held(struct watch *watch, const struct ledger_entry *entr
 {
     struct held_payload payload;
     if (held->busy || held->flow != watch->context->name ||
-        held_load(watch->context->ledger, held, &watch->payload, &payload, &watch->context->fatal) < 0)
+        held_load(watch->context->ledger, held, &watch->payload, &payload, &watch->context->fatal) <
+            0)
         return FIT_NONE;
     return fit_of(watch, entry,
                   (struct expected){held->flags & HELD_DELETE, held->version, 0, payload.body,
@@ -189,8 +193,8 @@ void watch_hear(struct watch *watch, const struct watch_news *news)
     uint32_t index = ledger_name_find(watch->context->ledger, news->index);
     const struct watched_target *watched = table_get(&watch->targets, watch_key(index));
     if (!watched && news->concrete.ptr)
-        watched =
-            table_get(&watch->targets, watch_key(ledger_name_find(watch->context->ledger, news->concrete)));
+        watched = table_get(&watch->targets,
+                            watch_key(ledger_name_find(watch->context->ledger, news->concrete)));
     if (watched && news->generated)
         log_limited(&watch->no_ids,
                     "flow %s: the shipper lets the cluster make up IDs in %s, and no change can be "

@@ -27,7 +27,8 @@ static void load_names(void *arg, str state, str others)
 {
     struct watch *watch = arg;
     str index = str_after(state, watch->strings.len);
-    struct watched_target *watched = watch_target(watch, targets_get(&watch->parts->targets, index));
+    struct watched_target *watched =
+        watch_target(watch, targets_get(&watch->parts->targets, index));
     for (struct unpack in = {.rest = others}; in.rest.len && !in.broken;)
         add_other_name(watch, watched, unpack_u32(&in));
 }
@@ -51,9 +52,9 @@ void watch_note_names(void *arg, struct target *target, str answer)
         const json_t *names =
             json_object_get(json_array_get(json_object_get(found, lists[i][0]), 0), lists[i][1]);
         for (size_t j = 0; json_is_string(json_array_get(names, j)); j++)
-            add_other_name(
-                watch, watched,
-                ledger_name(watch->context->ledger, str_of(json_string_value(json_array_get(names, j)))));
+            add_other_name(watch, watched,
+                           ledger_name(watch->context->ledger,
+                                       str_of(json_string_value(json_array_get(names, j)))));
     }
     json_decref(found);
     if (watched->others.len == known)

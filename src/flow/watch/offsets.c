@@ -54,8 +54,8 @@ void watch_note_offsets(struct watch *watch, const struct watch_offsets *offsets
 void watch_ripen(const struct watch *watch, struct watched_lane *lane)
 {
     struct sightings *passed = &lane->passed;
-    for (; passed->count &&
-           passed->items[passed->first].time_ms + watch->conf->deadline_ms <= watch->context->now_ms;
+    for (; passed->count && passed->items[passed->first].time_ms + watch->conf->deadline_ms <=
+                                watch->context->now_ms;
          pass_sighting(passed))
         lane->overdue = passed->items[passed->first].offset;
 }

@@ -22,7 +22,8 @@ static enum kafka_company judge(const struct kafka_client *client,
                                 struct escrow_err *err)
 {
     str name = str_of(rd_kafka_MemberDescription_group_instance_id(member));
-    const char *own = json_string_value(json_object_get(client->conf->properties, "group.instance.id"));
+    const char *own =
+        json_string_value(json_object_get(client->conf->properties, "group.instance.id"));
     const char *host = rd_kafka_MemberDescription_host(member);
     if (!name.len) {
         err_format(err,
@@ -32,10 +33,11 @@ static enum kafka_company judge(const struct kafka_client *client,
         return KAFKA_WITH_STRANGERS;
     }
     if (is_of_format_1(name)) {
-        err_format(err,
-                   "an older escrow is in group %s (at %s), and orders changes in another way: stop "
-                   "every older host first",
-                   client->conf->group, host);
+        err_format(
+            err,
+            "an older escrow is in group %s (at %s), and orders changes in another way: stop "
+            "every older host first",
+            client->conf->group, host);
         return KAFKA_WITH_STRANGERS;
     }
     return strstr(name.ptr, ledger_uuid) || (own && str_is(name, own)) ? KAFKA_ALONE
@@ -102,10 +104,12 @@ void kafka_admin_compaction(struct kafka_client *client, const kafka_list *list,
     size_t count = 0;
     for (int i = 0; i < list->cnt; i++) {
         size_t at = 0;
-        while (at < count && strcmp(rd_kafka_ConfigResource_name(topics[at]), list->elems[i].topic) != 0)
+        while (at < count &&
+               strcmp(rd_kafka_ConfigResource_name(topics[at]), list->elems[i].topic) != 0)
             at++;
         if (at == count)
-            topics[count++] = rd_kafka_ConfigResource_new(RD_KAFKA_RESOURCE_TOPIC, list->elems[i].topic);
+            topics[count++] =
+                rd_kafka_ConfigResource_new(RD_KAFKA_RESOURCE_TOPIC, list->elems[i].topic);
         starts_out[i].compacted = true;
     }
     rd_kafka_event_t *event = NULL;

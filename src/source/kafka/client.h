@@ -24,7 +24,7 @@ struct kafka_client {
     size_t taken_since_nudge; /* the consuming thread's */
     /* Rises before any record comes over the connection that takes a lost one's place. */
     _Atomic uint64_t disconnects;
-    pthread_mutex_t lock;     /* for the rest */
+    pthread_mutex_t lock; /* for the rest */
     struct escrow_err last_trouble;
     struct log_limit complaints;
 };

@@ -23,8 +23,8 @@ void kafka_commit_format(const struct source_commit *commit, struct buf *out)
     if (commit->doubts)
         buf_printf(out, " doubts=%" PRIx32, commit->doubts);
     for (size_t i = 0; i < held->count; i++)
-        buf_printf(out, "%s%" PRId64 "+%" PRId64, i ? "," : " held=",
-                   held->items[i].from - (i ? held->items[i - 1].to : 0),
+        buf_printf(out, "%s%" PRId64 "+%" PRId64,
+                   i ? "," : " held=", held->items[i].from - (i ? held->items[i - 1].to : 0),
                    held->items[i].to - held->items[i].from);
 }
 

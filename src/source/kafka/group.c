@@ -275,8 +275,7 @@ static int join(struct kafka_group *group, struct escrow_err *err)
     const struct conf_strings *topics = &group->client.conf->topics;
     bool once = group->context->mode != SOURCE_FOLLOW;
     kafka_list *partitions;
-    while (!(partitions = kafka_client_partitions(&group->client, once,
-                                                  2 * PAUSE_MS, err))) {
+    while (!(partitions = kafka_client_partitions(&group->client, once, 2 * PAUSE_MS, err))) {
         if (!group->client.unanswered || is_stopping(group))
             return -1;
         set_health(group, SOURCE_UNREACHABLE, err);
@@ -366,8 +365,8 @@ static void *run(void *arg)
         set_health(group, SOURCE_FAILED, &err);
     } else if (declined) {
         set_health(group, SOURCE_IDLE, NULL);
-        run_on_loop(group, &(struct kafka_task){.kind = KAFKA_TASK_ASSIGN,
-                                                .list = &(kafka_list){0}});
+        run_on_loop(group,
+                    &(struct kafka_task){.kind = KAFKA_TASK_ASSIGN, .list = &(kafka_list){0}});
     }
     while (joined && !is_stopping(group)) {
         if (clock_now_ms() >= group->commit_due_ms)

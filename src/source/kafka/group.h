@@ -10,11 +10,12 @@
 enum kafka_task_kind {
     KAFKA_TASK_ASSIGN, /* open the lanes of `list` from `starts`, and set its offsets */
     KAFKA_TASK_REVOKE, /* drain and close the lanes of `list`, and fill `out` with their commits */
-    /* Fill `out` with the commits, `taken` with the lanes that have one, `list` with those to reopen. */
+    /* Fill `out` with the commits, `taken` with the lanes that have one, `list` with those to
+     * reopen. */
     KAFKA_TASK_REPORT,
     KAFKA_TASK_REPLACED, /* the commits of `list` have vanished, as they do with their topic */
-    KAFKA_TASK_EXTENTS, /* `starts` has the extents of the lanes of `list` */
-    KAFKA_TASK_LEASE,   /* the group took those commits, so the lanes are ours until `until_ms` */
+    KAFKA_TASK_EXTENTS,  /* `starts` has the extents of the lanes of `list` */
+    KAFKA_TASK_LEASE,    /* the group took those commits, so the lanes are ours until `until_ms` */
 };
 
 struct kafka_task {

@@ -36,9 +36,9 @@ struct partition {
     bool heard;
     int32_t broker; /* or -1 */
     uint64_t disconnects;
-    uint64_t stale_round;      /* it has moved, and the rest of that round's messages are outdated */
-    bool reopens;              /* the sink wants nothing more of it */
-    int64_t rests_until_ms;    /* its records wait in a queue of its own; or 0 */
+    uint64_t stale_round;   /* it has moved, and the rest of that round's messages are outdated */
+    bool reopens;           /* the sink wants nothing more of it */
+    int64_t rests_until_ms; /* its records wait in a queue of its own; or 0 */
     int64_t unreadable_offset; /* or -1 */
 };
 
@@ -80,7 +80,8 @@ static void note_high(struct kafka_source *kafka, struct partition *partition, i
         kafka->sink->extent(partition->lane, partition->high = high);
 }
 
-/* `to` is NULL to keep them in the partition's own queue, which stops its fetching when it is full. */
+/* `to` is NULL to keep them in the partition's own queue, which stops its fetching when it is full.
+ */
 static void forward(struct kafka_source *kafka, const struct partition *partition,
                     rd_kafka_queue_t *to)
 {
@@ -352,7 +353,8 @@ static bool has_read_all(const struct kafka_source *kafka)
 {
     size_t at = 0;
     for (struct partition *partition; (partition = table_next(&kafka->partitions, &at));)
-        if (partition->assigned && (!partition->lane || kafka->sink->position(partition->lane) < partition->end))
+        if (partition->assigned &&
+            (!partition->lane || kafka->sink->position(partition->lane) < partition->end))
             return false;
     return kafka->was_assigned;
 }

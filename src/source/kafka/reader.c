@@ -155,7 +155,8 @@ static int read_until_done(struct reading *reading, struct escrow_err *err)
         } else if (silent_ms > SILENCE_MS) {
             result = kafka_client_fail(client, "read on", RD_KAFKA_RESP_ERR__TIMED_OUT, err);
         } else {
-            /* What was fetched before a seek fills the queue, and is dropped without being taken. */
+            /* What was fetched before a seek fills the queue, and is dropped without being taken.
+             */
             kafka_client_nudge(client);
         }
     }

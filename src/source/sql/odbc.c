@@ -240,8 +240,7 @@ static int connect_to(struct rows *rows, struct escrow_err *err)
         !SQL_SUCCEEDED(SQLSetEnvAttr(odbc->env, SQL_ATTR_ODBC_VERSION, number(SQL_OV_ODBC3), 0)) ||
         !SQL_SUCCEEDED(SQLAllocHandle(SQL_HANDLE_DBC, odbc->env, &odbc->dbc)))
         return err_set(err, "the ODBC driver manager did not start");
-    int64_t login_s =
-        min_i64(rows->timeout_ms ? timeout_s(rows) : CLOCK_NEVER, CONNECT_TIMEOUT_S);
+    int64_t login_s = min_i64(rows->timeout_ms ? timeout_s(rows) : CLOCK_NEVER, CONNECT_TIMEOUT_S);
     SQLSetConnectAttr(odbc->dbc, SQL_ATTR_LOGIN_TIMEOUT, number((uintptr_t)login_s), 0);
     struct buf text = {0};
     url_add_odbc(&rows->url, &text);

@@ -184,7 +184,7 @@ static void adapt_page(struct relation *relation, int64_t start_ms, int64_t rest
         return;
     if (!streams(relation))
         relation->page_rows = min_i64(min_i64(rows * 8, MOST_BUFFERED_PAGE_ROWS),
-                                            rows * BUFFERED_PAGE_BYTES / (int64_t)(bytes + 1) + 1);
+                                      rows * BUFFERED_PAGE_BYTES / (int64_t)(bytes + 1) + 1);
     else if (start_ms > SLOW_START_MS && start_ms > rest_ms / 4)
         relation->page_rows = rows * 2;
 }
