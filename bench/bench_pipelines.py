@@ -135,7 +135,7 @@ def count_alike(bench: Bench, cluster: Cluster, filters: Path, events: list[str]
     differences = [[each for each in result["differences"]
                     if not each["what"].startswith("user_agent.")] for result in results]
     if any(differences):
-        note(f"differs from the cluster: {next(filter(None, differences))}")
+        note(f"differs from the cluster: {next(filter(None, differences))[0]}")
     return differences.count([])
 
 
@@ -159,9 +159,13 @@ def compare(bench: Bench, cluster: Cluster, name: str, kind: str, path: Path) ->
 
 
 def targets(what: str, rows: list[Row]) -> list[Target]:
+    """Where the documents differ, the two sides have not done the same work."""
+    rows = [row for row in rows if row.alike == COMPARED]
+    if not rows:
+        return []
     mean = statistics.geometric_mean(row.ratio for row in rows)
     least = min(rows, key=lambda row: row.ratio)
-    return [(f"{what}: geometric mean", f"{mean:.1f}x", "at least 10x", mean >= 10),
+    return [(f"{what}: geometric mean of {len(rows)}", f"{mean:.1f}x", "at least 10x", mean >= 10),
             (f"{what}: the least, {least.name}", f"{least.ratio:.1f}x", "at least 4x",
              least.ratio >= 4)]
 
@@ -172,9 +176,11 @@ def beside_rsyslog(bench: Bench, elastic: Elastic) -> None:
     rules = bench.folder / "nginx.rules"
     rules.write_text(NGINX_RULE)
     parser = f'type="mmnormalize" rulebase="{rules}"'
-    sample = bench.topic(enumerate(Logs("rsyslog").lines("nginx", COMPARED)))
+    # One line for each address, which rsyslog takes for the document's ID.
+    lines = {line.split()[0]: line for line in Logs("rsyslog").lines("nginx", COMPARED)}
+    sample = bench.topic(lines.items())
     elastic.create()
-    peers.rsyslog(bench, sample, COMPARED, parse="$!", parser=parser, url=elastic.cluster_url,
+    peers.rsyslog(bench, sample, len(lines), parse="$!", parser=parser, url=elastic.cluster_url,
                   index=elastic.index, delivered=elastic.count)
     if {len(doc) for doc in elastic.docs().values()} != {10}:
         raise RuntimeError(f"rsyslog's rule does not take the lines: {elastic.docs().popitem()}")
@@ -198,6 +204,8 @@ def run(bench: Bench) -> None:
                                for kind, path in PIPELINES.items()],
               "Elastic's": [(name, kind, found[name]) for name, kind in PUBLIC.items() if found]}
     cluster = Cluster(bench)
+    if re.search(only, "rsyslog"):
+        beside_rsyslog(bench, cluster.elastic)
     rows = {group: [compare(bench, cluster, *each) for each in members if re.search(only, each[0])]
             for group, members in groups.items()}
     table("CPU a document, in µs",
@@ -206,6 +214,4 @@ def run(bench: Bench) -> None:
             f"{row.unchanged:.1f}", f"{row.alike} of {COMPARED}"]
            for group in rows.values() for row in group])
     targets_table("Pipelines against their targets", [
-        target for name, group in rows.items() if group for target in targets(name, group)])
-    if re.search(only, "rsyslog"):
-        beside_rsyslog(bench, cluster.elastic)
+        target for name, group in rows.items() for target in targets(name, group)])
