@@ -68,11 +68,9 @@ def cpu_us(side: "Cluster | Shipper", events: list[str]) -> float:
 
 
 def start_opensearch(cleanup: contextlib.ExitStack) -> Elastic:
-    """One of our own: all its CPU is ours, and it may compile any number of templates."""
+    """One of our own, so that all its CPU is ours."""
     elastic = Elastic(cleanup.enter_context(Servers()).start("opensearch"), "bench")
     cleanup.callback(elastic.close)
-    elastic.call("PUT", "/_cluster/settings", {
-        "persistent": {"script.context.template.max_compilations_rate": "unlimited"}})
     return elastic
 
 

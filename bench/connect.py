@@ -63,7 +63,8 @@ class Connect:
         (folder / "worker.properties").write_text(WORKER.format(brokers=bench.address("kafka")))
         # The sink needs Java 21, which Debian 12 lacks and OpenSearch brings.
         self._worker = Daemon(
-            [fetched("opensearch") / "lib/jvm/bin/java", *JVM, "-cp", fetched("debezium_postgres") / "libs/*",
+            [fetched("opensearch") / "lib/jvm/bin/java", *JVM,
+             "-cp", fetched("debezium_postgres") / "libs/*",
              "org.apache.kafka.connect.cli.ConnectStandalone", "worker.properties"], cwd=folder)
         bench.cleanup.callback(self._close)
         self._wait_until(lambda: "REST resources initialized" in self._worker.log)
