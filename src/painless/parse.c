@@ -218,9 +218,10 @@ static pl_type read_type(const struct parser *parser, const struct pl_token **at
 static __attribute__((noreturn)) void refuse_name(struct parser *parser)
 {
     str name = take_name(parser);
-    bool is_class = isupper((unsigned char)name.ptr[0]);
-    pl_refuse(parser->compiler, is_class ? "escrow has no class [%.*s]" : "unknown name [%.*s]",
-              STR_ARG(name));
+    if (isupper((unsigned char)name.ptr[0]))
+        pl_refuse(parser->compiler, "escrow has no class [%.*s]", STR_ARG(name));
+    pl_refuse(parser->compiler, "unknown name [%.*s]%s", STR_ARG(name),
+              is(parser->at, "]") ? "; Logstash's [a][b] is ctx.a?.b here" : "");
 }
 
 static pl_type take_type(struct parser *parser)

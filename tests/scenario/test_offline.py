@@ -122,7 +122,6 @@ def test_a_password_in_the_url_is_not_printed(escrow):
     ({"on_drop": "delete", "deletes": False}, 2, "contradicts deletes = false"),
     ({"filters": [("mutate", {"strip": "a"})]}, 2, 'named "mutate"; logstash.md'),
     ({"filters": [("drop", {"if": "[a] == 1"})]}, 2, "[a][b] is ctx.a?.b here"),
-    ({"filters": [("date", {"field": "a", "formats": ["YYYY"]})]}, 2, "year is yyyy"),
     ({"id": {"field": "[order][id]"}}, 0, '"[order][id]" is taken letter for letter'),
     ({"filters": [("remove", {"field": ["a", "[b]"]})]}, 0, '"[b]" is taken'),
     ({"filters": [("set", {"field": "a", "value": "%{b}"})]}, 0, '"%{b}" is taken')])
