@@ -274,6 +274,19 @@ def test_a_row_without_a_key_is_held_once_and_a_repeated_key_is_named(postgres, 
 
 
 @both
+@pytest.mark.parametrize("page_rows", [2, 3])
+def test_a_repeated_key_is_named_at_the_edge_of_a_page_too(items, elastic, escrow, page_rows):
+    items.execute("CREATE TABLE twins (id int, n int)")
+    items.execute("INSERT INTO twins VALUES (1, 1), (2, 2), (2, 3), (3, 4)")
+    escrow.flow["sql"] = {"url": items.sql["url"], "table": "twins", "key": "id",
+                          "page_rows": page_rows}
+    assert "several rows have the key 2" in escrow.run_once(expect=2).stderr
+    assert elastic.ids() == ["1", "2", "3"]
+    verified = escrow.run("verify", "main", "--against", "sql", expect=2)
+    assert "several rows have the key 2" in verified.stdout + verified.stderr
+
+
+@both
 def test_a_logstash_statement_is_followed_with_its_value_bound(items, elastic, escrow):
     escrow.write("query.sql", "\ufeff-- what's new\r\nSELECT id, upper(title) AS title, at\r\n\r\n"
                               "FROM items WHERE at > :sql_last_value AND title <> ':sql_last_value'"

@@ -87,6 +87,8 @@ int current_all(struct current *current, size_t table, current_visit *visit, voi
     int result = 0;
     while (result == 0 && !walk.done)
         result = relation_page(&current->relations[table], &walk, pass_on, &visitor, err);
+    if (result == 0 && *walk.repeat.text)
+        result = err_set(err, "%s", walk.repeat.text);
     walk_clear(&walk);
     return outcome(&visitor, result, current_name(current, table), err);
 }

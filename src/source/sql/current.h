@@ -21,7 +21,10 @@ void current_cancel(struct current *current);
 size_t current_tables(const struct current *current);
 /* The lane's name, and its records' topic. */
 const char *current_name(const struct current *current, size_t table);
-/* Visits every row that is not soft-deleted. Pages are read at different times. */
+/*
+ * Visits every row that is not soft-deleted. Pages are read at different times. Fails at the end if
+ * several rows have one key.
+ */
 int current_all(struct current *current, size_t table, current_visit *visit, void *arg,
                 struct escrow_err *err);
 /* Visits a record for each ID (span_id() of a key), in no order: its row, or else a tombstone. */

@@ -222,7 +222,6 @@ static void start_pass(struct follow *follow)
     follow->horizon.settling = follow->horizon.marks.final != NULL;
     follow->unseen_at = follow->kept = 0;
     follow->pass_took_ms = 0;
-    *follow->finding.text = '\0';
     sent_start_pass(follow->outbox.sent);
     walk_start(&follow->pass, WALK_BY_KEY, NULL);
 }
@@ -246,14 +245,6 @@ static void end_pass(struct follow *follow)
 static int send_passed(void *arg, const struct row *row)
 {
     struct follow *follow = arg;
-    const struct walk *walk = &follow->pass;
-    if (row->id.len && walk->started && str_equal(row->id, buf_str(&walk->last_id))) {
-        err_format(&follow->finding,
-                   "several rows have the key %.*s, and only one is indexed; name columns in `key` "
-                   "that are unique",
-                   (int)min_i64((int64_t)row->id.len, 100), row->id.ptr);
-        return 0;
-    }
     follow->kept++;
     return send_row(follow, row);
 }
@@ -272,6 +263,7 @@ static int end_reading(struct follow *follow)
     for (uint64_t at = 0; (state = sent_next_unseen(sent, &at, &id));)
         gone += may_be_indexed(id, state);
     follow->outbox.all_new = false;
+    follow->finding = follow->pass.repeat;
     if (follow->plan->deletes &&
         (follow->plan->allow_mass_delete || !guard_refuses(gone, sent_count(sent), follow->kept))) {
         follow->stage = PASS_DELETING;

@@ -138,6 +138,7 @@ void walk_start(struct walk *walk, enum walk_order order, const char *since)
     walk->since = since ? mem_text(str_of(since)) : NULL;
     walk->order = order;
     walk->started = walk->at_null_keys = walk->done = false;
+    *walk->repeat.text = '\0';
 }
 
 void walk_clear(struct walk *walk)
@@ -195,9 +196,39 @@ static void copy(struct buf *to, str text)
     buf_add(to, text);
 }
 
+static void note_repeat(struct walk *walk)
+{
+    err_format(&walk->repeat,
+               "several rows have the key %.*s, and only one is indexed; name columns in `key` "
+               "that are unique",
+               STR_ARG(str_clip(buf_str(&walk->last_id), 100)));
+}
+
+/*
+ * The next page starts after the last row's key, and so passes over any other row with that key.
+ * The database is asked, as its collation decides which keys are equal.
+ */
+static int check_edge(struct relation *relation, struct walk *walk, struct escrow_err *err)
+{
+    struct query *query = &relation->query;
+    str id = buf_str(&walk->last_id);
+    const char *count;
+    query_start(query, "SELECT COUNT(*)");
+    query_add_from(query, STR_ABSENT);
+    query_where_ids(query, &id, 1);
+    if (relation_value(relation, &count, err) < 0)
+        return -1;
+    if (count && strtoll(count, NULL, 10) > 1)
+        note_repeat(walk);
+    return 0;
+}
+
 int relation_page(struct relation *relation, struct walk *walk, relation_visit *visit, void *arg,
                   struct escrow_err *err)
 {
+    bool by_key = walk->order == WALK_BY_KEY && !walk->at_null_keys;
+    if (by_key && walk->started && walk->last_id.len && check_edge(relation, walk, err) < 0)
+        return -1;
     int64_t time_ms = clock_wall_ms(), asked_ms = clock_now_ms(), count = 0;
     write_page(relation, walk);
     if (query_run(&relation->query, err) < 0)
@@ -209,7 +240,10 @@ int relation_page(struct relation *relation, struct walk *walk, relation_visit *
         struct row row;
         shape_row(&relation->shape, &row);
         row.record.time_ms = time_ms;
-        verdict = visit(arg, &row);
+        if (by_key && walk->started && row.id.len && str_equal(row.id, buf_str(&walk->last_id)))
+            note_repeat(walk);
+        else
+            verdict = visit(arg, &row);
         copy(&walk->last_id, row.id);
         if (walk->order == WALK_BY_CURSOR)
             copy(&walk->last_cursor, row.cursor);
@@ -222,7 +256,7 @@ int relation_page(struct relation *relation, struct walk *walk, relation_visit *
         return verdict < 0 || more < 0 ? -1 : 0;
     if (!walk->at_null_keys && count == relation->page_rows)
         adapt_page(relation, answered_ms - asked_ms, clock_now_ms() - answered_ms, bytes);
-    else if (!walk->at_null_keys && walk->order == WALK_BY_KEY)
+    else if (by_key)
         walk->at_null_keys = true;
     else
         walk->done = true;

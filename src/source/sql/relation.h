@@ -27,6 +27,7 @@ struct walk {
     char *since;
     bool started, at_null_keys, done;
     struct buf last_id, last_cursor; /* once started; while a row is visited, the one before */
+    struct escrow_err repeat; /* by key: empty, or a message that names a key of several rows */
 };
 
 /* 0 goes on, 1 ends the page after this row, -1 fails, having filled the caller's `err`. */
