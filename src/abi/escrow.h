@@ -317,7 +317,7 @@ struct escrow_host {
      * handler's `on_failure_*` there, and filters whatever they like. `_index`, `_id`, `_routing`
      * and `_pipeline` are the request's metadata, once an option or names() has named them.
      * Touching a column that the source left out as unchanged fails the change, whatever the filter
-     * goes on to return.
+     * goes on to return; only remove() of the whole column does not.
      */
     /* A span that is valid until the next edit; absent when there is no such field. */
     struct escrow_str (*get)(struct escrow_change *change, struct escrow_str path);

@@ -3,13 +3,13 @@
 #include "json/scan.h"
 #include "json/span.h"
 
-/* Without a list, every column may be one of them. */
+/* Without a list, every column may be one of them, but those that an object names. */
 static bool is_listed(str names, str name)
 {
     struct scan scan;
     scan_init(&scan, names);
     if (!scan_enter(&scan, '['))
-        return true;
+        return !span_member(names, name).ptr;
     while (scan_element(&scan)) {
         str listed = scan_value(&scan);
         if (span_kind(listed) == ESCROW_STRING &&

@@ -30,22 +30,55 @@ void change_free(struct escrow_change *change)
     buf_free(&change->failure);
     buf_free(&change->scratch);
     buf_free(&change->written);
+    buf_free(&change->narrowed);
     paths_free(&change->paths);
     doc_free(&change->ingest);
 }
 
-static bool is_listed(str list, str name)
+static bool names(str item, str name)
+{
+    return span_kind(item) == ESCROW_STRING &&
+           span_name_is((str){item.ptr + 1, item.len - 2}, name);
+}
+
+/* Whether the column is, or may be, one that the source left out. */
+static bool is_unchanged(str unchanged, str name)
 {
     struct scan scan;
-    scan_init(&scan, list);
-    scan_enter(&scan, '[');
-    while (scan_element(&scan)) {
-        str item = scan_value(&scan);
-        if (span_kind(item) == ESCROW_STRING &&
-            span_name_is((str){item.ptr + 1, item.len - 2}, name))
+    scan_init(&scan, unchanged);
+    if (!scan_enter(&scan, '['))
+        return !span_member(unchanged, name).ptr;
+    while (scan_element(&scan))
+        if (names(scan_value(&scan), name))
             return true;
-    }
     return false;
+}
+
+/* So that the column is not taken from the stored document. With none left, the row is whole. */
+static void forget_column(struct escrow_change *change, str name)
+{
+    struct buf rest = {0};
+    struct scan scan;
+    scan_init(&scan, change->unchanged);
+    if (scan_enter(&scan, '[')) {
+        while (scan_element(&scan)) {
+            str item = scan_value(&scan);
+            if (names(item, name))
+                continue;
+            buf_add_char(&rest, rest.len ? ',' : '[');
+            buf_add(&rest, item);
+        }
+        buf_add(&rest, rest.len ? STR("]") : STR(""));
+    } else {
+        bool has_some = span_kind(change->unchanged) == ESCROW_OBJECT;
+        buf_add_char(&rest, '{');
+        span_quote(name, &rest);
+        buf_add(&rest, has_some ? STR(":false,") : STR(":false}"));
+        buf_add(&rest, has_some ? str_after(change->unchanged, 1) : STR(""));
+    }
+    buf_free(&change->narrowed);
+    change->narrowed = rest;
+    change->unchanged = rest.len ? buf_str(&rest) : STR_ABSENT;
 }
 
 /*
@@ -66,10 +99,9 @@ static void guard(struct escrow_change *change, str path, bool replaces)
     buf_add(&change->column, span_path_next(&rest, &scratch));
     buf_free(&scratch);
     str first = {path.ptr, rest.ptr ? path.len - rest.len - 1 : path.len};
-    if (span_kind(change->unchanged) == ESCROW_ARRAY)
-        change->blind = is_listed(change->unchanged, buf_str(&change->column));
-    else
-        change->blind = !(replaces && !rest.ptr) && !doc_get(change->doc, first).ptr;
+    change->blind = is_unchanged(change->unchanged, buf_str(&change->column)) &&
+                    (span_kind(change->unchanged) == ESCROW_ARRAY ||
+                     (!(replaces && !rest.ptr) && !doc_get(change->doc, first).ptr));
 }
 
 static inline bool is_ingest(str path)
@@ -77,10 +109,14 @@ static inline bool is_ingest(str path)
     return str_starts(path, STR("_ingest."));
 }
 
+static inline str without_source(str path)
+{
+    return str_starts(path, STR("_source.")) ? str_after(path, strlen("_source.")) : path;
+}
+
 static inline str in_source(struct escrow_change *change, str path, bool replaces)
 {
-    if (str_starts(path, STR("_source.")))
-        path = str_after(path, strlen("_source."));
+    path = without_source(path);
     if (change->unchanged.ptr)
         guard(change, path, replaces);
     return path;
@@ -262,6 +298,21 @@ int change_move(struct escrow_change *change, str from, str to, struct escrow_er
     return 0;
 }
 
+/* Removing a whole column needs no knowledge of its value. */
+static bool remove_unchanged(struct escrow_change *change, str path)
+{
+    struct buf scratch = {0};
+    str rest = path = without_source(path);
+    str column = span_path_next(&rest, &scratch);
+    bool removes = !rest.ptr && is_unchanged(change->unchanged, column);
+    if (removes) {
+        forget_column(change, column);
+        doc_remove(change->doc, path);
+    }
+    buf_free(&scratch);
+    return removes;
+}
+
 bool change_remove(struct escrow_change *change, str path)
 {
     struct path_end end;
@@ -272,19 +323,8 @@ bool change_remove(struct escrow_change *change, str path)
     }
     if (is_ingest(path))
         return change->has_ingest && doc_remove(change->ingest, ingest_name(path));
-    return doc_remove(change->doc, in_source(change, path, false));
-}
-
-str change_member(struct escrow_change *change, str name)
-{
-    struct buf *path = &change->scratch;
-    path->len = 0;
-    for (size_t i = 0; i < name.len; i++) {
-        if (name.ptr[i] == '.' || name.ptr[i] == '\\')
-            buf_add_char(path, '\\');
-        buf_add_char(path, name.ptr[i]);
-    }
-    return change_get(change, buf_str(path));
+    return (change->unchanged.ptr && path.ptr && remove_unchanged(change, path)) ||
+           doc_remove(change->doc, in_source(change, path, false));
 }
 
 void change_show_failure(struct escrow_change *change, const char *message, const char *type,

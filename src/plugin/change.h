@@ -10,7 +10,7 @@
 struct escrow_change {
     struct doc *doc; /* with `_index`, `_id` and `_routing` at its top level: see metadata.h */
     const struct escrow_record *record;
-    str unchanged;     /* see event */
+    str unchanged;     /* see event; less the columns that filters have removed */
     bool blind;        /* something touched a column that is not here */
     struct buf column; /* which, when `blind`; empty for the whole document */
     unsigned depends;  /* escrow_dependency bits */
@@ -20,7 +20,7 @@ struct escrow_change {
     struct doc *ingest;            /* those that filters have set, when `has_ingest` */
     bool has_ingest;
     struct paths paths;
-    struct buf scratch, written;
+    struct buf scratch, written, narrowed;
 };
 
 void change_begin(struct escrow_change *change, struct doc *doc, const struct escrow_record *record,
@@ -37,8 +37,6 @@ int change_append(struct escrow_change *change, str path, str json, struct escro
 int change_set_text(struct escrow_change *change, str path, str text, struct escrow_err *err);
 int change_set_long(struct escrow_change *change, str path, int64_t value, struct escrow_err *err);
 int change_set_float(struct escrow_change *change, str path, float value, struct escrow_err *err);
-/* The top-level field of exactly that name. */
-str change_member(struct escrow_change *change, str name);
 
 /* The host table's depends(). */
 void change_depends(struct escrow_change *change, unsigned on);

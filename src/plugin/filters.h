@@ -54,6 +54,15 @@ static inline unsigned filters_depends(const struct filters *filters)
 }
 
 /*
+ * The event's `unchanged`, less the columns that the filters have removed. Where that was `true`,
+ * it is then an object, whose names are the exceptions.
+ */
+static inline str filters_unchanged(const struct filters *filters)
+{
+    return filters->pipelines.context.change.unchanged;
+}
+
+/*
  * Edits a write's `doc`, and gives an escrow_verdict; unless that is ESCROW_KEEP, `failure` says
  * why. Fails if a filter touches a field that may be one of `unchanged`. `place` is the metadata
  * that the filters find, of which any may be absent.

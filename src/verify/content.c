@@ -203,8 +203,11 @@ static bool is_unchanged(struct walk *walk, str unchanged, str raw)
 {
     struct scan scan;
     scan_init(&scan, unchanged);
-    if (!scan_enter(&scan, '['))
-        return true;
+    if (!scan_enter(&scan, '[')) {
+        walk->text.len = 0;
+        span_text(span_of_name(raw), &walk->text);
+        return !span_member(unchanged, buf_str(&walk->text)).ptr;
+    }
     while (scan_element(&scan)) {
         walk->text.len = 0;
         span_text(scan_value(&scan), &walk->text);

@@ -231,6 +231,17 @@ def test_a_title_only_update_keeps_the_body(kafka, elastic, escrow):
     assert elastic.docs() == {str(id): {"id": id, "title": "new", "body": BODY} for id in (1, 2, 3)}
 
 
+def test_a_large_column_that_a_filter_removes_is_not_missed(kafka, elastic, escrow):
+    escrow.flow["filters"] = [("remove", {"field": "body"})]
+    kafka.send({"id": 1}, change("c", {"title": "old", "body": BODY, "notes": BODY}))
+    escrow.run_once()
+    kafka.send({"id": 1}, change("u", {"title": "new", "body": PLACEHOLDER, "notes": PLACEHOLDER}))
+    kafka.send({"id": 2}, change("u", {"title": "never stored", "body": PLACEHOLDER}))
+    escrow.run_once()
+    assert elastic.docs() == {"1": {"title": "new", "notes": BODY}, "2": {"title": "never stored"}}
+    escrow.run("verify", "main", "--against", "kafka", "--content")
+
+
 def test_a_new_key_without_its_large_column_is_held_until_the_row_comes_whole(
         kafka, elastic, escrow):
     for id in (2, 3):

@@ -138,7 +138,8 @@ def test_a_failure_passes_through_every_handler_to_the_flows_own(escrow):
 
 @pytest.mark.parametrize("filter, held", [
     (("uppercase", {"field": "body", "ignore_missing": True}), True),
-    (("remove", {"field": "body", "ignore_failure": True}), True),
+    (("remove", {"field": "body.text", "ignore_failure": True}), True),
+    (("remove", {"field": "body"}), False),
     (("trim", {"field": "body", "on_failure": [["drop"]]}), True),
     (("set", {"field": "summary", "value": "{{body}}"}), True),
     (("set", {"field": "body.seen", "value": True}), True),

@@ -66,6 +66,18 @@ def test_a_title_only_update_keeps_the_body(posts, ship, postgres, elastic, escr
         assert elastic.get("1") == {"id": 1, "title": title, "body": BODY}
 
 
+def test_a_removed_column_is_not_taken_from_the_stored_document(
+        posts, ship, postgres, elastic, escrow):
+    escrow.flow["filters"] = [("remove", {"field": ["body", "id"], "if": "ctx.title == 'new'"})]
+    ship()
+    escrow.run_once()
+    postgres.execute("UPDATE posts SET title = 'new'")
+    ship()
+    escrow.run_once()
+    assert elastic.get("1") == {"title": "new"}
+    escrow.run("verify", "main", "--against", "kafka", "--content")
+
+
 def test_a_column_added_after_the_last_insert_is_kept_too(posts, ship, postgres, elastic, escrow):
     postgres.execute("ALTER TABLE posts ADD note text, ALTER note SET STORAGE EXTERNAL")
     postgres.execute("UPDATE posts SET note = %s", BODY)
