@@ -10,7 +10,9 @@
 #include "base/task.h"
 #include "daemon/asking.h"
 #include "daemon/identity.h"
+#include "daemon/mappings.h"
 #include "daemon/provision.h"
+#include "map/misread.h"
 
 enum {
     LONGEST_SLEEP_MS = 100,
@@ -35,6 +37,7 @@ struct runner {
     struct source *source;
     struct task *provision; /* until the cluster is known and ready; nothing is read or sent */
     char cluster[IDENTITY_UUID_BYTES];
+    json_t *mappings; /* of its indices, which `provision` asks for; NULL where none matter */
     struct asking *asking;
     struct share share;
     enum runner_state state;
@@ -68,7 +71,10 @@ static int provision(void *arg, const atomic_bool *stop, struct escrow_err *err)
     int result = identity_matters(runner->conf)
                      ? identity_ask_cluster(&conf->elastic, runner->cluster, err)
                      : 0;
-    return result ? result : provision_flow(conf, runner->conf, err);
+    if (result == 0)
+        result = provision_flow(conf, runner->conf, err);
+    return result || !runner->mappings ? result
+                                       : mappings_ask(conf, runner->conf, runner->mappings, err);
 }
 
 static int open_source(struct runner *runner, struct escrow_err *err)
@@ -108,7 +114,8 @@ static int open_runner(struct engine *engine, const struct conf_flow *conf, stru
                 : engine->mode == ENGINE_ONCE ? SOURCE_ONCE
                                               : SOURCE_CLAIM,
     };
-    if (identity_matters(conf) || conf->index_file || conf->pipeline_file)
+    runner->mappings = misread_matters(conf) ? json_object() : NULL;
+    if (identity_matters(conf) || runner->mappings || conf->index_file || conf->pipeline_file)
         runner->provision = task_start(provision, runner);
     if (!(runner->asking = asking_new(engine->conf, conf, err)))
         return -1;
@@ -186,6 +193,7 @@ int engine_close(struct engine **engine_inout, struct escrow_err *err)
         engine->ledger && !engine->broken && ledger_sync(engine->ledger, err) != LEDGER_OK ? -1 : 0;
     for (size_t i = 0; i < engine->runner_count; i++) {
         task_free(&engine->runners[i].provision);
+        json_decref(engine->runners[i].mappings);
         asking_free(&engine->runners[i].asking);
         if (engine->runners[i].source)
             engine->runners[i].source->close(engine->runners[i].source);
@@ -288,6 +296,8 @@ static enum source_state poll_source(struct engine *engine, struct runner *runne
                                      : SOURCE_IDLE;
     if (runner->provision && identity_matters(runner->conf) && adopt_identity(engine, runner) < 0)
         return SOURCE_FAILED;
+    if (runner->provision)
+        flow_set_mappings(runner->flow, runner->mappings);
     task_free(&runner->provision);
     if (!runner->source && !flow_wants_lanes(runner->flow))
         return SOURCE_IDLE;

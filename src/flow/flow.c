@@ -297,6 +297,11 @@ void flow_set_identity(struct flow *flow, uint64_t identity, bool takes_any)
     flow->parts.lanes.takes_any_identity = takes_any;
 }
 
+void flow_set_mappings(struct flow *flow, json_t *mappings)
+{
+    map_set_mappings(flow->intake.map, mappings);
+}
+
 void flow_set_importer(struct flow *flow, flow_importer *importer, void *arg)
 {
     flow->intake.importer = importer;

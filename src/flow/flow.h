@@ -70,6 +70,8 @@ const struct source_sink *flow_sink(struct flow *flow);
 struct watch *flow_watch(const struct flow *flow);
 /* Before a lane is opened. A commit with another identity ends the flow, unless it `takes_any`. */
 void flow_set_identity(struct flow *flow, uint64_t identity, bool takes_any);
+/* As map_set_mappings(). */
+void flow_set_mappings(struct flow *flow, json_t *mappings);
 
 /* Takes in a record of an import flow, or says why it cannot. `lane` is the lane's name. */
 typedef int flow_importer(void *arg, str lane, const struct record *record, struct escrow_err *err);

@@ -137,6 +137,11 @@ void map_close(struct map **map_inout)
     *map_inout = NULL;
 }
 
+void map_set_mappings(struct map *map, json_t *mappings)
+{
+    misread_learn(&map->misread, mappings);
+}
+
 const struct map_input *map_input(const struct map *map)
 {
     return &map->input;
@@ -344,6 +349,8 @@ static void apply_filters(struct map *map)
         filters_apply_to(&map->filters, map->record, &map->event, place, &map->failure);
     mapped->depends |= filters_depends(&map->filters);
     map->filtered = mapped->verdict == ESCROW_KEEP;
+    if (map->filtered)
+        mapped->unchanged = filters_unchanged(&map->filters);
 }
 
 /* A keyed change is named before the filters, since its delete will not pass through them. */
@@ -387,8 +394,9 @@ static void map_event(struct map *map, uint32_t ordinal)
     if (!map->keyed && mapped->verdict != ESCROW_DROP)
         identify(map);
     struct escrow_err err;
-    if (map->misread.fields && mapped->verdict == ESCROW_KEEP &&
-        misread_check(&map->misread, map->record->value, doc_text(event->doc), &err) < 0)
+    if (misread_knows_any(&map->misread) && mapped->verdict == ESCROW_KEEP &&
+        misread_check(&map->misread, mapped->index, map->record->value, doc_text(event->doc),
+                      &err) < 0)
         refuse(map, "untyped_column", err.text);
     if (mapped->verdict == ESCROW_KEEP && fill(map, PIPELINE, &mapped->pipeline) &&
         (map->filtered || map->id_in_body))

@@ -20,7 +20,7 @@ struct mapped {
     str routing, pipeline; /* or absent */
     int64_t version; /* from the flow's version field, a delete's one above its row; else -1 */
     str body;        /* on one line; after a failure, as it was before the filters, or absent */
-    str unchanged;   /* see event */
+    str unchanged;   /* see filters_unchanged() */
     /* escrow_dependency bits: why the same record may come out otherwise another time. */
     unsigned depends;
     const struct failure *failure; /* unless the verdict is KEEP */
@@ -35,6 +35,8 @@ struct map_input {
 /* Checks the templates and opens the plugins. `conf` and `flow` outlive the map. */
 struct map *map_open(const struct conf *conf, const struct conf_flow *flow, struct escrow_err *err);
 void map_close(struct map **map);
+/* The `mappings` of its indices, by name: a change fails if a field would misread its value. */
+void map_set_mappings(struct map *map, json_t *mappings);
 /*
  * Decodes a record, which must last until the next. Gives its number of changes, at least 1; or 0
  * when the decoder must wait: offer the record again soon.

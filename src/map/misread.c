@@ -1,7 +1,5 @@
 #include "map/misread.h"
 
-#include <assert.h>
-
 #include "base/err.h"
 #include "json/scan.h"
 #include "json/span.h"
@@ -14,11 +12,44 @@ enum {
     LARGEST_FILE = 16 << 20
 };
 
-static bool needs_check(const struct conf_flow *flow)
+enum field_kind {
+    FIELD_OTHER,
+    FIELD_DATE,
+    FIELD_NUMBER,
+    FIELD_UNSIGNED
+};
+
+bool misread_matters(const struct conf_flow *flow)
 {
     str format = str_of(flow->format);
-    return (str_is(format, "debezium") || str_is(format, "connect")) && !flow->avro &&
-           !flow->pipeline;
+    return (str_is(format, "debezium") || str_is(format, "connect")) && !flow->pipeline &&
+           !flow->watch;
+}
+
+static enum field_kind kind_of(const json_t *field)
+{
+    static const char *const numbers[] = {"double", "float",   "half_float", "scaled_float",
+                                          "long",   "integer", "short"};
+    str type = str_of(json_string_value(json_object_get(field, "type")));
+    const char *format = json_string_value(json_object_get(field, "format"));
+    if (str_starts(type, STR("date")) && (!format || strstr(format, "epoch_millis")))
+        return FIELD_DATE;
+    for (size_t i = 0; i < COUNT_OF(numbers); i++)
+        if (str_is(type, numbers[i]))
+            return FIELD_NUMBER;
+    return str_is(type, "unsigned_long") ? FIELD_UNSIGNED : FIELD_OTHER;
+}
+
+static json_t *fields_of(const struct conf_flow *flow, const json_t *mappings)
+{
+    json_t *fields = json_object(), *field;
+    const char *name;
+    json_object_foreach(json_object_get(mappings, "properties"), name, field)
+    {
+        if (kind_of(field) && !json_object_get(json_object_get(flow->decoder, "types"), name))
+            json_object_set_new(fields, name, json_integer(kind_of(field)));
+    }
+    return fields;
 }
 
 /* Whoever creates the index from the file reports what is wrong with it. */
@@ -26,44 +57,34 @@ void misread_open(struct misread *misread, const struct conf_flow *flow)
 {
     struct buf text = {0};
     struct escrow_err ignored;
-    if (needs_check(flow) && flow->index_file &&
+    *misread = (struct misread){.flow = flow};
+    if (misread_matters(flow) && flow->index_file &&
         buf_add_file(&text, flow->index_file, LARGEST_FILE, &ignored) == 0) {
         str json = str_without_bom(buf_str(&text));
         json_t *index = json_loadb(json.ptr, json.len, 0, NULL);
-        misread_learn(misread, flow, json_object_get(index, "mappings"));
+        misread->by_file = fields_of(flow, json_object_get(index, "mappings"));
         json_decref(index);
     }
     buf_free(&text);
 }
 
-void misread_learn(struct misread *misread, const struct conf_flow *flow, const json_t *mappings)
+void misread_learn(struct misread *misread, json_t *mappings)
 {
-    static const char *const numbers[] = {"double", "float",   "half_float", "scaled_float",
-                                          "long",   "integer", "short",      "unsigned_long"};
-    misread_close(misread);
-    const char *name;
-    json_t *field;
-    json_object_foreach(needs_check(flow) ? json_object_get(mappings, "properties") : NULL, name,
-                        field)
+    const char *index;
+    json_t *each;
+    json_decref(misread->by_index);
+    misread->by_index = json_object_size(mappings) ? json_object() : NULL;
+    json_object_foreach(mappings, index, each)
     {
-        str type = str_of(json_string_value(json_object_get(field, "type")));
-        const char *format = json_string_value(json_object_get(field, "format"));
-        bool is_date = str_starts(type, STR("date")) && (!format || strstr(format, "epoch_millis"));
-        bool is_known = is_date;
-        for (size_t i = 0; i < COUNT_OF(numbers); i++)
-            is_known |= str_is(type, numbers[i]);
-        if (!is_known || json_object_get(json_object_get(flow->decoder, "types"), name))
-            continue;
-        if (!misread->fields)
-            misread->fields = json_object();
-        json_object_set_new(misread->fields, name, json_boolean(is_date));
+        json_object_set_new(misread->by_index, index, fields_of(misread->flow, each));
     }
 }
 
 void misread_close(struct misread *misread)
 {
-    json_decref(misread->fields);
-    misread->fields = NULL;
+    json_decref(misread->by_file);
+    json_decref(misread->by_index);
+    *misread = (struct misread){0};
 }
 
 /* Four digits are a number in a string, and base64 too. Only what is no number can be told. */
@@ -77,12 +98,16 @@ static bool is_base64(str value)
 }
 
 /* The entry for the decoder's `types` that the value calls for, or NULL. */
-static const char *likely_type(bool is_date, str value)
+static const char *likely_type(enum field_kind kind, str value, bool has_schema)
 {
     int64_t count;
     if (span_kind(value) == ESCROW_ARRAY)
         value = span_path(value, STR("0"));
-    if (!is_date)
+    if (kind == FIELD_UNSIGNED && span_int(value, &count) && count < 0)
+        return "unsigned";
+    if (has_schema)
+        return NULL;
+    if (kind != FIELD_DATE)
         return is_base64(value) ? "decimal(SCALE)" : NULL;
     if (!span_int(value, &count) || !count)
         return NULL;
@@ -91,25 +116,33 @@ static const char *likely_type(bool is_date, str value)
     return count <= -LEAST_MICROS || count >= LEAST_MICROS ? "timestamp_us" : NULL;
 }
 
-int misread_check(const struct misread *misread, str value, str body, struct escrow_err *err)
+static int refuse(str column, str value, const char *type, struct escrow_err *err)
 {
-    assert(misread->fields);
+    bool is_unsigned = strcmp(type, "unsigned") == 0;
+    return err_set(err,
+                   "the column %.*s has %.*s, which its field would misread or refuse; %s, or name "
+                   "it in the decoder's `types`, likely as \"%s\", and replay",
+                   STR_ARG(column), STR_ARG(str_clip(value, 40)),
+                   is_unsigned ? "set the connector's bigint.unsigned.handling.mode to precise"
+                               : "turn the converter's schemas.enable on",
+                   type);
+}
+
+int misread_check(const struct misread *misread, str index, str value, str body,
+                  struct escrow_err *err)
+{
+    const json_t *fields = json_object_getn(misread->by_index, index.ptr, index.len);
+    bool has_schema = misread->flow->avro || str_starts(value, STR("{\"schema\":{"));
     struct scan scan;
     scan_init(&scan, body);
-    if (str_starts(value, STR("{\"schema\":{")) || !scan_enter(&scan, '{'))
+    if (!json_object_size(fields = fields ? fields : misread->by_file) || !scan_enter(&scan, '{'))
         return 0;
     for (str name; scan_member(&scan, &name);) {
         str found = scan_value(&scan);
-        const json_t *is_date = json_object_getn(misread->fields, name.ptr, name.len);
-        const char *type = is_date ? likely_type(json_is_true(is_date), found) : NULL;
+        json_int_t kind = json_integer_value(json_object_getn(fields, name.ptr, name.len));
+        const char *type = kind ? likely_type((enum field_kind)kind, found, has_schema) : NULL;
         if (type)
-            return err_set(
-                err,
-                "the column %.*s has %.*s for a %s field, and no schema says how to read "
-                "that; turn the converter's schemas.enable on, or name it in the decoder's "
-                "`types`, likely as \"%s\", and replay",
-                STR_ARG(name), STR_ARG(str_clip(found, 40)),
-                json_is_true(is_date) ? "date" : "number", type);
+            return refuse(name, found, type, err);
     }
     return 0;
 }

@@ -130,11 +130,32 @@ def test_debeziums_types_without_a_schema(kafka, elastic, escrow):
     assert elastic.docs() == {"1": {name: stored for name, (_, stored) in row.items()}}
 
 
-def test_a_value_that_the_mapping_would_misread_is_held(kafka, elastic, escrow):
-    fields = {"born": "date", "seen": "date", "price": "double"}
-    escrow.write("index.json", json.dumps({"mappings": {"properties": {
-        name: {"type": type} for name, type in fields.items()}}}))
-    escrow.flow.update(format="debezium", index_file="index.json")
+@pytest.fixture(params=["file", "index", "alias", "template", "pattern"])
+def map_fields(request, kafka, elastic, escrow):
+    """Gives the flow's index these fields, in each way that a mapping can come about."""
+    template = f"/_index_template/{elastic.index}"
+
+    def make(fields):
+        mappings = {"properties": {name: {"type": type} for name, type in fields.items()}}
+        if request.param == "file":
+            escrow.flow["index_file"] = escrow.write("i.json", json.dumps({"mappings": mappings}))
+        elif request.param == "template":
+            elastic.call("PUT", template, {"index_patterns": [elastic.index],
+                                           "template": {"mappings": mappings}})
+            request.addfinalizer(lambda: elastic.call("DELETE", template))
+        else:
+            elastic.call("PUT", f"/{elastic.index}", {
+                "mappings": mappings, "aliases": {f"alias-{elastic.index}": {}}})
+        if request.param == "alias":
+            escrow.flow["index"] = f"alias-{elastic.index}"
+        if request.param == "pattern":
+            escrow.flow.update(index="{topic}", kafka=kafka.source(topics=[f"^{elastic.index}$"]))
+    return make
+
+
+def test_a_value_that_the_mapping_would_misread_is_held(kafka, elastic, escrow, map_fields):
+    map_fields({"born": "date", "seen": "date", "price": "double"})
+    escrow.flow["format"] = "debezium"
     rows = [{"born": 19783}, {"seen": [1709287200000001]}, {"price": "B88="},
             {"born": 0, "seen": 1709287200000, "price": "1.50", "other": 19783}]
     kafka.send_all(({"id": n}, change("c", row)) for n, row in enumerate(rows))
@@ -147,6 +168,24 @@ def test_a_value_that_the_mapping_would_misread_is_held(kafka, elastic, escrow):
     escrow.run("replay", "--held")
     assert [elastic.get(str(n)) for n in range(3)] == [
         {"born": "2024-03-01"}, {"seen": ["2024-03-01T10:00:00.000001"]}, {"price": 19.99}]
+
+
+@pytest.mark.full_cluster
+def test_the_largest_bigint_unsigned_is_right_or_held(kafka, elastic, escrow):
+    def wrapped(**parameters):
+        row = {"type": "struct", "field": "after",
+               "fields": [{"type": "int64", "field": "n", "parameters": parameters}]}
+        return {"schema": {"type": "struct", "fields": [row]}, "payload": change("c", {"n": -1})}
+    elastic.create({"n": "unsigned_long"})
+    escrow.flow["format"] = "debezium"
+    kafka.send({"id": 1}, wrapped(**{"__debezium.source.column.type": "BIGINT UNSIGNED"}))
+    kafka.send({"id": 2}, wrapped())
+    escrow.run_once(expect=1)
+    [held] = escrow.held()
+    assert held["id"] == "2" and "bigint.unsigned.handling.mode" in held["error"]["reason"]
+    escrow.flow["decoder"] = {"types": {"n": "unsigned"}}
+    escrow.run("replay", "--held")
+    assert elastic.docs() == {"1": {"n": 2 ** 64 - 1}, "2": {"n": 2 ** 64 - 1}}
 
 
 # ---- The same tables through the real CDC tools ----
