@@ -106,6 +106,18 @@ static const struct named {
     {"date_hour_minute_second_fraction", .reads = "uuuu-MM-dd'T'HH:mm:ssf",
      .writes = "uuuu-MM-dd'T'HH:mm:ssf", .lenient = true},
     {"ordinal_date", .reads = "uuuu-DDD", .lenient = true},
+    {"week_date", .reads = "YYYY-'W'ww-e", .lenient = true},
+    {"week_date_time", .reads = "YYYY-'W'ww-e'T'HH:mm:ss[f]i",
+     .writes = "YYYY-'W'ww-e'T'HH:mm:ss.SSSXXX", .lenient = true},
+    {"week_date_time_no_millis", .reads = "YYYY-'W'ww-e'T'HH:mm:ssi",
+     .writes = "YYYY-'W'ww-e'T'HH:mm:ssXXX", .lenient = true},
+    {"weekyear_week", .reads = "YYYY-'W'ww", .lenient = true},
+    {"weekyear_week_day", .reads = "YYYY-'W'ww-e", .lenient = true},
+    {"basic_week_date", .reads = "YYYY'W'wwe", .lenient = true},
+    {"basic_week_date_time", .reads = "YYYY'W'wwe'T'HHmmssfi",
+     .writes = "YYYY'W'wwe'T'HHmmss.SSSXXX", .lenient = true},
+    {"basic_week_date_time_no_millis", .reads = "YYYY'W'wwe'T'HHmmssi",
+     .writes = "YYYY'W'wwe'T'HHmmssXXX", .lenient = true},
     {"year", .reads = "uuuu", .lenient = true},
     {"year_month", .reads = "uuuu-MM", .lenient = true},
     {"year_month_day", .reads = "uuuu-MM-dd", .lenient = true},
@@ -139,7 +151,8 @@ static int add_format(struct date *date, str source, struct escrow_err *err)
     if (named && (format->read_count = named->read_count))
         return 0;
     if (named) {
-        bool lenient = named->lenient && !starts_with(source, "strict_");
+        bool lenient =
+            named->lenient && !starts_with(source, "strict_") && !starts_with(source, "basic_");
         return pattern_parse(&format->pattern, text_of(named->reads),
                              PATTERN_BUILT_IN | (lenient ? PATTERN_LENIENT : 0), err);
     }
@@ -206,9 +219,9 @@ static int apply(void *self, struct escrow_change *change, struct escrow_err *er
     for (const struct format *format = date->formats; format < date->formats + date->count;
          format++) {
         struct moment moment;
-        if (!(format->read_count
-                  ? format->read_count(text, &moment)
-                  : pattern_read(&format->pattern, text, &date->zones, date->place, &moment)))
+        if (!(format->read_count ? format->read_count(text, &moment)
+                                 : pattern_read(&format->pattern, text, &date->zones, date->place,
+                                                host->record(change)->time_ms, &moment)))
             continue;
         if (moment.year_assumed)
             host->depends(change, ESCROW_ON_CLOCK);
@@ -243,11 +256,18 @@ static int read_output(struct date *date, str source, struct escrow_err *err)
                          PATTERN_WRITE | PATTERN_BUILT_IN, err);
 }
 
-static int check_locale(const struct date *date, const char *locale, struct escrow_err *err)
+static int check_locale(const struct date *date, const struct escrow_value *option,
+                        struct escrow_err *err)
 {
-    bool has_words = pattern_has_words(&date->output);
-    for (size_t i = 0; i < date->count; i++)
+    const char *locale = option->text.ptr;
+    bool has_words = pattern_has_words(&date->output), has_weeks = pattern_has_weeks(&date->output);
+    for (size_t i = 0; i < date->count; i++) {
         has_words |= pattern_has_words(&date->formats[i].pattern);
+        has_weeks |= pattern_has_weeks(&date->formats[i].pattern);
+    }
+    if (has_weeks && option->given && strcasecmp(locale, "ROOT") != 0)
+        return escrow_fail(err, "locale: weeks are those of ISO 8601, not of \"%s\"; remove it",
+                           locale);
     if (!has_words || (strncasecmp(locale, "en", 2) == 0 && !isalpha((unsigned char)locale[2])) ||
         strcasecmp(locale, "ENGLISH") == 0 || strcasecmp(locale, "ROOT") == 0)
         return 0;
@@ -264,7 +284,7 @@ static int open_date(const struct escrow_host *table, const struct escrow_config
     date->zone_varies = is_template(timezone);
     if (add_formats(date, escrow_value_of(config, "formats"), err) == 0 &&
         read_output(date, escrow_value_of(config, "output_format")->text, err) == 0 &&
-        check_locale(date, escrow_value_of(config, "locale")->text.ptr, err) == 0 &&
+        check_locale(date, escrow_value_of(config, "locale"), err) == 0 &&
         template_parse(&date->timezone, timezone, err) == 0 &&
         (date->zone_varies || find_place(date, timezone, &date->place, err) == 0))
         return 0;

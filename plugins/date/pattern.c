@@ -24,8 +24,8 @@ static bool classify(struct token *token, unsigned use)
         const char *letters, *widths;
         enum token_kind kind;
         char same_as;
-    } known[] = {{"yu", "124", TOKEN_NUMBER, 0},      {"Y", "124", TOKEN_NUMBER, 'y'},
-                 {"ML", "12", TOKEN_NUMBER, 'M'},     {"dHhKkms", "12", TOKEN_NUMBER, 0},
+    } known[] = {{"yuY", "124", TOKEN_NUMBER, 0},     {"e", "1", TOKEN_NUMBER, 0},
+                 {"ML", "12", TOKEN_NUMBER, 'M'},     {"dHhKkmsw", "12", TOKEN_NUMBER, 0},
                  {"D", "13", TOKEN_NUMBER, 0},        {"S", "123456789", TOKEN_NUMBER, 0},
                  {"n", "123456789", TOKEN_NUMBER, 0}, {"ML", "34", TOKEN_WORD, 'M'},
                  {"E", "1234", TOKEN_WORD, 0},        {"ec", "34", TOKEN_WORD, 'E'},
@@ -61,6 +61,25 @@ static bool has_letter(const struct pattern *pattern, const char *letters)
         if (pattern->tokens[i].letter && strchr(letters, pattern->tokens[i].letter))
             return true;
     return false;
+}
+
+bool pattern_has_weeks(const struct pattern *pattern)
+{
+    return has_letter(pattern, "we");
+}
+
+/* Without a week, Y is a slip for y, which Logstash takes as such. */
+static int settle_years(struct pattern *pattern, str source, unsigned use, struct escrow_err *err)
+{
+    bool has_week = has_letter(pattern, "w");
+    for (size_t i = 0; !has_week && i < pattern->count; i++)
+        if (pattern->tokens[i].letter == 'Y')
+            pattern->tokens[i].letter = 'y';
+    if (!has_week || use & PATTERN_WRITE ||
+        (has_letter(pattern, "Y") && !has_letter(pattern, "yuMdD")))
+        return 0;
+    return escrow_fail(err, "the date format [%.*s] has `w`, so it needs `Y`, and no other date",
+                       ESCROW_STR_ARG(source));
 }
 
 static void add_token(struct pattern *pattern, struct token token)
@@ -104,6 +123,8 @@ int pattern_parse(struct pattern *pattern, str source, unsigned use, struct escr
         return escrow_fail(err,
                            "the date format [%.*s] is empty, or its quotes or brackets do not pair",
                            ESCROW_STR_ARG(source));
+    if (settle_years(pattern, source, use, err) < 0)
+        return -1;
     bool lacks_half = has_letter(pattern, "hK") && !has_letter(pattern, "aHk");
     bool lacks_month = has_letter(pattern, "d") && !has_letter(pattern, "M");
     if (use != PATTERN_READ || (!lacks_half && !lacks_month))
@@ -160,9 +181,24 @@ void pattern_add_fraction(int64_t nanos, int least, struct escrow_buf *out)
     add_digits(nanos, digits, out);
 }
 
+/* An ISO week belongs to the year of its Thursday. */
+static struct tm thursday_of(const struct tm *tm)
+{
+    struct tm thursday = *tm;
+    int64_t days = days_from_date(tm->tm_year + 1900, 1, tm->tm_yday + 1);
+    calendar_from_time((days + 3 - (tm->tm_wday + 6) % 7) * 86400, &thursday);
+    return thursday;
+}
+
 static int64_t value_for(const struct token *token, const struct tm *tm, int64_t nanos)
 {
     switch (token->letter) {
+    case 'Y':
+        return (thursday_of(tm).tm_year + 1900) % (token->width == 2 ? 100 : 10000);
+    case 'w':
+        return thursday_of(tm).tm_yday / 7 + 1;
+    case 'e':
+        return (tm->tm_wday + 6) % 7 + 1;
     case 'M':
         return tm->tm_mon + 1;
     case 'd':

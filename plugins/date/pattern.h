@@ -6,7 +6,7 @@
 
 struct moment {
     int64_t time_s, nanos;
-    bool year_assumed; /* the text had none, so it is this one */
+    bool year_assumed; /* the text had none */
 };
 
 /* Zero it first, and free it after a failure too. */
@@ -30,10 +30,15 @@ enum pattern_use {
 int pattern_parse(struct pattern *pattern, str source, unsigned use, struct escrow_err *err);
 /* Whether it has names of months, days or halves of the day. */
 bool pattern_has_words(const struct pattern *pattern);
+/* Whether it numbers weeks or their days, which it does as ISO 8601 says. */
+bool pattern_has_weeks(const struct pattern *pattern);
 void pattern_free(struct pattern *pattern);
-/* `text` is terminated. A time that names no zone is one in `place`. */
+/*
+ * `text` is terminated. A time that names no zone is one in `place`, and one without a year is in
+ * the year that puts it nearest to `near_ms`; or to now, if that is not above 0.
+ */
 bool pattern_read(const struct pattern *pattern, str text, struct zones *zones, struct place place,
-                  struct moment *moment_out);
+                  int64_t near_ms, struct moment *moment_out);
 /* A point and the digits that matter, but at least `least` of them; nothing if that is none. */
 void pattern_add_fraction(int64_t nanos, int least, struct escrow_buf *out);
 /* False outside the years 1 to 9999. */

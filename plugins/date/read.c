@@ -8,6 +8,7 @@ enum {
     MONTH,
     DAY,
     YEAR_DAY,
+    WEEK,
     WEEKDAY,
     HALF,
     HALF_HOUR, /* 0 to 11 */
@@ -68,12 +69,21 @@ static bool read_number(struct reader *reader, const struct token *token, const 
 {
     static const struct field {
         int part, least, most, modulus;
-    } fields[128] = {['y'] = {YEAR, 1, 9999, 10000},   ['u'] = {YEAR, 0, 9999, 10000},
-                     ['M'] = {MONTH, 1, 12, 100},      ['d'] = {DAY, 1, 31, 100},
-                     ['D'] = {YEAR_DAY, 1, 366, 1000}, ['H'] = {HOUR, 0, 23, 24},
-                     ['k'] = {HOUR, 1, 24, 24},        ['K'] = {HALF_HOUR, 0, 11, 12},
-                     ['h'] = {HALF_HOUR, 1, 12, 12},   ['m'] = {MINUTE, 0, 59, 60},
-                     ['s'] = {SECOND, 0, 59, 60},      ['n'] = {NANOS, 0, 999999999, 1000000000}};
+    } fields[128] = {['y'] = {YEAR, 1, 9999, 10000},
+                     ['u'] = {YEAR, 0, 9999, 10000},
+                     ['M'] = {MONTH, 1, 12, 100},
+                     ['d'] = {DAY, 1, 31, 100},
+                     ['D'] = {YEAR_DAY, 1, 366, 1000},
+                     ['H'] = {HOUR, 0, 23, 24},
+                     ['k'] = {HOUR, 1, 24, 24},
+                     ['K'] = {HALF_HOUR, 0, 11, 12},
+                     ['h'] = {HALF_HOUR, 1, 12, 12},
+                     ['m'] = {MINUTE, 0, 59, 60},
+                     ['Y'] = {YEAR, 1, 9999, 10000},
+                     ['w'] = {WEEK, 1, 53, 100},
+                     ['e'] = {WEEKDAY, 1, 7, 7},
+                     ['s'] = {SECOND, 0, 59, 60},
+                     ['n'] = {NANOS, 0, 999999999, 1000000000}};
     int present = count_digits(reader->at), digits = token->width;
     if ((digits == 1 && token->letter != 'S') || token->letter == 'n') {
         /* As many as there are, less those of the numbers that follow at once. */
@@ -254,15 +264,53 @@ static bool read_section(struct reader *reader, const struct token **token, cons
     return matches;
 }
 
-static bool resolve_day(struct reader *reader, int64_t *days_out)
+static int64_t seconds_of_day(const int64_t *parts)
+{
+    return (parts[HOUR] * 60 + parts[MINUTE]) * 60 + parts[SECOND];
+}
+
+/* A line of 31 December that arrives on 2 January is of last year. */
+static int64_t nearest_year(const struct reader *reader, int64_t near_s)
+{
+    const int64_t *parts = reader->parts;
+    struct tm near = {0};
+    calendar_from_time(near_s, &near);
+    int64_t this_year = near.tm_year + 1900, best = this_year, least_s = INT64_MAX;
+    for (int64_t year = this_year - 1; year <= this_year + 1; year++) {
+        int64_t days = has(reader, YEAR_DAY) ? days_from_date(year, 1, parts[YEAR_DAY])
+                                             : days_from_date(year, parts[MONTH], parts[DAY]);
+        int64_t apart_s = llabs(days * 86400 + seconds_of_day(parts) - near_s);
+        if (apart_s < least_s) {
+            least_s = apart_s;
+            best = year;
+        }
+    }
+    return has(reader, MONTH) || has(reader, YEAR_DAY) ? best : this_year;
+}
+
+/* The first ISO week has 4 January in it. */
+static int64_t first_monday(int64_t year)
+{
+    int64_t days = days_from_date(year, 1, 4);
+    return days - ((days + 3) % 7 + 7) % 7;
+}
+
+static bool resolve_week(const struct reader *reader, int64_t *days_out)
+{
+    const int64_t *parts = reader->parts;
+    *days_out = first_monday(parts[YEAR]) + (parts[WEEK] - 1) * 7 +
+                (has(reader, WEEKDAY) ? (parts[WEEKDAY] + 6) % 7 : 0);
+    return *days_out < first_monday(parts[YEAR] + 1);
+}
+
+static bool resolve_day(struct reader *reader, int64_t near_ms, int64_t *days_out)
 {
     int64_t *parts = reader->parts;
     bool whole = has(reader, YEAR) && has(reader, MONTH) && has(reader, DAY);
-    if (!has(reader, YEAR)) {
-        struct tm now = {0};
-        calendar_from_time(time(NULL), &now);
-        parts[YEAR] = now.tm_year + 1900;
-    }
+    if (!has(reader, YEAR))
+        parts[YEAR] = nearest_year(reader, near_ms > 0 ? near_ms / 1000 : time(NULL));
+    if (has(reader, WEEK))
+        return resolve_week(reader, days_out);
     int64_t year = parts[YEAR], month = parts[MONTH];
     int64_t days = days_from_date(year, month, parts[DAY]);
     int64_t limit = days_from_date(year + month / 12, month % 12 + 1, 1);
@@ -278,24 +326,24 @@ static bool resolve_day(struct reader *reader, int64_t *days_out)
 }
 
 bool pattern_read(const struct pattern *pattern, str text, struct zones *zones, struct place place,
-                  struct moment *moment_out)
+                  int64_t near_ms, struct moment *moment_out)
 {
     struct reader reader = {.at = text.ptr, .parts = {[MONTH] = 1, [DAY] = 1}, .place = place};
     const int64_t *parts = reader.parts;
     const struct token *token = pattern->tokens;
     int64_t days;
     if (!pattern->count || !read_section(&reader, &token, token + pattern->count, zones) ||
-        reader.at != text.ptr + text.len || !resolve_day(&reader, &days))
+        reader.at != text.ptr + text.len || !resolve_day(&reader, near_ms, &days))
         return false;
+    /* As in the cluster, hh without a is midnight. */
     if (has(&reader, HALF_HOUR) && !has(&reader, HALF) && !has(&reader, HOUR))
-        reader.parts[MINUTE] = reader.parts[SECOND] = reader.parts[NANOS] =
-            0; /* as in the cluster */
+        reader.parts[MINUTE] = reader.parts[SECOND] = reader.parts[NANOS] = 0;
     else if (has(&reader, HALF_HOUR) && has(&reader, HALF) &&
              !note(&reader, HOUR, parts[HALF] * 12 + parts[HALF_HOUR]))
         return false;
     if (has(&reader, HOUR) && !note(&reader, HALF, parts[HOUR] / 12))
         return false;
-    int64_t local_s = ((days * 24 + parts[HOUR]) * 60 + parts[MINUTE]) * 60 + parts[SECOND];
+    int64_t local_s = days * 86400 + seconds_of_day(parts);
     *moment_out =
         (struct moment){place_time(reader.place, local_s), parts[NANOS], !has(&reader, YEAR)};
     return true;

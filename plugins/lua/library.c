@@ -226,7 +226,8 @@ static int parse_date(lua_State *lua)
     str text = check_text(lua, 1);
     const struct pattern *pattern =
         check_pattern(lua, &library->reading, PATTERN_READ, "uuuu-MM-dd['T'HH:mm[:ss[f]][i]]");
-    if (!pattern_read(pattern, text, &library->zones, check_zone(lua, library), &moment)) {
+    int64_t near_ms = library->binding.change ? host->record(library->binding.change)->time_ms : 0;
+    if (!pattern_read(pattern, text, &library->zones, check_zone(lua, library), near_ms, &moment)) {
         lua_pushnil(lua);
         return 1;
     }

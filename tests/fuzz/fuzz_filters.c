@@ -41,7 +41,7 @@ static void try_date(str source, str subject)
     struct place place;
     zones_find(&zones, ESCROW_STR("Europe/Amsterdam"), &place);
     if (pattern_parse(&reader, source, PATTERN_BUILT_IN, &err) == 0)
-        pattern_read(&reader, subject, &zones, place, &moment);
+        pattern_read(&reader, subject, &zones, place, 0, &moment);
     if (pattern_parse(&writer, source, PATTERN_WRITE, &err) == 0)
         pattern_write(&writer, moment, place, &out);
     pattern_free(&reader);

@@ -164,7 +164,9 @@ def test_a_filter_that_needs_an_unchanged_column_holds_the_change(kafka, escrow,
     ({"drop": {"if": "!(" * 200 + "true" + ")" * 200}}, "nested more than 200"),
     ({"drop": {"if": {"id": "stored"}}}, '"id"'),
     ({"gsub": {"field": "a", "pattern": "(a)", "replacement": "$2"}}, "names no group"),
-    ({"date": {"field": "a", "formats": ["YYYY-ww"]}}, "`ww`"),
+    ({"date": {"field": "a", "formats": ["yyyy-QQ"]}}, "`QQ`"),
+    ({"date": {"field": "a", "formats": ["yyyy-ww"]}}, "needs `Y`"),
+    ({"date": {"field": "a", "formats": ["YYYY-ww"], "locale": "en-US"}}, "ISO 8601"),
     ({"date": {"field": "a", "formats": ["MMM"], "locale": "fr"}}, '"fr"'),
     ({"date": {"field": "a", "formats": ["UNIX"], "timezone": "Mars/Base"}}, "[Mars/Base]"),
 ])
@@ -252,3 +254,14 @@ def test_a_large_object_is_added_to_the_root_whole(escrow):
     offline(escrow, [("json", {"field": "a", "add_to_root": True})])
     members = {f"k{n}": n for n in range(100_000)}
     assert results(escrow, {"a": json.dumps({**members, "a": 0})}) == [{**members, "a": 0}]
+
+
+@pytest.mark.parametrize("sent, text, year", [
+    ("2025-01-02T00:00:00Z", "Dec 31 23:59:50", "2024"),
+    ("2024-12-31T23:59:58Z", "Jan 1 00:00:03", "2025"),
+    ("2021-06-01T00:00:00Z", "Mar 14 09:00:00", "2021")])
+def test_a_date_without_a_year_is_the_nearest_to_its_record(escrow, sent, text, year):
+    offline(escrow, [("date", {"field": "a", "formats": ["MMM d HH:mm:ss"],
+                               "output_format": "yyyy"})])
+    escrow.run("test", input=json.dumps({
+        "time": sent, "value": {"a": text}, "expect": {"doc": {"a": text, "@timestamp": year}}}))

@@ -1,5 +1,6 @@
 """The filters against the cluster's own processors, on the same pipelines and documents."""
 import collections
+import datetime
 import json
 import os
 import re
@@ -38,7 +39,10 @@ def by_escrow(escrow, cases):
         {"name": f"p{n}", "file": "unread", "id": "position", "index": "events",
          "filters": escrow.write(f"p{n}.json", json.dumps(pipeline))}
         for n, (pipeline, _) in enumerate(cases)]
-    lines = "".join(json.dumps({"flow": f"p{n}", "value": doc}) + "\n"
+    # Seen from the middle of this year, a date without a year is in it, as it is for the cluster.
+    start = datetime.datetime(datetime.date.today().year, 1, 1)
+    middle = f"{start + (start.replace(start.year + 1) - start) / 2:%FT%TZ}"
+    lines = "".join(json.dumps({"flow": f"p{n}", "value": doc, "time": middle}) + "\n"
                     for n, (_, docs) in enumerate(cases) for doc in docs)
     return [result["changes"][0]
             for result in escrow.run("test", "--json", input=lines).json()["results"]]
@@ -66,3 +70,22 @@ def test_a_filter_gives_what_the_cluster_gives(filter, elastic, escrow):
     assert not differences, f"{len(differences)} differ:\n" + "\n".join(differences[:5])
     assert outcomes.total() == PIPELINES * DOCS
     assert outcomes["hold"] and outcomes["index"] + outcomes["drop"] >= 70, outcomes
+
+
+@pytest.mark.full_cluster
+@pytest.mark.parametrize("format, shape", [
+    ("week_date", "%G-W%V-%u"), ("strict_weekyear_week", "%G-W%V"), ("YYYY/w/e", "%G/%-V/%u"),
+    ("weekyear_week_day", "%G-W%V-%u"), ("week_date_time", "%G-W%V-%uT01:02:03.004Z"),
+    ("week_date_time_no_millis", "%G-W%V-%uT01:02:03Z"), ("basic_week_date", "%GW%V%u"),
+    ("basic_week_date_time", "%GW%V%uT010203.004Z"),
+    ("basic_week_date_time_no_millis", "%GW%V%uT010203Z")])
+def test_week_dates_are_the_clusters_around_new_year(format, shape, elastic, escrow):
+    days = [datetime.date(year, 1, 1) + datetime.timedelta(n)
+            for year in range(2015, 2029) for n in range(-5, 6)]
+    docs = [{"a": day.strftime(shape), "b": str(day)} for day in days]
+    pipeline = {"processors": [
+        {"date": {"field": "a", "formats": [format]}},
+        {"date": {"field": "b", "formats": ["ISO8601"], "target_field": "b",
+                  "output_format": format}}]}
+    assert [("index", canonical(change.get("doc"))) for change in by_escrow(
+        escrow, [(pipeline, docs)])] == list(by_the_cluster(elastic, pipeline, docs))
