@@ -100,7 +100,11 @@ static bool inflate_member(struct call *call, struct inflate_state *state, str *
         }
     } while (state->block_state != ISAL_BLOCK_FINISH && !state->avail_out);
     *rest = str_after(*rest, rest->len - state->avail_in);
-    return state->block_state == ISAL_BLOCK_FINISH;
+    /* Logstash only flushes each part of a large batch, and the cluster takes that. */
+    bool is_flushed =
+        call->body.len > 4 && !rest->len &&
+        str_equal(str_after(buf_str(&call->body), call->body.len - 4), STR("\0\0\xff\xff"));
+    return state->block_state == ISAL_BLOCK_FINISH || is_flushed;
 }
 
 static bool inflate_body(struct call *call)

@@ -1,6 +1,7 @@
 """Real clients through the proxy, and the requests of Logstash and Filebeat."""
 import gzip
 import subprocess
+import zlib
 
 import pytest
 from elasticsearch import Elasticsearch, helpers
@@ -121,3 +122,12 @@ def test_a_shippers_sequence_of_requests(proxy, escrow, elastic, op, asks):
 
 def test_the_logstash_example_is_valid(escrow):
     assert "a proxy" in escrow.invoke("check", "-c", ROOT / "examples/logstash/escrow.lua").stdout
+
+
+def test_a_gzip_body_that_is_flushed_but_not_finished(proxy, elastic, escrow):
+    escrow.config["elastic"]["urls"] = [elastic.cluster_url]  # the relay wants whole gzip
+    packer = zlib.compressobj(wbits=31)
+    body = packer.compress(b'{"index":{"_id":"a"}}\n{"n":1}\n') + packer.flush(zlib.Z_SYNC_FLUSH)
+    answer = proxy.send("POST", f"/{elastic.index}/_bulk", body, {"Content-Encoding": "gzip"})
+    assert answer.status == 200 and elastic.docs() == {"a": {"n": 1}}
+    assert escrow.counts() == {"read": 1, "acked": 1}
