@@ -116,3 +116,12 @@ def test_a_failed_handshake_is_named(removed, cause, kafka, elastic, escrow, con
     assert re.search(cause, escrow.run_once(expect=2).stderr.splitlines()[-1])
 
     assert not elastic.sent()
+
+
+@pytest.mark.parametrize("name, value, says", [
+    ("group.protocol", "consumer", "only the classic protocol"),
+    ("sasl.mechanisms", "AWS_MSK_IAM", "use SCRAM or a certificate"),
+    ("sasl.mechanism", "OAUTHBEARER", "needs sasl.oauthbearer.method")])
+def test_check_says_why_a_way_in_cannot_work(kafka, escrow, name, value, says):
+    escrow.flow["kafka"]["properties"] = {name: value}
+    assert says in escrow.run("check", expect=2).stderr

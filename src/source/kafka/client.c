@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <regex.h>
+#include <strings.h>
 #include <syslog.h>
 #include <unistd.h>
 
@@ -71,6 +72,26 @@ static int on_close(int fd, void *opaque)
     return close(fd);
 }
 
+static bool has_property(const struct kafka_client *client, const char *name, const char *value)
+{
+    const char *given = json_string_value(json_object_get(client->conf->properties, name));
+    return given && strcasecmp(given, value) == 0;
+}
+
+/* Without a source of tokens, librdkafka would wait for one for ever. */
+static int check_mechanism(const struct kafka_client *client, const char *mechanism,
+                           struct escrow_err *err)
+{
+    bool has_tokens = has_property(client, "sasl.oauthbearer.method", "oidc") ||
+                      has_property(client, "enable.sasl.oauthbearer.unsecure.jwt", "true");
+    if (strcmp(mechanism, "AWS_MSK_IAM") == 0)
+        return err_set(err, "escrow cannot sign in to MSK by IAM; use SCRAM or a certificate");
+    if (strcmp(mechanism, "OAUTHBEARER") == 0 && !has_tokens)
+        return err_set(err, "OAUTHBEARER needs sasl.oauthbearer.method = \"oidc\" for its tokens; "
+                            "escrow makes none for MSK's IAM, so use SCRAM or a certificate there");
+    return 0;
+}
+
 static int pass_property(struct kafka_client *client, rd_kafka_conf_t *settings, const char *name,
                          const char *value, struct escrow_err *err)
 {
@@ -82,6 +103,11 @@ static int pass_property(struct kafka_client *client, rd_kafka_conf_t *settings,
     }
     if (strcmp(name, "group.id") == 0)
         return err_set(err, "set kafka.group instead");
+    if (strcmp(name, "group.protocol") == 0 && strcasecmp(value, "classic") != 0)
+        return err_set(err, "escrow must know its session's timeout to stop writing in time, and "
+                            "only the classic protocol lets it choose one; remove it");
+    if (str_starts(str_of(name), STR("sasl.mechanism")) && check_mechanism(client, value, err) < 0)
+        return -1;
     for (size_t i = 0; i < COUNT_OF(fixed); i++)
         if (strcmp(name, fixed[i][0]) == 0 && strcmp(value, fixed[i][1]) != 0)
             return err_set(err, "escrow needs it to be %s, or it could lose changes; remove it",
