@@ -3,6 +3,7 @@
 #include "base/err.h"
 #include "base/mem.h"
 #include "cli/cli.h"
+#include "cli/sample.h"
 #include "daemon/provision.h"
 #include "elastic/classify.h"
 #include "elastic/discover.h"
@@ -29,6 +30,7 @@ enum {
 struct checker {
     const struct conf *conf;
     bool connects;
+    bool holds_all; /* of some flow's sample */
     struct http *http;
     struct buf answer, found;
     json_t *findings, *problems;
@@ -136,6 +138,13 @@ static int check_servers(struct checker *checker, const struct conf_flow *flow, 
         source_type_of(flow)->check_server(flow, &checker->found, err) < 0)
         return -1;
     note(checker, flow->name);
+    json_t *lines = json_array();
+    checker->holds_all |= !sample_flow(checker->conf, flow, map, lines);
+    for (size_t i = 0; i < json_array_size(lines); i++) {
+        buf_add(&checker->found, str_of(json_string_value(json_array_get(lines, i))));
+        note(checker, flow->name);
+    }
+    json_decref(lines);
     return 0;
 }
 
@@ -220,9 +229,10 @@ static int check(const struct cli_args *args, struct escrow_err *err)
     if (conf && result < 0)
         find_problems(&checker);
     if (cli_flag(args, "json")) {
-        cli_print_json(json_pack("{s:b, s:O, s:O*, s:o*}", "ok", result == 0, "findings",
-                                 checker.findings, "problems", result ? checker.problems : NULL,
-                                 "error", result ? failure_json_text(str_of(err->text)) : NULL));
+        cli_print_json(json_pack("{s:b, s:O, s:O*, s:o*}", "ok", result == 0 && !checker.holds_all,
+                                 "findings", checker.findings, "problems",
+                                 result ? checker.problems : NULL, "error",
+                                 result ? failure_json_text(str_of(err->text)) : NULL));
     } else {
         print_findings(checker.findings);
         if (json_array_size(checker.problems) > 1)
@@ -235,7 +245,7 @@ static int check(const struct cli_args *args, struct escrow_err *err)
     buf_free(&checker.found);
     if (conf)
         conf_free(&conf);
-    return result;
+    return result ? result : checker.holds_all;
 }
 
 const struct cli_command cmd_check = {

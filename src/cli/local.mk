@@ -8,6 +8,7 @@ escrow_SOURCES += \
 	src/cli/run.c \
 	src/cli/accept.c \
 	src/cli/check.c \
+	src/cli/sample.c src/cli/sample.h \
 	src/cli/simulate.c src/cli/simulate.h \
 	src/cli/test.c \
 	src/cli/status.c \

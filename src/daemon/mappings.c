@@ -5,8 +5,6 @@
 #include "elastic/http.h"
 #include "map/map.h"
 
-#define ONLY_TYPES "?filter_path=*.mappings.properties.*.type,*.mappings.properties.*.format"
-
 struct asker {
     const struct conf_flow *flow;
     struct http *http;
@@ -20,7 +18,7 @@ static int call(struct asker *asker, const char *method, const char *before, str
     asker->path.len = asker->answer.len = 0;
     buf_add(&asker->path, str_of(before));
     buf_add_url(&asker->path, name);
-    buf_printf(&asker->path, "%s%s", after, ONLY_TYPES);
+    buf_add(&asker->path, str_of(after));
     struct http_request request = {.method = method, .path = buf_text(&asker->path)};
     return http_call(asker->http, &request, &asker->answer, err);
 }

@@ -1,4 +1,4 @@
-/* Asks the cluster for the types of the top-level fields in a flow's indices. */
+/* Asks the cluster for the mappings of a flow's indices. */
 #ifndef DAEMON_MAPPINGS_H
 #define DAEMON_MAPPINGS_H
 

@@ -3,6 +3,7 @@ libescrow_a_SOURCES += \
 	src/map/explode.c src/map/explode.h \
 	src/map/key.c src/map/key.h \
 	src/map/map.c src/map/map.h \
+	src/map/misfit.c src/map/misfit.h \
 	src/map/misread.c src/map/misread.h \
 	src/map/template.c src/map/template.h \
 	src/map/topics.c src/map/topics.h \

@@ -72,8 +72,10 @@ void misread_learn(struct misread *misread, json_t *mappings)
 {
     const char *index;
     json_t *each;
+    if (!misread_matters(misread->flow) || !json_object_size(mappings))
+        return;
     json_decref(misread->by_index);
-    misread->by_index = json_object_size(mappings) ? json_object() : NULL;
+    misread->by_index = json_object();
     json_object_foreach(mappings, index, each)
     {
         json_object_set_new(misread->by_index, index, fields_of(misread->flow, each));
