@@ -74,7 +74,7 @@ plugins_grok_so_SOURCES = \
 	plugins/grok/expand.c plugins/grok/expand.h \
 	plugins/grok/grok.c \
 	plugins/grok/standard.c plugins/grok/standard.h \
-	plugins/grok/vendors.c
+	plugins/grok/services.c plugins/grok/traffic.c plugins/grok/vendors.c
 
 plugin_PROGRAMS += plugins/gsub.so
 plugins_gsub_so_SOURCES = plugins/gsub/gsub.c
@@ -165,6 +165,7 @@ tests_fuzz_fuzz_filters_LDADD = plugins/libcommon.a plugins/libborrowed.a $(LDAD
 FUZZERS += tests/fuzz/fuzz_processors
 tests_fuzz_fuzz_processors_SOURCES = tests/fuzz/fuzz_processors.c \
 	plugins/dissect/keys.c plugins/grok/expand.c plugins/grok/standard.c plugins/grok/vendors.c \
+	plugins/grok/services.c plugins/grok/traffic.c \
 	plugins/html_strip/entities.c plugins/html_strip/html.c plugins/lookup/dictionary.c \
 	plugins/uri_parts/uri.c plugins/user_agent/sieve.c
 tests_fuzz_fuzz_processors_CPPFLAGS = $(tests_fuzz_fuzz_filters_CPPFLAGS)

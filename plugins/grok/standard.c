@@ -342,7 +342,8 @@ static const struct standard general_patterns[] = {
 
 str standard_pattern(str name, bool ecs)
 {
-    const struct standard *const lists[] = {general_patterns, vendor_patterns};
+    const struct standard *const lists[] = {general_patterns, vendor_patterns, traffic_patterns,
+                                            service_patterns};
     for (size_t i = 0; i < COUNT_OF(lists); i++)
         for (const struct standard *pattern = lists[i]; pattern->name; pattern++)
             if (escrow_str_is(name, pattern->name))

@@ -17,7 +17,7 @@ struct standard {
     const char *legacy; /* where more than the fields differ */
 };
 
-extern const struct standard vendor_patterns[];
+extern const struct standard vendor_patterns[], traffic_patterns[], service_patterns[];
 
 /* Absent for an unknown name. */
 str standard_pattern(str name, bool ecs);

@@ -10,6 +10,7 @@ import struct
 import pytest
 import yaml
 
+from support.product_lines import PACKET, SESSION, cells
 from test_filters import changes, offline, results
 from test_filters_differential import by_escrow
 from test_processors_differential import SEED, UAP_TESTS, module
@@ -175,6 +176,37 @@ def test_grok_fills_ecs_fields(escrow):
                "timestamp": "10/Oct/2020:13:55:36 -0700", "user_agent": {"original": "curl/8.0"},
                "http": {"request": {"method": "GET"}, "version": "1.1",
                         "response": {"status_code": 200, "body": {"bytes": 5000000000}}}}})
+
+
+@pytest.mark.parametrize("name, line, fields", [
+    ("NAGIOSLOGLINE", "[1700000000] SERVICE ALERT: web1;Disk;DOWN;SOFT;2;full",
+     {"service": {"name": "Disk", "state": "DOWN"}, "message": "full"}),
+    ("BACULA_LOG", "03-Mar 23:05 dir JobId 12: Start Backup JobId 12, Job=Web",
+     {"bacula": {"job": {"id": "12", "name": "Web"}}}),
+    ("EXIM", "2024-03-03 23:05:09 1a2B3c-000AbC-Zz <= a@example.org H=[192.0.2.9]:50 P=esmtp",
+     {"source": {"ip": "192.0.2.9", "port": 50}, "network": {"protocol": "esmtp"}}),
+    ("IPTABLES", PACKET, {"destination": {"ip": "10.0.0.1", "port": 22,
+                                          "mac": "00:1a:2b:3c:4d:5e"}}),
+    ("ZEEK_CONN", cells(f"{SESSION} 443 tcp - 1.5 7 9 SF T F 0 Dd 9 5000000000 8 9400 -"),
+     {"source": {"ip": "10.0.0.1", "port": 50123, "packets": 9, "bytes": 5000000000},
+      "network": {"transport": "tcp"}}),
+    ("ZEEK_DNS", cells(f"{SESSION} 53 udp 7 0.1 a.org 1 IN 1 A - - F F T T 0 - - F"),
+     {"dns": {"id": 7, "question": {"name": "a.org", "type": "A"}}}),
+    ("ZEEK_HTTP", cells(f"{SESSION} 80 1 GET a.org /b - 1.1 curl - 0 5 200 OK - - (empty) "
+                        "- - - - - - Fx1 - text/html"),
+     {"url": {"domain": "a.org", "original": "/b"}, "user_agent": {"original": "curl"}}),
+    ("ZEEK_FILES", cells("1.5 Fx1 192.0.2.9,192.0.2.8 - CAb1 HTTP 0 MD5 - a.txt 0.5 - F 5 5 0 0 F "
+                         "- 01ab - - -"),
+     {"server": {"ip": "192.0.2.9"},
+      "file": {"name": "a.txt", "size": 5, "hash": {"md5": "01ab"}}}),
+    ("CLOUDFRONT_ACCESS_LOG", cells("2024-03-03 23:05:09 LHR62-C2 512 192.0.2.9 GET a.org /b 000 - "
+                                    "curl x=1 - Hit Ab1 a.org https 70 0.002 - TLSv1.3 AES Hit"),
+     {"url": {"domain": "a.org", "path": "/b", "query": "x=1"},
+      "http": {"request": {"method": "GET"}}})])
+def test_grok_fills_the_ecs_fields_of_products(escrow, name, line, fields):
+    [found] = added(escrow, [({"grok": {"field": "a", "patterns": [f"%{{{name}}}"],
+                                        "ecs_compatibility": "v1"}}, {"a": line})])
+    assert {field: found[field] for field in fields} == fields
 
 
 def test_grok_reads_files_of_patterns_and_tells_which_pattern_matched(escrow):

@@ -6,6 +6,7 @@ import datetime
 import ipaddress
 
 from support.pipelines import Dice, SCALARS, WORDS, ZONES
+from support.product_lines import PRODUCTS, PRODUCT_LINES
 
 EITHER = [True, False]
 CLOCK = ["07:05:09", "23:59:60.123", "7:05:9", "24:00:00", "00:00:00,5"]
@@ -129,6 +130,7 @@ STANDARD = {
          'HTML\n  Parameters: {"id"=>"1"}\n  Rendered x\nCompleted 200 OK in 9ms (Views: 1.5ms | '
          "ActiveRecord: 0.5ms)"],
     " ".join(f"CISCOFW{number}" for number in ASA): list(ASA.values()),
+    **PRODUCT_LINES,
 }
 ATOMS = ["a", "b", "c", "é", "1", " ", "-", ".", "\\.", "\\d", "\\w", "\\s", "\\S", "\\W", "\\D",
          "\\h", "[ab]", "[^a]", "[a-c1]", "[^\\w ]", "[\\W1]", "[a[bé]]", "[^a[^b1]]", "[à-ÿ]",
@@ -216,7 +218,7 @@ class ProcessorDice(Dice):
         shapes = ["%{{{}:x}}", "^%{{{}:x}}$", "%{{{}:x}}%{{DATA:y}}[0-9a-f]$"]
         if name.startswith("CISCOFW"):
             shapes = shapes[:1]
-        if name.startswith(("CISCOFW", "S3_", "ELB_", "BIND9", "RT_FLOW", "RAILS")):
+        if name.startswith(("CISCOFW", "S3_", "ELB_", "BIND9", "RT_FLOW", "RAILS", *PRODUCTS)):
             count = 0  # these take some lines that the cluster's do not
         patterns = [shape.format(name) for shape in shapes]
         made = samples + [self.mutated(self.choice(samples), 0.6) for _ in range(count)]
