@@ -5,7 +5,6 @@ plugins_libcommon_a_SOURCES = \
 	plugins/common/casing.c plugins/common/casing.h \
 	plugins/common/cells.c plugins/common/cells.h \
 	plugins/common/data.c plugins/common/data.h \
-	plugins/common/dialect.c plugins/common/dialect.h \
 	plugins/common/digest.c plugins/common/digest.h \
 	plugins/common/edit.c plugins/common/edit.h \
 	plugins/common/field.c plugins/common/field.h \

@@ -5,7 +5,8 @@
 #define PCRE2_CODE_UNIT_WIDTH 8
 #include <pcre2.h>
 
-#include "common/dialect.h"
+#include "base/dialect.h"
+#include "common/filter.h"
 
 /* A pattern is compiled twice: it runs much faster where it can take a byte for a character. */
 enum {

@@ -3,6 +3,7 @@ libescrow_a_SOURCES += \
 	src/base/base64.c src/base/base64.h \
 	src/base/buf.c src/base/buf.h \
 	src/base/clock.c src/base/clock.h \
+	src/base/dialect.c src/base/dialect.h \
 	src/base/err.c src/base/err.h \
 	src/base/failure.c src/base/failure.h \
 	src/base/fs.c src/base/fs.h \

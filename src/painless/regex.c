@@ -4,6 +4,7 @@
 #include <ctype.h>
 #include <pcre2.h>
 
+#include "base/dialect.h"
 #include "base/err.h"
 #include "painless/method.h"
 
@@ -42,110 +43,13 @@ struct matcher {
     size_t bounds[];
 };
 
-/* ---- From Java's syntax to PCRE2's ---- */
-
-struct translation {
-    str rest;
-    unsigned classes; /* open brackets */
-    struct buf out;
-};
-
-static bool take(struct translation *work, const char *text)
-{
-    size_t len = strlen(text);
-    bool found = work->rest.len >= len && memcmp(work->rest.ptr, text, len) == 0;
-    work->rest = str_after(work->rest, found ? len : 0);
-    return found;
-}
-
-static void copy(struct translation *work, size_t len)
-{
-    len = len < work->rest.len ? len : work->rest.len;
-    buf_add(&work->out, (str){work->rest.ptr, len});
-    work->rest = str_after(work->rest, len);
-}
-
-/* After \p or \P. Java's \p{Alpha} and its kin are classes of ASCII. */
-static void translate_property(struct translation *work, bool negated)
-{
-    static const char *const names[] = {"{Lower}", "{Upper}",  "{ASCII}", "{Alpha}", "{Digit}",
-                                        "{Alnum}", "{Punct}",  "{Graph}", "{Print}", "{Blank}",
-                                        "{Cntrl}", "{XDigit}", "{Space}"};
-    for (size_t i = 0; i < COUNT_OF(names); i++) {
-        if (!take(work, names[i]))
-            continue;
-        buf_printf(&work->out, "%s[:%s", work->classes ? "" : "[", negated ? "^" : "");
-        for (const char *c = names[i] + 1; *c != '}'; c++)
-            buf_add_char(&work->out, (char)tolower((unsigned char)*c));
-        buf_add(&work->out, work->classes ? STR(":]") : STR(":]]"));
-        return;
-    }
-    buf_add(&work->out, negated ? STR("\\P") : STR("\\p"));
-    if (take(work, "{Is"))
-        buf_add_char(&work->out, '{');
-}
-
-/* At a backslash with something after it. */
-static void translate_escape(struct translation *work)
-{
-    char letter = work->rest.ptr[1];
-    if (take(work, "\\p") || take(work, "\\P")) {
-        translate_property(work, letter == 'P');
-    } else if (work->rest.len >= 6 && take(work, "\\u")) {
-        buf_add(&work->out, STR("\\x{"));
-        copy(work, 4);
-        buf_add_char(&work->out, '}');
-    } else if (letter == 'Q') {
-        const char *end = memmem(work->rest.ptr, work->rest.len, "\\E", 2);
-        copy(work, end ? (size_t)(end - work->rest.ptr) : work->rest.len);
-    } else {
-        copy(work, 2);
-    }
-    /* To Java, a dash after a set of characters is just a dash. */
-    if (work->classes && letter && strchr("dDsSwWhHvVpP", letter) && take(work, "-"))
-        buf_add(&work->out, STR("\\-"));
-}
-
-/* A class within a class is its members. */
-static int translate_bracket(struct translation *work, struct escrow_err *err)
-{
-    bool inner = work->classes++, negated = take(work, "^");
-    if (inner && negated)
-        return err_set(err, "escrow lacks [^...] within a character class");
-    buf_add(&work->out, inner ? STR("") : negated ? STR("[^") : STR("["));
-    /* These come first as plain members. PCRE2 would read [:a:] and [.a.] as POSIX does. */
-    if (work->rest.len && work->rest.ptr[0] && strchr("]:.=^-", work->rest.ptr[0])) {
-        buf_add_char(&work->out, '\\');
-        copy(work, 1);
-    }
-    return 0;
-}
-
-static int translate(struct translation *work, struct escrow_err *err)
-{
-    while (work->rest.len) {
-        if (work->rest.ptr[0] == '\\' && work->rest.len > 1) {
-            translate_escape(work);
-        } else if (take(work, "[")) {
-            if (translate_bracket(work, err) < 0)
-                return -1;
-        } else if (work->classes && take(work, "]")) {
-            buf_add(&work->out, --work->classes ? STR("") : STR("]"));
-        } else if (take(work, work->classes ? "&&" : "(?U") ||
-                   (!work->classes && take(work, "(*"))) {
-            return err_set(err, "escrow lacks && in a character class, (?U) and (*");
-        } else {
-            copy(work, 1);
-        }
-    }
-    return 0;
-}
+/* ---- Compiling ---- */
 
 static int read_flags(str flags, uint32_t *options, struct escrow_err *err)
 {
     static const char letters[] = "imsxUul";
-    static const uint32_t bits[] = {
-        PCRE2_CASELESS, PCRE2_MULTILINE, PCRE2_DOTALL, PCRE2_EXTENDED, PCRE2_UCP, 0, PCRE2_LITERAL};
+    static const uint32_t bits[] = {PCRE2_CASELESS, PCRE2_MULTILINE, PCRE2_DOTALL, 0, PCRE2_UCP, 0,
+                                    PCRE2_LITERAL};
     for (size_t i = 0; i < flags.len; i++) {
         const char *found = strchr(letters, flags.ptr[i]);
         if (!found)
@@ -190,16 +94,16 @@ struct value pl_pattern_new(struct pl_lasting *lasting, str source, str flags,
                             struct escrow_err *err)
 {
     struct pattern *pattern = arena_add(&lasting->tree.arena, sizeof *pattern);
-    struct translation work = {.rest = source};
+    struct translation work = {source, DIALECT_JAVA,
+                               .extended = memchr(flags.ptr, 'x', flags.len) != NULL};
     uint32_t options = PCRE2_UTF | PCRE2_NEVER_BACKSLASH_C;
     *pattern = (struct pattern){.source = source};
     pl_keep(lasting, free_pattern, pattern);
-    buf_add(&work.out, STR("(*ANYCRLF)"));
-    bool valid =
-        read_flags(flags, &options, err) == 0 &&
-        (options & PCRE2_LITERAL || translate(&work, err) == 0) &&
-        compile(pattern, options & PCRE2_LITERAL ? source : buf_str(&work.out), options, err) == 0;
-    buf_free(&work.out);
+    bool valid = read_flags(flags, &options, err) == 0 &&
+                 (options & PCRE2_LITERAL || translation_run(&work, err) == 0) &&
+                 compile(pattern, options & PCRE2_LITERAL ? source : escrow_buf_str(&work.pattern),
+                         options, err) == 0;
+    translation_free(&work);
     return valid ? pl_object(PL_PATTERN, pattern) : PL_NULL_VALUE;
 }
 
@@ -252,8 +156,6 @@ static bool search(struct pl_run *run, struct pattern *pattern, struct value sub
     if (code < 0 && code != PCRE2_ERROR_NOMATCH)
         pl_throw(run, PL_ERROR, "the regular expression is too costly for this text");
     const size_t *bounds = pcre2_get_ovector_pointer(pattern->match);
-    if (code >= 0 && (bounds[0] < from || bounds[1] < bounds[0]))
-        pl_throw(run, PL_ERROR, "Java has no \\K in regular expressions");
     pl_spend(run, PL_SLOW_STEPS / 10 + ((code < 0 ? subject.len : bounds[1]) - from) / 2);
     return code >= 0;
 }

@@ -292,7 +292,7 @@ def test_bad_options_and_files_are_refused_with_their_cause(escrow):
         "not a MaxMind database": {"geoip": {"field": "a", "database_file": "bad.mmdb"}},
         'no property "town"': {"geoip": {"field": "a", "properties": "town"}},
         "[10.0.0.0/33] is no address": {"network_direction": {"internal_networks": "10.0.0.0/33"}},
-        "[week_date] is not supported": {"date": {"field": "a", "formats": "week_date"}},
+        "[basic_t_time] is not supported": {"date": {"field": "a", "formats": "basic_t_time"}},
         "section [a] is never closed": {"set": {"field": "a", "value": "{{#a}}"}},
         "{{> part}} is not supported": {"set": {"field": "a", "value": "{{> part}}"}},
         'row 3: the key "x" has two values': lookup("twice.csv", "k,v\nx,1\nx,2\n"),

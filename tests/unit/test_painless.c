@@ -88,7 +88,7 @@ static void refuses_with_the_line(void **state)
         {"ctx.a = Math.random()", "escrow has no Math.random with 0 arguments"},
         {"String s = ''; s.size()", "no method [size] with 0 arguments for String"},
         {"ctx.a = $('a', 0)", "escrow lacks $()"},
-        {"ctx.a =~ /[a&&b]/", "escrow lacks &&"},
+        {"ctx.a =~ /(?U)a/", "(?U is not supported"},
         {"ctx.a =~ /(/", "invalid regular expression"},
         {"DateTimeFormatter.ofPattern('QQ')", "escrow lacks a part of this date pattern"},
         {"String.format('%tY', new def[0])", "escrow lacks the conversions"},

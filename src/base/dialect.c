@@ -2,11 +2,13 @@
  * A recursive descent over the source. Every literal is written out again, so that nothing gains a
  * meaning that it has only in PCRE2.
  */
-#include "common/dialect.h"
+#include "base/dialect.h"
 
 #include <ctype.h>
 #include <strings.h>
 #include <unistr.h>
+
+#include "base/str.h"
 
 enum {
     MAX_DEPTH = 200,
@@ -31,9 +33,30 @@ struct item {
     bool negated;
 };
 
+static bool starts_with(str text, const char *prefix)
+{
+    return str_starts(text, str_of(prefix));
+}
+
+static bool is_one_of(char c, const char *bytes)
+{
+    return c && strchr(bytes, c);
+}
+
+static void add_text(struct escrow_buf *out, const char *text)
+{
+    escrow_buf_add(out, str_of(text));
+}
+
+/* What has been read since `start`. */
+static str since(const struct parser *parser, const char *start)
+{
+    return (str){start, (size_t)(parser->at - start)};
+}
+
 static bool looks_at(const struct parser *parser, const char *text)
 {
-    return starts_with(slice(parser->at, parser->end), text);
+    return starts_with((str){parser->at, (size_t)(parser->end - parser->at)}, text);
 }
 
 static bool take(struct parser *parser, const char *text)
@@ -49,7 +72,7 @@ static str take_until(struct parser *parser, char close)
     const char *stop = memchr(parser->at, close, (size_t)(parser->end - parser->at));
     if (!stop)
         return ESCROW_NONE;
-    str text = slice(parser->at, stop);
+    str text = {parser->at, (size_t)(stop - parser->at)};
     parser->at = stop + 1;
     return text;
 }
@@ -125,7 +148,7 @@ static int read_property(struct parser *parser, bool negated, struct item *item)
     if (set_posix_class(item, name, negated))
         return 0;
     if (parser->java && starts_with(name, "Is"))
-        name = rest_of(name, 2);
+        name = str_after(name, 2);
     if (!name.len || name.len > 64)
         return refuse(parser, "\\p must name a property, as in \\p{L}");
     snprintf(item->members, sizeof item->members, "\\%c{%.*s}", negated ? 'P' : 'p',
@@ -314,7 +337,7 @@ static int read_nested_class(struct parser *parser, struct class *class)
     add_text(&class->others, "|");
     if (read_class(parser, &class->others) < 0)
         return -1;
-    str nested = rest_of(escrow_buf_str(&class->others), start + 1);
+    str nested = str_after(escrow_buf_str(&class->others), start + 1);
     if (starts_with(nested, "[") && !starts_with(nested, "[^")) {
         escrow_buf_add(&class->members, (str){nested.ptr + 1, nested.len - 2});
         class->others.len = start;
@@ -400,7 +423,12 @@ static int open_named_group(struct parser *parser, char close)
     str name = take_until(parser, close);
     if (!name.len)
         return refuse(parser, "a group's name is empty or never closed");
-    result->names = filter_grow(result->names, result->name_count, sizeof *result->names);
+    /* The room doubles whenever the count reaches a power of two. */
+    size_t count = result->name_count;
+    if (!(count & (count - 1)))
+        result->names = reallocarray(result->names, 2 * count + 1, sizeof *result->names);
+    if (!result->names)
+        abort();
     result->names[result->name_count++] = (struct named_group){name, ++parser->groups};
     add_text(parser->out, "(");
     if (is_pcre_name(name)) {
@@ -455,7 +483,7 @@ static int read_group(struct parser *parser)
         add_text(parser->out, parser->plain_groups_capture ? "(" : "(?:");
     } else if (take(parser, "=") || take(parser, "!") || take(parser, ">") || take(parser, "<=") ||
                take(parser, "<!")) {
-        escrow_buf_add(parser->out, slice(start, parser->at));
+        escrow_buf_add(parser->out, since(parser, start));
     } else if (take(parser, "<") || take(parser, "'")) {
         if (open_named_group(parser, parser->at[-1] == '<' ? '>' : '\'') < 0)
             return -1;
@@ -497,9 +525,9 @@ static bool take_numbered_reference(struct parser *parser)
         number > 99)
         return false;
     *parser = ahead;
-    add_text(parser->out, "\\g{");
-    host->add_int(number, parser->out);
-    add_text(parser->out, "}");
+    char reference[16];
+    snprintf(reference, sizeof reference, "\\g{%u}", number);
+    add_text(parser->out, reference);
     return true;
 }
 
@@ -522,7 +550,7 @@ static int read_atom(struct parser *parser)
         bool escaped = *start == '\\' && start + 1 < parser->end;
         if (escaped ? is_one_of(start[1], "bBAzZGRX") : is_one_of(*start, ".^$")) {
             parser->at += 1 + escaped;
-            escrow_buf_add(parser->out, slice(start, parser->at));
+            escrow_buf_add(parser->out, since(parser, start));
             return *start != '.';
         }
     }
@@ -547,7 +575,7 @@ static str take_quantifier(struct parser *parser)
     } else if (!take(&ahead, "*") && !take(&ahead, "+") && !take(&ahead, "?")) {
         return ESCROW_NONE;
     }
-    str quantifier = slice(parser->at, ahead.at);
+    str quantifier = since(&ahead, parser->at);
     *parser = ahead;
     return quantifier;
 }
@@ -572,7 +600,7 @@ static int read_quantifiers(struct parser *parser, size_t atom, bool is_assertio
             enclose(parser->out, atom);
         bool from_zero = starts_with(quantifier, "{,");
         add_text(parser->out, from_zero ? "{0" : "");
-        escrow_buf_add(parser->out, rest_of(quantifier, from_zero));
+        escrow_buf_add(parser->out, str_after(quantifier, from_zero));
         bool any_mode = parser->java || quantifier.len == 1;
         if (((any_mode || memchr(quantifier.ptr, ',', quantifier.len)) && take(parser, "?")) ||
             (any_mode && take(parser, "+")))
@@ -615,6 +643,7 @@ int translation_run(struct translation *translation, struct escrow_err *err)
                             .at = source.ptr,
                             .end = source.ptr + source.len,
                             .java = java,
+                            .extended = translation->extended,
                             .plain_groups_capture = java || has_numbered_reference(source),
                             .err = err};
     add_text(parser.out, java ? "(*ANYCRLF)" : "(*LF)");

@@ -1,8 +1,11 @@
-/* Rewrites the regular expressions of Java and of Oniguruma, which grok uses, for PCRE2. */
-#ifndef COMMON_DIALECT_H
-#define COMMON_DIALECT_H
+/*
+ * Rewrites the regular expressions of Java and of Oniguruma, which grok uses, for PCRE2. dialect.c
+ * needs nothing else, so plugins are linked with it.
+ */
+#ifndef BASE_DIALECT_H
+#define BASE_DIALECT_H
 
-#include "common/filter.h"
+#include "abi/escrow.h"
 
 enum dialect {
     DIALECT_JAVA,
@@ -11,15 +14,16 @@ enum dialect {
 };
 
 struct named_group {
-    str name; /* part of the source */
+    struct escrow_str name; /* part of the source */
     uint32_t number;
 };
 
-/* Zero it first, set the first three, and free it after a failure too. */
+/* Zero it first, set the first four, and free it after a failure too. */
 struct translation {
-    str source; /* valid UTF-8 */
+    struct escrow_str source; /* valid UTF-8 */
     enum dialect dialect;
     bool for_ascii; /* for subjects that are all ASCII, and a pattern compiled without UTF */
+    bool extended;  /* as if it began with (?x) */
     struct escrow_buf pattern;
     struct named_group *names;
     size_t name_count;
