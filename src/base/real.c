@@ -55,16 +55,28 @@ static bool short_digits(double size, char *digits_out, int *exponent_out)
     return true;
 }
 
+static bool reads_as(const char *printed, double size, bool single)
+{
+    return (single ? strtof(printed, NULL) : strtod(printed, NULL)) == size;
+}
+
 static int fewest_digits(double size, bool single, char digits_out[REAL_BYTES])
 {
     int exponent;
     if (!single && short_digits(size, digits_out, &exponent))
         return exponent;
     int count = size < (single ? FLT_MIN : DBL_MIN) ? 2 : single ? FLT_DIG : DBL_DIG;
-    do
-        snprintf(digits_out, REAL_BYTES, "%.*e", count++ - 1, size);
-    while ((single ? strtof(digits_out, NULL) : strtod(digits_out, NULL)) != size &&
-           count <= DBL_DECIMAL_DIG);
+    /* Twice as many numbers round to a power of two from above as from below. */
+    bool is_lopsided = frexp(size, &exponent) == 0.5;
+    long double middle = size + (long double)size * (single ? FLT_EPSILON : DBL_EPSILON) / 8;
+    for (;; count++) {
+        snprintf(digits_out, REAL_BYTES, "%.*e", count - 1, size);
+        if (count == DBL_DECIMAL_DIG || reads_as(digits_out, size, single))
+            break;
+        if (is_lopsided && snprintf(digits_out, REAL_BYTES, "%.*Le", count - 1, middle) > 0 &&
+            reads_as(digits_out, size, single))
+            break;
+    }
     return split(digits_out);
 }
 

@@ -427,7 +427,7 @@ struct pl_expr *pl_build_call(struct pl_compiler *compiler, str name, struct pl_
         args.items[0] = as_constant_list(compiler, args.items[0]);
     return pl_build(compiler,
                     (struct pl_expr){.kind = PL_CALL_METHOD,
-                                     .type = target && !null_safe ? target->result : PL_DEF,
+                                     .type = !target || null_safe ? PL_DEF : target->gives_self ? type : target->result,
                                      .null_safe = null_safe,
                                      .items = args.items,
                                      .count = args.count,

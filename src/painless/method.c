@@ -42,7 +42,9 @@ static void read_signature(struct pl_target *target, str name)
     target->is_static = is_new || str_starts(rest, STR("static "));
     if (target->is_static && !is_new)
         str_cut(&rest, ' ');
-    target->result = is_new ? (pl_type)target->owner : read_type(str_cut(&rest, ' '));
+    str result = str_cut(&rest, ' ');
+    target->gives_self = str_is(result, "self");
+    target->result = is_new || target->gives_self ? (pl_type)target->owner : read_type(result);
     target->is_constant = !params.len;
     for (rest = params.len ? (str){params.ptr + 1, params.len - 2} : params; rest.len;) {
         str param = str_trim(str_cut(&rest, ','));

@@ -20,7 +20,8 @@ typedef struct value pl_native(struct pl_run *run, const struct value *args, uns
 /*
  * A row of a table. The signature is as in Java, without names for the parameters; a constructor is
  * called `new`, and a constant has no parentheses. Null is refused for a parameter unless its type
- * is def or ends in `?`. A row serves the classes that extend its owner.
+ * is def or ends in `?`. The result `self` has the receiver's type. A row serves the classes that
+ * extend its owner.
  */
 struct pl_method {
     const char *signature;
@@ -50,7 +51,7 @@ str pl_method_name(const struct pl_method *method);
 struct pl_target {
     const struct pl_method *method;
     enum pl_class owner;
-    bool is_static, is_constant;
+    bool is_static, is_constant, gives_self;
     pl_type result;
     unsigned count; /* of parameters, without the receiver */
     pl_type params[PL_MAX_ARGS];

@@ -665,13 +665,13 @@ NATIVE(value_of_constant)
 }
 
 #define PLUS_AND_MINUS(Unit, unit)                                                                 \
-    ROW_OF("def minus" #Unit "(long)", plus, BY(-1, unit)),                                        \
-        ROW_OF("def plus" #Unit "(long)", plus, BY(1, unit))
+    ROW_OF("self minus" #Unit "(long)", plus, BY(-1, unit)),                                        \
+        ROW_OF("self plus" #Unit "(long)", plus, BY(1, unit))
 #define BY_ANY_AMOUNT                                                                              \
-    ROW_OF("def minus(Duration)", plus, BY(-1, NANOS)),                                            \
-        ROW_OF("def minus(long, ChronoUnit)", plus, -1),                                           \
-        ROW_OF("def plus(Duration)", plus, BY(1, NANOS)),                                          \
-        ROW_OF("def plus(long, ChronoUnit)", plus, 1)
+    ROW_OF("self minus(Duration)", plus, BY(-1, NANOS)),                                            \
+        ROW_OF("self minus(long, ChronoUnit)", plus, -1),                                           \
+        ROW_OF("self plus(Duration)", plus, BY(1, NANOS)),                                          \
+        ROW_OF("self plus(long, ChronoUnit)", plus, 1)
 #define FIELD_ROW(name, field)                                                                     \
     ROW_OF("static ChronoField " #name, constant, CONSTANT(PL_CHRONO_FIELD, field))
 #define DAY_ROW(name, ordinal)                                                                     \
@@ -685,7 +685,7 @@ const struct pl_method pl_time_methods[] = {
     ROW_OF("boolean isAfter(Temporal)", has_sign, 1),
     ROW_OF("boolean isBefore(Temporal)", has_sign, -1),
     ROW_OF("long until(Temporal, ChronoUnit)", until, false),
-    ROW("def with(ChronoField, long)", with_field),
+    ROW("self with(ChronoField, long)", with_field),
 
     OWNER(PL_WITH_DATE),
     PLUS_AND_MINUS(Days, DAYS),
@@ -701,10 +701,10 @@ const struct pl_method pl_time_methods[] = {
     ROW_OF("int getYear()", get_int, PL_YEAR),
     ROW_OF("boolean isEqual(Temporal)", has_sign, 0),
     ROW_OF("LocalDate toLocalDate()", convert, PL_LOCAL_DATE),
-    ROW_OF("def withDayOfMonth(int)", with_field, PL_DAY_OF_MONTH),
-    ROW_OF("def withDayOfYear(int)", with_field, PL_DAY_OF_YEAR),
-    ROW_OF("def withMonth(int)", with_field, PL_MONTH_OF_YEAR),
-    ROW_OF("def withYear(int)", with_field, PL_YEAR),
+    ROW_OF("self withDayOfMonth(int)", with_field, PL_DAY_OF_MONTH),
+    ROW_OF("self withDayOfYear(int)", with_field, PL_DAY_OF_YEAR),
+    ROW_OF("self withMonth(int)", with_field, PL_MONTH_OF_YEAR),
+    ROW_OF("self withYear(int)", with_field, PL_YEAR),
 
     OWNER(PL_WITH_TIME),
     PLUS_AND_MINUS(Nanos, NANOS),
@@ -716,11 +716,11 @@ const struct pl_method pl_time_methods[] = {
     ROW_OF("int getNano()", get_int, PL_NANO_OF_SECOND),
     ROW_OF("int getSecond()", get_int, PL_SECOND_OF_MINUTE),
     ROW_OF("LocalTime toLocalTime()", convert, PL_LOCAL_TIME),
-    ROW("def truncatedTo(ChronoUnit)", truncated),
-    ROW_OF("def withHour(int)", with_field, PL_HOUR_OF_DAY),
-    ROW_OF("def withMinute(int)", with_field, PL_MINUTE_OF_HOUR),
-    ROW_OF("def withNano(int)", with_field, PL_NANO_OF_SECOND),
-    ROW_OF("def withSecond(int)", with_field, PL_SECOND_OF_MINUTE),
+    ROW("self truncatedTo(ChronoUnit)", truncated),
+    ROW_OF("self withHour(int)", with_field, PL_HOUR_OF_DAY),
+    ROW_OF("self withMinute(int)", with_field, PL_MINUTE_OF_HOUR),
+    ROW_OF("self withNano(int)", with_field, PL_NANO_OF_SECOND),
+    ROW_OF("self withSecond(int)", with_field, PL_SECOND_OF_MINUTE),
 
     OWNER(PL_WITH_OFFSET),
     ROW_OF("ZoneOffset getOffset()", get_zone, true),
@@ -874,11 +874,11 @@ const struct pl_method pl_time_methods[] = {
     DAY_ROW(SATURDAY, 5),
     DAY_ROW(SUNDAY, 6),
     ROW("int getValue()", value_of_constant),
-    ROW_OF("def minus(long)", step_constant, -1),
-    ROW_OF("def plus(long)", step_constant, 1),
+    ROW_OF("self minus(long)", step_constant, -1),
+    ROW_OF("self plus(long)", step_constant, 1),
     OWNER(PL_MONTH),
     ROW("int getValue()", value_of_constant),
-    ROW_OF("def minus(long)", step_constant, -1),
-    ROW_OF("def plus(long)", step_constant, 1),
+    ROW_OF("self minus(long)", step_constant, -1),
+    ROW_OF("self plus(long)", step_constant, 1),
     LAST_ROW,
 };

@@ -37,7 +37,7 @@ LEAVES = {
     "num": ["ctx.i", "ctx.j", "ctx.l", "ctx.d", "((def)f)", "((def)y)", "((def)c)"],
     "def": ["v", "ctx.v", "ctx.s", "ctx.i", "ctx.d", "ctx.a", "ctx.none", "ctx.o?.x", "ctx.o"],
     "list": ["a", "[i, j, 3]", "[s, t]", "new ArrayList(m.keySet())"],
-    "map": ["m", "[s: i, t: j, 'k': l]", "[i: s, l: t, d: b]"],
+    "map": ["m", "[s: i, t: j, 'k': l]", "[i: s, l: t, d: j]"],
     "time": ["z", "Instant.ofEpochMilli(l % 4000000000000L).atZone(ZoneId.of('Australia/Sydney'))"],
     "op": ["+", "-", "*", "/", "%"],
     "bits": ["&", "|", "^", "<<", ">>", ">>>"],
