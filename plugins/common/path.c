@@ -33,7 +33,7 @@ int path_missing(struct escrow_change *change, str path, struct escrow_err *err)
     bool prefixed = starts_with(path, "_source.") || starts_with(path, "_ingest.");
     const char *name = path.ptr + (prefixed ? strlen("_source.") : 0);
     while ((dot = memchr(name, '.', (size_t)(end - name))) &&
-           host->get(change, slice(path.ptr, dot)).ptr)
+           host->kind(change, slice(path.ptr, dot)) != ESCROW_ABSENT)
         name = dot + 1;
     return escrow_fail(err, "field [%.*s] not present as part of path [%.*s]",
                        ESCROW_STR_ARG(slice(name, dot ? dot : end)), ESCROW_STR_ARG(path));

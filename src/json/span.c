@@ -29,6 +29,24 @@ static void add_code_point(uint32_t code, struct buf *out)
 static const char escape_letters[] = "bfnrt\"\\/";
 static const char escaped_bytes[] = "\b\f\n\r\t\"\\/";
 
+/* Gives the next backslash, or `end`. `out` has room for all up to `end`. */
+LEX_INLINE const char *copy_to_slash(const char *at, const char *end, struct buf *out)
+{
+    char *to = out->ptr + out->len;
+    for (unsigned plain = LEX_BLOCK; plain == LEX_BLOCK && end - at >= LEX_BLOCK;) {
+        lex_block block;
+        memcpy(&block, at, sizeof block);
+        memcpy(to, &block, sizeof block);
+        plain = (unsigned)__builtin_ctz(lex_bits(block == '\\') | 1U << LEX_BLOCK);
+        at += plain;
+        to += plain;
+    }
+    while (at < end && *at != '\\')
+        *to++ = *at++;
+    out->len = (size_t)(to - out->ptr);
+    return at;
+}
+
 /*
  * Appends the text between a string's quotes; a backslash that starts no escape stays. False if
  * half a surrogate pair was in it.
@@ -37,13 +55,16 @@ static bool unescape(str raw, struct buf *out)
 {
     bool exact = true;
     const char *at = raw.ptr, *end = raw.ptr + raw.len, *slash;
-    while (at < end && (slash = memchr(at, '\\', (size_t)(end - at)))) {
-        buf_add(out, (str){at, (size_t)(slash - at)});
-        if (end - slash < 6 || slash[1] != 'u') {
-            const char *letter =
-                memchr(escape_letters, lex_peek(slash + 1, end), sizeof escape_letters - 1);
-            buf_add_char(out, *(letter ? &escaped_bytes[letter - escape_letters] : slash));
-            at = slash + (letter ? 2 : 1);
+    /* No escape is shorter than what it stands for. */
+    buf_reserve(out, raw.len);
+    while ((slash = copy_to_slash(at, end, out)) < end) {
+        char letter = lex_peek(slash + 1, end);
+        if (end - slash < 6 || letter != 'u') {
+            const char *known = letter == '"'
+                                    ? strchr(escape_letters, '"')
+                                    : memchr(escape_letters, letter, sizeof escape_letters - 1);
+            out->ptr[out->len++] = *(known ? &escaped_bytes[known - escape_letters] : slash);
+            at = slash + (known ? 2 : 1);
             continue;
         }
         uint32_t code = hex4(slash + 2) & 0xffff;
@@ -58,7 +79,6 @@ static bool unescape(str raw, struct buf *out)
         }
         add_code_point(code, out);
     }
-    buf_add(out, (str){at, (size_t)(end - at)});
     return exact;
 }
 

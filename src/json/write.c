@@ -3,11 +3,12 @@
 #include <math.h>
 
 #include "base/real.h"
+#include "json/lex.h"
 #include "json/span.h"
 #include "json/tree.h"
 
 /* Half a surrogate pair is no UTF-8, so it is written as an escape. */
-static void write_string(struct value string, struct buf *out)
+static void write_escaped(struct value string, struct buf *out)
 {
     size_t start = out->len;
     span_quote(value_text(string), out);
@@ -26,6 +27,18 @@ static void write_string(struct value string, struct buf *out)
     out->len = start;
     buf_add(out, buf_str(&escaped));
     buf_free(&escaped);
+}
+
+static inline void write_string(struct value string, struct buf *out)
+{
+    if (lex_plain(string.text, string.text + string.len) < string.text + string.len) {
+        write_escaped(string, out);
+        return;
+    }
+    char *to = buf_reserve(out, string.len + 2);
+    to[0] = to[string.len + 1] = '"';
+    memcpy(to + 1, string.text, string.len);
+    out->len += string.len + 2;
 }
 
 static void write_real(struct value value, struct buf *out)

@@ -425,13 +425,14 @@ struct pl_expr *pl_build_call(struct pl_compiler *compiler, str name, struct pl_
         cast_arguments(compiler, target, args.items + 1);
     if (args.items[0]->kind == PL_LIST_LITERAL && str_is(name, "contains"))
         args.items[0] = as_constant_list(compiler, args.items[0]);
-    return pl_build(compiler,
-                    (struct pl_expr){.kind = PL_CALL_METHOD,
-                                     .type = !target || null_safe ? PL_DEF : target->gives_self ? type : target->result,
-                                     .null_safe = null_safe,
-                                     .items = args.items,
-                                     .count = args.count,
-                                     .site = site_of(compiler, name, targets)});
+    return pl_build(compiler, (struct pl_expr){.kind = PL_CALL_METHOD,
+                                               .type = !target || null_safe ? PL_DEF
+                                                       : target->gives_self ? type
+                                                                            : target->result,
+                                               .null_safe = null_safe,
+                                               .items = args.items,
+                                               .count = args.count,
+                                               .site = site_of(compiler, name, targets)});
 }
 
 /* Every exception has the constructors of Exception, which need to know the class. */

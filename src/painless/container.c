@@ -14,6 +14,7 @@ enum {
     SMALL_TABLE_BITS = 5,
     LONGEST_BUCKET = 8,
     SHORT_RUN = 12,
+    FEW_KEYS = 24,
     UNCHECKED_BYTES = 1 << 20
 };
 
@@ -252,6 +253,17 @@ static void rank_by_bucket(struct pl_run *run, const struct node *map, struct ra
                                  (map->items[ranks[i].index].java_first ? -(int64_t)i - 1 : i);
 }
 
+/* Hashes come in no order that the processor can foresee, so counting beats sorting. */
+static void order_few(const struct ranked *ranks, uint32_t count, uint32_t *order_out)
+{
+    for (uint32_t i = 0; i < count; i++) {
+        uint32_t before = 0;
+        for (uint32_t j = 0; j < count; j++)
+            before += ranks[j].value.integer < ranks[i].value.integer;
+        order_out[before] = ranks[i].index;
+    }
+}
+
 static uint32_t *order_of(struct pl_run *run, struct node *map)
 {
     uint32_t count = 0, *order = (void *)pl_alloc_bytes(run, map->count * sizeof *order);
@@ -262,11 +274,16 @@ static uint32_t *order_of(struct pl_run *run, struct node *map)
     if (count < 2 || map->java.class == PL_LINKED_HASH_MAP || map->java.class == PL_LINKED_HASH_SET)
         return order;
 
-    struct ranked few[SHORT_RUN], *ranks = count <= SHORT_RUN ? few : ranks_for(run, count);
+    struct ranked few[FEW_KEYS + FEW_KEYS / 2],
+        *ranks = count <= FEW_KEYS ? few : ranks_for(run, count);
     for (uint32_t i = 0; i < count; i++)
         ranks[i] = (struct ranked){map->items[order[i]].key, order[i]};
     if (!map->java.sorted)
         rank_by_bucket(run, map, ranks);
+    if (!map->java.sorted && count <= FEW_KEYS) {
+        order_few(ranks, count, order);
+        return order;
+    }
     merge_sort(&(struct sorter){run, PL_NULL_VALUE, !map->java.sorted, ranks + count}, ranks,
                count);
     for (uint32_t i = 0; i < count; i++)

@@ -83,6 +83,12 @@ static uint32_t hash_string(struct pl_run *run, struct value string)
     uint32_t hash = 0;
     struct pl_units units = {.rest = value_text(string)};
     pl_spend_bytes(run, string.len);
+    /* Four characters a step, as each step waits for the one before. */
+    for (; units.rest.len >= 4 && !(tree_word_at(units.rest.ptr, 4) & 0x8080808080808080U);
+         units.rest = str_after(units.rest, 4)) {
+        const unsigned char *at = (const unsigned char *)units.rest.ptr;
+        hash = 923521U * hash + 29791U * at[0] + 961U * at[1] + 31U * at[2] + at[3];
+    }
     for (; units.rest.len && (unsigned char)units.rest.ptr[0] < 128;
          units.rest = str_after(units.rest, 1))
         hash = 31 * hash + (unsigned char)units.rest.ptr[0];

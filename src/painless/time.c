@@ -665,12 +665,12 @@ NATIVE(value_of_constant)
 }
 
 #define PLUS_AND_MINUS(Unit, unit)                                                                 \
-    ROW_OF("self minus" #Unit "(long)", plus, BY(-1, unit)),                                        \
+    ROW_OF("self minus" #Unit "(long)", plus, BY(-1, unit)),                                       \
         ROW_OF("self plus" #Unit "(long)", plus, BY(1, unit))
 #define BY_ANY_AMOUNT                                                                              \
-    ROW_OF("self minus(Duration)", plus, BY(-1, NANOS)),                                            \
-        ROW_OF("self minus(long, ChronoUnit)", plus, -1),                                           \
-        ROW_OF("self plus(Duration)", plus, BY(1, NANOS)),                                          \
+    ROW_OF("self minus(Duration)", plus, BY(-1, NANOS)),                                           \
+        ROW_OF("self minus(long, ChronoUnit)", plus, -1),                                          \
+        ROW_OF("self plus(Duration)", plus, BY(1, NANOS)),                                         \
         ROW_OF("self plus(long, ChronoUnit)", plus, 1)
 #define FIELD_ROW(name, field)                                                                     \
     ROW_OF("static ChronoField " #name, constant, CONSTANT(PL_CHRONO_FIELD, field))

@@ -119,7 +119,8 @@ bool paths_find(struct paths *paths, struct node *root, str path, struct path_en
     for (struct known_name *name = known->names, *end = name + known->count; name < end; name++) {
         struct item *item = find_member(node, name, path.ptr + name->start);
         if (!item || name + 1 == end) {
-            *end_out = (struct path_end){node, item, str_after(path, name->start), name->hash};
+            *end_out =
+                (struct path_end){node, item, str_after(path, name->start), name->hash, name->len};
             return !root->tree->repeats;
         }
         if (item->value.type == VALUE_UNREAD && item->json[0] == '{')
@@ -136,11 +137,14 @@ void paths_set(const struct path_end *end, struct value value, str json)
     struct node *node = end->node;
     struct item *item = end->item;
     str rest = item ? STR_ABSENT : arena_copy(&node->tree->arena, end->rest);
+    if (!item) {
+        item = node_add(node, value_string((str){rest.ptr, end->name_len}), end->hash);
+        rest = rest.len > end->name_len ? str_after(rest, end->name_len + 1) : STR_ABSENT;
+    }
     while (rest.len) {
-        if (item)
-            item->value = value_node(node = node_new(node->tree, NODE_MAP));
+        item->value = value_node(node = node_new(node->tree, NODE_MAP));
         str name = str_cut(&rest, '.');
-        item = node_add(node, value_string(name), item ? node_hash(name) : end->hash);
+        item = node_add(node, value_string(name), node_hash(name));
     }
     node_set(node, item, value, json);
 }

@@ -22,10 +22,10 @@ struct paths {
 
 /* Where a path ends. Valid until the next edit. */
 struct path_end {
-    struct node *node; /* the deepest object on the way that exists */
-    struct item *item; /* in it; NULL when there is no such field */
-    str rest;          /* then, the part of the path that `node` lacks */
-    uint32_t hash;     /* of the first name in that */
+    struct node *node;       /* the deepest object on the way that exists */
+    struct item *item;       /* in it; NULL when there is no such field */
+    str rest;                /* then, the part of the path that `node` lacks */
+    uint32_t hash, name_len; /* of the first name in that */
 };
 
 void paths_free(struct paths *paths);
