@@ -181,6 +181,8 @@ def test_logs(fileset: Path, for_json: Path | None) -> Iterator[Sample]:
     """`for_json` is the pipeline of a fileset whose `format` is json, if it has that variable."""
     settings = input_settings(fileset)
     multiline = settings.get("multiline") or {}
+    hashes = any("community_id" in path.read_text() for path in fileset.glob("config/*.yml"))
+    shipped = SHIPPED + (("network.community_id",) if hashes else ())
     for results in sorted(fileset.glob("test/*-expected.json")):
         text = Path(str(results).removesuffix("-expected.json")).read_bytes().decode()
         path = for_json if "-json" in results.name else None
@@ -188,7 +190,8 @@ def test_logs(fileset: Path, for_json: Path | None) -> Iterator[Sample]:
         lines = dict(join_lines(text, pattern, bool(multiline.get("negate"))))
         for expected in json.loads(results.read_text()):
             if (line := lines.get(expected.get("log.offset"))) is not None:
-                yield Sample(as_shipped(line, settings, shipped_fields(expected)), expected, path)
+                sent = as_shipped(line, settings, shipped_fields(expected, shipped))
+                yield Sample(sent, expected, path)
 
 
 def filesets(folder: Path) -> Iterator[Pipeline]:
