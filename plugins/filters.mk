@@ -141,6 +141,7 @@ plugins_urldecode_so_SOURCES = plugins/urldecode/urldecode.c
 
 plugin_PROGRAMS += plugins/user_agent.so
 plugins_user_agent_so_SOURCES = \
+	plugins/user_agent/device.c plugins/user_agent/device.h \
 	plugins/user_agent/rules.c plugins/user_agent/rules.h \
 	plugins/user_agent/sieve.c plugins/user_agent/sieve.h \
 	plugins/user_agent/user_agent.c

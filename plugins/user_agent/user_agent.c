@@ -4,7 +4,7 @@
 #include "common/edit.h"
 #include "common/recent.h"
 #include "common/regex.h"
-#include "user_agent/rules.h"
+#include "user_agent/device.h"
 
 static const struct escrow_option options[] = {
     EDIT_FIELD_OPTION,
@@ -15,7 +15,8 @@ static const struct escrow_option options[] = {
      .help = "Rules in uap-core's format; read again when they change."},
     {"properties", ESCROW_OPT_STRINGS,
      .help = "Which of name, version, os, device and original to write; by default, all."},
-    {"extract_device_type", ESCROW_OPT_BOOL, .initial = "false", .help = "Must be false."},
+    {"extract_device_type", ESCROW_OPT_BOOL, .initial = "false",
+     .help = "Also write `device.type`: Desktop, Phone, Tablet, Robot or Other."},
     {"ecs", ESCROW_OPT_BOOL, .initial = "true", .help = "Must be true."},
     {0},
 };
@@ -31,7 +32,7 @@ enum property {
 
 struct agent {
     struct edit edit;
-    bool wanted[PROPERTIES];
+    bool wanted[PROPERTIES], wants_type;
     struct data file;
     /* For each rule of the file. Few are ever tried, so each is compiled when it first is. */
     struct regex *regexes;
@@ -40,6 +41,7 @@ struct agent {
     struct recent recent;            /* from a text to the start of its object */
     struct escrow_buf name, version; /* of the rule that matched last */
     bool has_version;
+    enum device_type type; /* by the rules that have matched this text */
 };
 
 /* Appends a part of the match. False if it has none. */
@@ -87,6 +89,8 @@ static int find(struct agent *agent, enum list list, str text, struct escrow_err
         }
         agent->has_version = part > 1;
         agent->version.len -= agent->has_version;
+        enum device_type type = device_type_of(list, escrow_buf_str(&agent->name));
+        agent->type = type > agent->type ? type : agent->type;
         return 1;
     }
     agent->name.len = 0;
@@ -114,15 +118,16 @@ static int describe(struct agent *agent, str text, struct escrow_buf *json, stru
     const struct rules *rules = agent->file.content;
     sieve_run(&rules->sieve, text, agent->lacking);
     escrow_buf_add_char(json, '{');
-    if ((agent->wanted[NAME] || agent->wanted[VERSION]) &&
+    agent->type = DEVICE_OTHER;
+    if ((agent->wanted[NAME] || agent->wanted[VERSION] || agent->wants_type) &&
         find(agent, LIST_BROWSERS, text, err) < 0)
         return -1;
     if (agent->wanted[NAME])
         add_string_member(json, "name", escrow_buf_str(&agent->name));
     if (agent->wanted[VERSION] && agent->has_version)
         add_string_member(json, "version", escrow_buf_str(&agent->version));
-    int found = agent->wanted[OS] ? find(agent, LIST_SYSTEMS, text, err) : 0;
-    if (found > 0)
+    int found = agent->wanted[OS] || agent->wants_type ? find(agent, LIST_SYSTEMS, text, err) : 0;
+    if (found > 0 && agent->wanted[OS])
         add_system(agent, json);
     if (found < 0 || (agent->wanted[DEVICE] && find(agent, LIST_DEVICES, text, err) < 0))
         return -1;
@@ -130,6 +135,8 @@ static int describe(struct agent *agent, str text, struct escrow_buf *json, stru
         add_name(json, ESCROW_STR("device"));
         escrow_buf_add_char(json, '{');
         add_string_member(json, "name", escrow_buf_str(&agent->name));
+        if (agent->wants_type)
+            add_string_member(json, "type", text_of(device_type_name(agent->type)));
         escrow_buf_add_char(json, '}');
     }
     return 0;
@@ -190,8 +197,7 @@ static int read_options(struct agent *agent, const struct escrow_config *config,
 {
     static const char *const names[PROPERTIES] = {"name", "version", "os", "device", "original"};
     const struct escrow_value *asked = escrow_value_of(config, "properties");
-    if (escrow_value_of(config, "extract_device_type")->flag)
-        return escrow_fail(err, "extract_device_type is not supported: uap-core has no such rules");
+    agent->wants_type = escrow_value_of(config, "extract_device_type")->flag;
     if (!escrow_value_of(config, "ecs")->flag)
         return escrow_fail(err, "ecs = false is not supported, as in Elasticsearch 8");
     memset(agent->wanted, !asked->given, sizeof agent->wanted);

@@ -169,6 +169,19 @@ def test_user_agent_passes_the_tests_of_uap_core(escrow):
         [case["family"] for case in systems]
 
 
+def test_user_agent_tells_the_type_of_device(escrow):
+    webkit = "AppleWebKit/605.1.15 (KHTML, like Gecko) Version/17.0 Mobile/15E148 Safari/604.1"
+    types = {"Mozilla/5.0 (X11; Linux x86_64; rv:128.0) Gecko/20100101 Firefox/128.0": "Desktop",
+             f"Mozilla/5.0 (iPhone; CPU iPhone OS 17_0 like Mac OS X) {webkit}": "Phone",
+             f"Mozilla/5.0 (iPad; CPU OS 17_0 like Mac OS X) {webkit}": "Tablet",
+             "Mozilla/5.0 (compatible; Googlebot/2.1)": "Robot", "curl/8.5.0": "Other"}
+    offline(escrow, [("user_agent", {"field": "a", "properties": "device",
+                                     "extract_device_type": True})])
+    found = [doc["user_agent"] for doc in results(escrow, *({"a": text} for text in types))]
+    assert [agent.pop("device")["type"] for agent in found] == list(types.values())
+    assert not any(found)
+
+
 def test_grok_fills_ecs_fields(escrow):
     check_table(escrow, "grok", {"patterns": "%{HTTPD_COMBINEDLOG}", "ecs_compatibility": "v1"}, {
         LINE: {"source": {"address": "10.1.2.3"}, "user": {"name": "bo"},
