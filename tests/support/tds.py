@@ -25,7 +25,7 @@ class SqlServer(socketserver.ThreadingTCPServer):
         super().__init__(("127.0.0.1", 0), Session)
         self.column_type, self.keys = column_type, list(keys)
         self.passwords = []
-        self.declared = []  # the type of each statement's first parameter
+        self.declared = []  # the type of each page's first parameter
         self.url = f"sqlserver://127.0.0.1:{self.server_address[1]};databaseName=d;encrypt=false"
         threading.Thread(target=self.serve_forever, args=(0.05,)).start()
 
@@ -34,12 +34,13 @@ class SqlServer(socketserver.ThreadingTCPServer):
         self.server_close()
 
     def answer(self, request):
-        self.declared += [name for name in COLUMN_TYPES if wide(f"@P1 {name.upper()}") in request]
         if wide("FROM") not in request:
             return DONE
         code, encoding = COLUMN_TYPES[self.column_type]
         answer = struct.pack("<BHIHBH", 0x81, 1, 0, 0, code, 40) + LATIN1 + b"\2" + wide("id")
         if wide("ORDER BY") in request:
+            self.declared += [name for name in COLUMN_TYPES
+                              if wide(f"@P1 {name.upper()}") in request]
             sent = [n for n, key in enumerate(self.keys)
                     if wide(key) in request or key.encode("cp1252") in request]
             for key in self.keys[sent[-1] + 1 if sent else 0:][:1]:
