@@ -72,7 +72,7 @@ def test_a_query_lets_go_of_its_snapshot_while_the_cluster_is_down(postgres, ela
     postgres.execute("CREATE TABLE t (id int PRIMARY KEY, body text); INSERT INTO t "
                      "SELECT n, repeat(md5(n::text), 1000) FROM generate_series(1, 1000) n")
     elastic.create(mappings={"enabled": False})
-    elastic.refuse(503)  # only writes: a flow reads nothing until it knows which cluster this is
+    elastic.refuse(503)
     escrow.flow.update(memory="1MiB", sql={"url": postgres.url, "table": "t", "key": "id"})
     escrow.start()
 
