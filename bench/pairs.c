@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 #include "base/err.h"
-#include "verify/join.h"
+#include "verify/scan/join.h"
 
 enum {
     BLOCK = 1 << 18,

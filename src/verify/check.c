@@ -9,7 +9,8 @@
 #include "base/log.h"
 #include "base/mem.h"
 #include "base/meter.h"
-#include "verify/content.h"
+#include "verify/against/witness.h"
+#include "verify/suspect/content.h"
 
 enum {
     ANSWER_BYTES = 4 << 20,
@@ -72,7 +73,7 @@ static int add_for_topic(struct check *check, const char *topic, bool *fixed,
 {
     struct buf name = {0};
     uint32_t number;
-    bool known = *topic != '^' && map_index_of(check->upstream.map, str_of(topic), &name);
+    bool known = *topic != '^' && map_index_of(check->reread.map, str_of(topic), &name);
     int result = known ? check_target(check, buf_str(&name), &number, err) : 0;
     *fixed &= known;
     buf_free(&name);
@@ -90,9 +91,9 @@ int check_own_targets(struct check *check, struct escrow_err *err)
     int result = only ? check_target(check, str_of(only), &number, err) : 0;
     for (size_t i = 0; !only && flow->kafka && i < flow->kafka->topics.count && !result; i++)
         result = add_for_topic(check, flow->kafka->topics.items[i], &fixed, err);
-    for (uint32_t i = 0; !fixed && i < check->upstream.lane_count && !result; i++)
-        if (check->upstream.lanes[i].topic)
-            result = add_for_topic(check, check->upstream.lanes[i].topic, &(bool){false}, err);
+    for (uint32_t i = 0; !fixed && i < check->reread.lane_count && !result; i++)
+        if (check->reread.lanes[i].topic)
+            result = add_for_topic(check, check->reread.lanes[i].topic, &(bool){false}, err);
     check->targets_fixed = fixed;
     return result;
 }
@@ -145,10 +146,10 @@ void check_method(struct check *check, const char *method, const char *why, ...)
 }
 
 int check_pack_suspect(struct check *check, struct spool *spool, uint32_t target, str id,
-                       const struct facts *facts, struct escrow_err *err)
+                       const struct view *view, struct escrow_err *err)
 {
     struct join_entry entry;
-    facts_pack(facts, &check->extra, &entry);
+    view_pack(view, &check->extra, &entry);
     check->scratch.len = 0;
     pack_u32(&check->scratch, target);
     pack_str(&check->scratch, id);
@@ -157,47 +158,47 @@ int check_pack_suspect(struct check *check, struct spool *spool, uint32_t target
     return spool_add(spool, buf_str(&check->scratch), err);
 }
 
-uint32_t check_unpack_suspect(str bytes, str *id_out, struct facts *facts_out)
+uint32_t check_unpack_suspect(str bytes, str *id_out, struct view *view_out)
 {
     struct unpack in = {.rest = bytes};
     uint32_t target = unpack_u32(&in);
     *id_out = unpack_str(&in);
     int64_t version = (int64_t)unpack_u64(&in);
-    facts_unpack(&(struct join_entry){.version = version, .extra = in.rest}, facts_out);
+    view_unpack(&(struct join_entry){.version = version, .extra = in.rest}, view_out);
     return target;
 }
 
-int check_suspect(struct check *check, uint32_t target, str id, const struct facts *facts,
+int check_suspect(struct check *check, uint32_t target, str id, const struct view *view,
                   struct escrow_err *err)
 {
     check->suspect_count++;
-    return check_pack_suspect(check, check->suspects, target, id, facts, err);
+    return check_pack_suspect(check, check->suspects, target, id, view, err);
 }
 
-struct facts check_facts_of_hit(const struct check *check, uint32_t target, const struct hit *hit)
+struct view check_view_of_hit(const struct check *check, uint32_t target, const struct hit *hit)
 {
-    struct facts facts = {.version = hit->version, .routing = hit->routing};
+    struct view view = {.version = hit->version, .routing = hit->routing};
     if (hit->seq_no >= 0) {
         const struct survey *survey = check->targets[target];
-        facts.flags = FACTS_STAMPED;
-        facts.concrete = hit->index.ptr ? (uint32_t)survey_find(survey, hit->index) : 0;
-        facts.seq_no = hit->seq_no;
-        facts.term = hit->primary_term;
+        view.flags = VIEW_STAMPED;
+        view.concrete = hit->index.ptr ? (uint32_t)survey_find(survey, hit->index) : 0;
+        view.seq_no = hit->seq_no;
+        view.term = hit->primary_term;
     }
     if (check->witness->read_source) {
-        check->witness->read_source(check, hit->source, &facts);
+        check->witness->read_source(check, hit->source, &view);
     } else if (hit->source.ptr) {
-        facts.flags |= FACTS_DIGEST;
-        facts.digest = content_digest(hit->source, &check->options->ignored);
+        view.flags |= VIEW_DIGEST;
+        view.digest = content_digest(hit->source, &check->options->ignored);
     }
-    return facts;
+    return view;
 }
 
 size_t check_documents_at_once(const struct check *check, size_t most)
 {
-    const struct upstream *upstream = &check->upstream;
-    uint64_t bytes = upstream->records_read ? upstream->bytes_read / upstream->records_read + 1
-                                            : UNSEEN_DOCUMENT_BYTES;
+    const struct reread *reread = &check->reread;
+    uint64_t bytes = reread->records_read ? reread->bytes_read / reread->records_read + 1
+                                          : UNSEEN_DOCUMENT_BYTES;
     return ANSWER_BYTES / bytes < most ? ANSWER_BYTES / bytes + 1 : most;
 }
 

@@ -1,32 +1,33 @@
 libescrow_a_SOURCES += \
-	src/verify/acks.c src/verify/acks.h \
-	src/verify/bitset.c src/verify/bitset.h \
-	src/verify/by_gaps.c \
-	src/verify/by_ledger.c \
-	src/verify/by_list.c \
-	src/verify/by_query.c \
-	src/verify/by_source.c \
+	src/verify/against/gaps.c \
+	src/verify/against/judge.c src/verify/against/judge.h \
+	src/verify/against/ledger.c \
+	src/verify/against/list.c \
+	src/verify/against/query.c \
+	src/verify/against/source.c \
+	src/verify/against/witness.h \
 	src/verify/check.c src/verify/check.h \
-	src/verify/claims.c src/verify/claims.h \
-	src/verify/compare.c src/verify/compare.h \
-	src/verify/content.c src/verify/content.h \
-	src/verify/facts.c src/verify/facts.h \
 	src/verify/ids.c src/verify/ids.h \
-	src/verify/image.c src/verify/image.h \
-	src/verify/join.c src/verify/join.h \
-	src/verify/judge.c \
-	src/verify/look.c \
-	src/verify/owned.c src/verify/owned.h \
-	src/verify/proof.c src/verify/proof.h \
-	src/verify/recheck.c \
-	src/verify/repair.c \
-	src/verify/report.c \
+	src/verify/proof/acks.c src/verify/proof/acks.h \
+	src/verify/proof/bitset.c src/verify/proof/bitset.h \
+	src/verify/proof/claims.c src/verify/proof/claims.h \
+	src/verify/proof/flow_acks.c src/verify/proof/flow_acks.h \
+	src/verify/proof/proof.c src/verify/proof/proof.h \
+	src/verify/repair.c src/verify/repair.h \
+	src/verify/report.c src/verify/report.h \
+	src/verify/reread.c src/verify/reread.h \
+	src/verify/scan/compare.c src/verify/scan/compare.h \
+	src/verify/scan/image.c src/verify/scan/image.h \
+	src/verify/scan/join.c src/verify/scan/join.h \
 	src/verify/schedule.c src/verify/schedule.h \
-	src/verify/simulate.c \
 	src/verify/spool.c src/verify/spool.h \
-	src/verify/trace.c \
-	src/verify/upstream.c src/verify/upstream.h \
-	src/verify/verify.c src/verify/verify.h
+	src/verify/suspect/content.c src/verify/suspect/content.h \
+	src/verify/suspect/copies.c src/verify/suspect/copies.h \
+	src/verify/suspect/records.c src/verify/suspect/records.h \
+	src/verify/suspect/simulate.c src/verify/suspect/simulate.h \
+	src/verify/suspect/suspects.c src/verify/suspect/suspects.h \
+	src/verify/verify.c src/verify/verify.h \
+	src/verify/view.c src/verify/view.h
 
 escrow_SOURCES += src/cli/verify.h
 

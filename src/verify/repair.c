@@ -1,14 +1,13 @@
-/*
- * Repair. While suspects are judged, what would mend them is only noted; nothing is sent until the
- * whole run has seen all that it set out to see.
- */
 #include <inttypes.h>
 
 #include "base/clock.h"
 #include "base/err.h"
 #include "base/guard.h"
 #include "replay/sender.h"
-#include "verify/check.h"
+#include "verify/repair.h"
+#include "verify/suspect/copies.h"
+#include "verify/suspect/records.h"
+#include "verify/suspect/suspects.h"
 
 bool repair_wants(const struct check *check, enum finding_kind kind)
 {
@@ -46,22 +45,22 @@ static int note(struct check *check, const struct suspect *suspect, const struct
 int repair_write(struct check *check, struct batch *batch, struct suspect *suspect,
                  struct escrow_err *err)
 {
-    if (!suspect->kept || suspect->record.flags & FACTS_GONE) {
+    if (!suspect->kept || suspect->record.flags & VIEW_GONE) {
         check->tally.unmendable[BLIND_NO_RECORD] += !suspect->kept;
         return 0;
     }
-    const struct copy *home = look_home(check, suspect, &suspect->record);
+    const struct copy *home = copies_home(check, suspect, &suspect->record);
     struct job_step step = {.verb = JOB_RECORD,
-                            .stored = home ? home->facts.version : 0,
+                            .stored = home ? home->view.version : 0,
                             .overwrites = true,
-                            .lane = check->upstream.lanes[suspect->record.lane].name,
+                            .lane = check->reread.lanes[suspect->record.lane].name,
                             .id = suspect->id};
     struct expected whole = {0};
     struct mapped mapped;
     int result = 0;
-    if (suspect->record.flags & FACTS_PARTIAL)
-        result = trace_expect(check, batch, suspect, &whole, err);
-    if (!result && !(result = trace_record(check, batch, suspect, &step.record, &mapped, err))) {
+    if (suspect->record.flags & VIEW_PARTIAL)
+        result = records_expect(check, batch, suspect, &whole, err);
+    if (!result && !(result = records_get(check, batch, suspect, &step.record, &mapped, err))) {
         step.index = mapped.index;
         step.ordinal = mapped.ordinal;
         /* Its unchanged columns must come from the source, not from a lost or wrong document. */
@@ -74,31 +73,31 @@ int repair_write(struct check *check, struct batch *batch, struct suspect *suspe
         }
         result = note(check, suspect, &step, err);
     }
-    trace_forget(&whole);
+    expected_clear(&whole);
     return result;
 }
 
 int repair_delete(struct check *check, struct suspect *suspect, const struct copy *copy,
-                  const struct facts *cause, struct escrow_err *err)
+                  const struct view *cause, struct escrow_err *err)
 {
     const struct survey *survey = check->targets[suspect->target];
-    bool placed = cause->flags & FACTS_PLACED && cause->flags & FACTS_GONE;
+    bool placed = cause->flags & VIEW_PLACED && cause->flags & VIEW_GONE;
     struct job_step step = {
         .verb = JOB_DELETE,
-        .stored = copy->facts.version,
+        .stored = copy->view.version,
         .overwrites = true,
-        .lane = placed || check->upstream.lane_count
-                    ? check->upstream.lanes[placed ? cause->lane : 0].name
+        .lane = placed || check->reread.lane_count
+                    ? check->reread.lanes[placed ? cause->lane : 0].name
                     : check->flow->name,
         .record = {.offset = placed ? cause->offset : -1,
                    .time_ms = placed && check->flow->kafka
                                   ? cause->own_version >> RECORD_OFFSET_BITS
                                   : clock_wall_ms()},
-        .field_version = placed && cause->flags & FACTS_BY_FIELD ? cause->version : -1,
+        .field_version = placed && cause->flags & VIEW_BY_FIELD ? cause->version : -1,
         .index =
-            str_of(survey->count > 1 ? survey->concretes[copy->facts.concrete].name : survey->name),
+            str_of(survey->count > 1 ? survey->concretes[copy->view.concrete].name : survey->name),
         .id = suspect->id,
-        .routing = copy->facts.routing,
+        .routing = copy->view.routing,
     };
     return note(check, suspect, &step, err);
 }
@@ -134,7 +133,7 @@ static int guard_deletes(struct check *check, struct escrow_err *err)
         return err_set(err, "%" PRIu64 " extra documents stay, since the flow has deletes = false",
                        tally->deletes);
     for (size_t i = 0; i < BLIND_KINDS; i++)
-        if (tally->doubts[i])
+        if (tally->unchecked[i])
             return err_set(err, "nothing was deleted, since the check could not see everything");
     for (uint32_t i = 0; i < check->target_count; i++) {
         struct page page = {0};
@@ -170,11 +169,11 @@ int repair_run(struct check *check, struct escrow_err *err)
         return 0;
     struct tally before = *tally;
     check->after_repair = true;
-    int result = recheck_all(check, check->mended, check->mended_count, err);
+    int result = suspects_judge(check, check->mended, check->mended_count, err);
     before.still_wrong = tally->still_wrong;
     /* What cannot be judged now is not known to be mended. */
     for (size_t i = 0; i < BLIND_KINDS; i++)
-        before.still_wrong += tally->doubts[i] - before.doubts[i];
+        before.still_wrong += tally->unchecked[i] - before.unchecked[i];
     *tally = before;
     return result;
 }

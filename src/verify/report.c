@@ -1,4 +1,3 @@
-/* Findings go to stdout as they are made; the summary goes to stderr, and is kept for `status`. */
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -8,7 +7,8 @@
 #include "base/log.h"
 #include "base/meter.h"
 #include "replay/sender.h"
-#include "verify/check.h"
+#include "verify/against/witness.h"
+#include "verify/report.h"
 
 enum {
     SAMPLES = 20
@@ -19,7 +19,7 @@ static const char *const kind_names[] = {"missing", "extra", "differs"};
 /* Each follows a count. */
 static const struct {
     const char *name, *text;
-} doubts[BLIND_KINDS] = {
+} blind_spots[BLIND_KINDS] = {
     [BLIND_TRIMMED] = {"trimmed", "may come from records that the source no longer has; verify "
                                   "against the ledger of the host that wrote them"},
     [BLIND_BEHIND] = {"behind",
@@ -43,19 +43,19 @@ static const struct {
     [BLIND_NOT_SHOWN] = {"not_shown", "are not shown by the source to be gone"},
 };
 
-static bool has_version(const struct facts *facts)
+static bool has_version(const struct view *view)
 {
-    return facts && facts->version > FACTS_NO_VERSION && !(facts->flags & FACTS_UNKNOWN);
+    return view && view->version > VIEW_NO_VERSION && !(view->flags & VIEW_UNKNOWN);
 }
 
-static void add_version(const struct check *check, const struct facts *facts, struct buf *out)
+static void add_version(const struct check *check, const struct view *view, struct buf *out)
 {
-    if (!has_version(facts))
+    if (!has_version(view))
         buf_add(out, STR("-1"));
     else if (check->options->query.timestamps)
-        clock_format(out, facts->version);
+        clock_format(out, view->version);
     else
-        buf_add_int(out, facts->version);
+        buf_add_int(out, view->version);
 }
 
 static void format_scrutineer(const struct check *check, const struct finding *finding,
@@ -79,13 +79,13 @@ static void set_text(json_t *object, const char *name, str text)
 }
 
 static void set_version(const struct check *check, json_t *object, const char *name,
-                        const struct facts *facts)
+                        const struct view *view)
 {
     struct buf time = {0};
-    if (has_version(facts) && check->options->query.timestamps)
-        clock_format(&time, facts->version);
-    else if (has_version(facts))
-        json_object_set_new(object, name, json_integer(facts->version));
+    if (has_version(view) && check->options->query.timestamps)
+        clock_format(&time, view->version);
+    else if (has_version(view))
+        json_object_set_new(object, name, json_integer(view->version));
     set_text(object, name, buf_str(&time));
     buf_free(&time);
 }
@@ -93,21 +93,21 @@ static void set_version(const struct check *check, json_t *object, const char *n
 static json_t *finding_to_json(const struct check *check, const struct finding *finding)
 {
     const struct survey *survey = check->targets[finding->target];
-    const struct facts *wanted = finding->wanted, *stored = finding->stored;
+    const struct view *wanted = finding->wanted, *stored = finding->stored;
     const char *index =
         stored && survey->count > 1 ? survey->concretes[stored->concrete].name : survey->name;
     json_t *object =
         json_pack("{sssoso}", "kind", kind_names[finding->kind], "id",
                   failure_json_text(finding->id), "index", failure_json_text(str_of(index)));
-    if (wanted && facts_present(wanted))
+    if (wanted && view_present(wanted))
         set_version(check, object, "wanted", wanted);
     set_version(check, object, "stored", stored);
     if (json_array_size(finding->fields))
         json_object_set(object, "fields", finding->fields);
     set_text(object, "routing", stored ? stored->routing : wanted ? wanted->routing : STR_ABSENT);
     struct buf position = {0};
-    if (wanted && wanted->flags & FACTS_PLACED && wanted->offset >= 0)
-        upstream_add_position(&check->upstream, wanted, &position);
+    if (wanted && wanted->flags & VIEW_PLACED && wanted->offset >= 0)
+        reread_add_position(&check->reread, wanted, &position);
     set_text(object, "position", buf_str(&position));
     buf_free(&position);
     set_text(object, "note", str_of(finding->note));
@@ -160,10 +160,10 @@ static uint64_t sum(const uint64_t *counts, size_t count)
 
 static bool is_foreign(const struct finding *finding)
 {
-    const struct facts *wanted = finding->wanted;
+    const struct view *wanted = finding->wanted;
     return finding->kind == FINDING_DIFFERS && wanted && finding->stored &&
-           wanted->flags & FACTS_PLACED && !(wanted->flags & FACTS_BY_FIELD) &&
-           wanted->version >= FACTS_LEAST_TIMED && finding->stored->version < FACTS_LEAST_TIMED;
+           wanted->flags & VIEW_PLACED && !(wanted->flags & VIEW_BY_FIELD) &&
+           wanted->version >= VIEW_LEAST_TIMED && finding->stored->version < VIEW_LEAST_TIMED;
 }
 
 void report_finding(struct check *check, const struct finding *finding)
@@ -214,7 +214,7 @@ static void describe(const struct check *check, const char *state, struct buf *o
     add_count(out, tally->rule_mended, "edited by a rule");
     add_count(out, tally->unreadable, "records name no document");
     add_count(out, tally->held + tally->left_held, "held, for `escrow replay --held`");
-    if (check->witness == &witness_source && upstream_is_trimmed(&check->upstream))
+    if (check->witness == &witness_source && reread_is_trimmed(&check->reread))
         buf_add(out, STR("; retention has removed the topic's earlier records"));
     if (check->options->mend) {
         buf_add(out, STR("; "));
@@ -224,29 +224,29 @@ static void describe(const struct check *check, const char *state, struct buf *o
     }
 }
 
-/* Fails with the doubts, if there are any. */
-static int fail_on_doubts(const struct tally *tally, struct escrow_err *err)
+/* Fails with the blind_spots, if there are any. */
+static int fail_if_blind(const struct tally *tally, struct escrow_err *err)
 {
     struct buf text = {0};
     for (int mending = 0; mending < 2; mending++)
         for (size_t i = 0; i < BLIND_KINDS; i++) {
-            uint64_t count = mending ? tally->unmendable[i] : tally->doubts[i];
+            uint64_t count = mending ? tally->unmendable[i] : tally->unchecked[i];
             if (count)
                 buf_printf(&text, "%scould not %s %" PRIu64 " documents: they %s",
                            text.len ? ". Also, " : "", mending ? "mend" : "check", count,
-                           doubts[i].text);
+                           blind_spots[i].text);
         }
     int result = text.len ? err_set(err, "%s", buf_text(&text)) : 0;
     buf_free(&text);
     return result;
 }
 
-static json_t *doubts_to_json(const uint64_t *counts)
+static json_t *blind_spots_to_json(const uint64_t *counts)
 {
     json_t *object = json_object();
     for (size_t i = 0; i < BLIND_KINDS; i++)
         if (counts[i])
-            json_object_set_new(object, doubts[i].name, json_integer((json_int_t)counts[i]));
+            json_object_set_new(object, blind_spots[i].name, json_integer((json_int_t)counts[i]));
     return object;
 }
 
@@ -267,13 +267,14 @@ static json_t *summarize(const struct check *check, const char *state, const cha
         (json_int_t)tally->findings[FINDING_DIFFERS], "in_flight", (json_int_t)tally->in_flight,
         "dropped", (json_int_t)tally->dropped, "edited_by_rule", (json_int_t)tally->rule_mended,
         "held", (json_int_t)(tally->held + tally->left_held), "unchecked",
-        doubts_to_json(tally->doubts), "summary", buf_text(&text));
+        blind_spots_to_json(tally->unchecked), "summary", buf_text(&text));
     if (check->options->mend) {
         json_t *repair = outcome_counts_to_json(&tally->sent);
-        json_object_update_new(repair, json_pack("{sIsIsIso}", "writes", (json_int_t)tally->writes,
-                                                 "deletes", (json_int_t)tally->deletes,
-                                                 "still_wrong", (json_int_t)tally->still_wrong,
-                                                 "unmended", doubts_to_json(tally->unmendable)));
+        json_object_update_new(repair,
+                               json_pack("{sIsIsIso}", "writes", (json_int_t)tally->writes,
+                                         "deletes", (json_int_t)tally->deletes, "still_wrong",
+                                         (json_int_t)tally->still_wrong, "unmended",
+                                         blind_spots_to_json(tally->unmendable)));
         json_object_set_new(summary, "repair", repair);
     }
     set_text(summary, "error", str_of(error));
@@ -316,11 +317,11 @@ int report_end(struct check *check, int result, struct escrow_err *err)
     bool found = sum(tally->findings, FINDING_KINDS);
     bool mended = options->mend && !options->dry_run && !tally->still_wrong && !tally->left_held &&
                   !tally->sent.held;
-    const char *state = result < 0                                  ? "failed"
-                        : (result = fail_on_doubts(tally, err)) < 0 ? "incomplete"
-                        : !found                                    ? "clean"
-                        : mended                                    ? "mended"
-                                                                    : "findings";
+    const char *state = result < 0                                 ? "failed"
+                        : (result = fail_if_blind(tally, err)) < 0 ? "incomplete"
+                        : !found                                   ? "clean"
+                        : mended                                   ? "mended"
+                                                                   : "findings";
     check->clean = result == 0 && (!found || (mended && options->mend == VERIFY_MEND_FINDINGS));
     json_t *summary = summarize(check, state, result < 0 ? err->text : NULL);
     if (options->format == VERIFY_FORMAT_JSON) {

@@ -3,7 +3,10 @@
 #include "base/err.h"
 #include "base/mem.h"
 #include "base/meter.h"
-#include "verify/check.h"
+#include "verify/against/witness.h"
+#include "verify/repair.h"
+#include "verify/report.h"
+#include "verify/suspect/suspects.h"
 #include "json/span.h"
 
 enum {
@@ -81,7 +84,7 @@ static int choose_for_flow(struct check *check, struct escrow_err *err)
                        source);
     if (options->filter)
         return err_set(err, "--query goes with --sql, --gaps or a bare --ids, not with a flow");
-    return upstream_open(&check->upstream, options->conf, check->flow, err);
+    return reread_open(&check->reread, options->conf, check->flow, err);
 }
 
 static int check_method_fits(const struct check *check, struct escrow_err *err)
@@ -168,7 +171,7 @@ static int run(struct check *check, struct escrow_err *err)
 {
     if (confirm_cluster(check, err) < 0 || (!check->flow && open_index(check, err) < 0) ||
         check->witness->find(check, err) ||
-        recheck_all(check, check->suspects, check->suspect_count, err))
+        suspects_judge(check, check->suspects, check->suspect_count, err))
         return -1;
     check->finished = true;
     return check->options->mend ? repair_run(check, err) : 0;
@@ -185,7 +188,7 @@ static void clear(struct check *check)
     free(check->targets);
     table_free(&check->target_names);
     table_free(&check->unknown_ids);
-    upstream_close(&check->upstream);
+    reread_close(&check->reread);
     if (check->ledger)
         ledger_close(&check->ledger);
     search_close(&check->search);

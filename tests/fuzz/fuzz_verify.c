@@ -3,8 +3,8 @@
 
 #include "elastic/route.h"
 #include "elastic/search.h"
-#include "verify/content.h"
 #include "verify/ids.h"
+#include "verify/suspect/content.h"
 #include "json/span.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);

@@ -10,10 +10,10 @@
 #include "base/guard.h"
 #include "base/mem.h"
 #include "elastic/route.h"
-#include "verify/content.h"
 #include "verify/ids.h"
-#include "verify/join.h"
+#include "verify/scan/join.h"
 #include "verify/spool.h"
+#include "verify/suspect/content.h"
 
 static struct escrow_err err;
 

@@ -1,0 +1,17 @@
+/* What the source has for each suspect. */
+#ifndef VERIFY_RECORDS_H
+#define VERIFY_RECORDS_H
+
+#include "verify/suspect/suspects.h"
+
+/* Reads what is planned of the source, and keeps each suspect's newest record. */
+int records_find(struct check *check, struct batch *batch, struct escrow_err *err);
+/* The kept record, mapped. Both are valid until the next call here. */
+int records_get(struct check *check, struct batch *batch, const struct suspect *suspect,
+                struct record *record_out, struct mapped *mapped_out, struct escrow_err *err);
+/* Fills `expected` from the kept records, as they are before any ingest pipeline. */
+int records_expect(struct check *check, struct batch *batch, const struct suspect *suspect,
+                   struct expected *expected, struct escrow_err *err);
+void expected_clear(struct expected *expected);
+
+#endif
