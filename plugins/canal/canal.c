@@ -116,7 +116,7 @@ static int decode_row(struct canal *self, struct escrow_scan *rows, struct escro
         return ESCROW_FAIL;
     if (olds && self->host->scan_element(olds))
         row_scan(self->host, olds, &self->old);
-    bool is_moved = key_has_changed(self);
+    bool is_moved = key_has_changed(self) || moves_id(self->tables.config, &self->old, &self->row);
     if (columns_convert(&self->columns, &self->row, &self->row_text, err) < 0)
         return ESCROW_FAIL;
     if (is_moved) {

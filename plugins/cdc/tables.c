@@ -48,6 +48,7 @@ int tables_open(struct tables *tables, const struct escrow_host *host,
                 const struct escrow_config *config, type_reader *read_type, struct escrow_err *err)
 {
     *tables = (struct tables){.host = host,
+                              .config = config,
                               .read_type = read_type,
                               .only = escrow_value_of(config, "table")->text,
                               .key_option = escrow_value_of(config, "key")};
@@ -76,13 +77,12 @@ int tables_enter(struct tables *tables, str space, str table, struct escrow_deco
                                 "have the producer include both");
     tables->space = space;
     tables->table = table;
-    if (!tables->only.ptr)
-        return ESCROW_KEEP;
     tables->text.len = 0;
     tables->host->text(space, &tables->text);
     escrow_buf_add_char(&tables->text, '.');
     tables->host->text(table, &tables->text);
-    if (same(escrow_buf_str(&tables->text), tables->only))
+    out->table = escrow_buf_str(&tables->text);
+    if (!tables->only.ptr || same(out->table, tables->only))
         return ESCROW_KEEP;
     out->type = "other_table";
     escrow_say(err, "the flow takes %s, and this is a change of %.*s", tables->only.ptr,

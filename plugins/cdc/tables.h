@@ -25,6 +25,7 @@ typedef bool type_reader(str name, struct column_type *type_out);
 
 struct tables {
     const struct escrow_host *host;
+    const struct escrow_config *config;
     str only;
     const struct escrow_value *key_option;
     struct escrow_buf key_names, text, keys[2];

@@ -2,6 +2,7 @@
 #ifndef CDC_VERDICTS_H
 #define CDC_VERDICTS_H
 
+#include "cdc/row.h"
 #include "cdc/text.h"
 #include "map/wrapping.h"
 
@@ -9,9 +10,20 @@ static inline int fail_truncate(struct escrow_decoded *out, struct escrow_err *e
 {
     out->count = 0;
     out->type = "truncate";
-    return escrow_fail(err, "the table was truncated, and the event names no rows; delete the "
-                            "documents whose rows are gone, which `escrow verify --against sql` "
-                            "finds, then drop this change");
+    return escrow_fail(err, "the table was truncated, and the event names no rows; `escrow verify "
+                            "--against kafka --repair` deletes their documents");
+}
+
+/* Whether an update gives its row another ID. `old` may have only some of the columns. */
+static inline bool moves_id(const struct escrow_config *config, const struct row *old,
+                            const struct row *row)
+{
+    for (size_t i = 0; i < config->id_column_count; i++) {
+        str before = row_get(old, config->id_columns[i]);
+        if (is_set(before) && !same(before, row_get(row, config->id_columns[i])))
+            return true;
+    }
+    return false;
 }
 
 /* For valid JSON that is not of the decoder's format. It has no ID, which would be a wrong one. */

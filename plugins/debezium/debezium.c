@@ -11,6 +11,7 @@ enum {
 
 struct debezium {
     const struct escrow_host *host;
+    const struct escrow_config *config;
     bool flattened;
     struct type *types;
     struct placeholders placeholders;
@@ -19,7 +20,7 @@ struct debezium {
     struct envelope envelope;
     struct key_reader key;
     struct row before;
-    struct escrow_buf row, unchanged;
+    struct escrow_buf row, unchanged, table;
 };
 
 /* A row as it came. */
@@ -42,6 +43,7 @@ static void debezium_close(void *instance)
     free(self->before.columns);
     free(self->row.ptr);
     free(self->unchanged.ptr);
+    free(self->table.ptr);
     free(self);
 }
 
@@ -54,6 +56,7 @@ static int debezium_open(const struct escrow_host *host, const struct escrow_con
     struct debezium *self = must(calloc(1, sizeof *self));
     self->host = self->converter.host = self->mongo.host = host;
     self->flattened = escrow_value_of(config, "flattened")->flag;
+    self->config = config;
     self->types = types;
     self->key = (struct key_reader){.converter = &self->converter,
                                     .mongo = &self->mongo,
@@ -174,11 +177,43 @@ static int decode_without_after(struct debezium *self, struct escrow_decoded *ou
                             "or take an incremental snapshot of it: either supersedes this change");
 }
 
+/* A router may have sent several tables to one topic. */
+static str table_of(struct debezium *self)
+{
+    const struct escrow_host *host = self->host;
+    struct escrow_scan scan = escrow_scan_of(self->envelope.source);
+    self->table.len = 0;
+    bool is_object = host->scan_enter(&scan, '{');
+    for (str name; is_object && host->scan_member(&scan, &name);) {
+        str value = host->scan_value(&scan);
+        if (escrow_str_is(name, "db") || escrow_str_is(name, "schema") ||
+            escrow_str_is(name, "table"))
+            escrow_buf_add(&self->table, value);
+    }
+    return escrow_buf_str(&self->table);
+}
+
+/* With an ID from a column, an update of that column also deletes the old document. */
+static bool delete_if_moved(struct debezium *self, struct escrow_decoded *out)
+{
+    struct escrow_err ignored;
+    struct escrow_event write = out->events[0];
+    if (!self->config->id_column_count ||
+        !row_read(self->host, self->envelope.before, &self->before, &ignored).ptr ||
+        !moves_id(self->config, &self->before, &self->envelope.after_columns))
+        return false;
+    decode_delete(self, out);
+    self->host->emit(out, &out->events[0]);
+    out->events[0] = write;
+    return true;
+}
+
 static int decode_change(struct debezium *self, struct escrow_decoded *out, struct escrow_err *err)
 {
     const struct envelope *envelope = &self->envelope;
     str op = raw_text(envelope->op);
     bool is_new = escrow_str_is(op, "c") || escrow_str_is(op, "r");
+    out->table = table_of(self);
     if (escrow_str_is(op, "d"))
         return decode_delete(self, out);
     if (escrow_str_is(op, "t"))
@@ -200,7 +235,7 @@ static int decode_change(struct debezium *self, struct escrow_decoded *out, stru
         .type = type_field(&self->converter, envelope->type, ESCROW_STR("after")),
         .before = envelope->before,
     };
-    return write_row(self, source, is_new, out, err);
+    return write_row(self, source, is_new || delete_if_moved(self, out), out, err);
 }
 
 /* Takes a column out of the row, and gives its value. */

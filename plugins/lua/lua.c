@@ -175,6 +175,7 @@ static int open_filter(const struct escrow_host *table, const struct escrow_conf
 static const struct escrow_option options[] = {
     {.name = "file",
      .type = ESCROW_OPT_PATH,
+     .flags = ESCROW_CODE,
      .help = "A Lua file that returns function(doc, record)."},
     {.name = "source", .type = ESCROW_OPT_STRING, .help = "The same, as text."},
     {0},

@@ -184,7 +184,8 @@ static int decode_row(struct maxwell *self, const struct escrow_record *record, 
         return ESCROW_KEEP;
     if (!row_read(self->host, old, &self->old, err).ptr)
         return fail_in(err, "the event's `old`");
-    if (!rewind_row(&self->old, &self->key))
+    if (!rewind_row(&self->old, &self->key) &&
+        !moves_id(self->tables.config, &self->old, &self->data))
         return ESCROW_KEEP;
 
     out->events[1].row = data;

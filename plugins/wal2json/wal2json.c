@@ -191,7 +191,8 @@ static int decode_write(struct wal2json *self, bool is_insert, struct escrow_dec
     }
 
     take_key(&self->key, row);
-    if (take_key(&self->key, &self->identity)) {
+    if (take_key(&self->key, &self->identity) ||
+        moves_id(self->tables.config, &self->identity, row)) {
         if (unchanged.ptr)
             return fail_key_change(unchanged, out, err);
         if (add_delete(self, out, err) < 0)

@@ -184,6 +184,7 @@ enum escrow_option_type {
 enum escrow_option_flag {
     ESCROW_REQUIRED = 1,
     ESCROW_SECRET = 2, /* escrow never prints the value */
+    ESCROW_CODE = 4, /* since 1.1: a path whose file open() reads, and which decides the results */
 };
 
 /* escrow checks the config against a plugin's table of these before it calls open(). */
@@ -216,6 +217,12 @@ struct escrow_config {
     /* Since 1.1: the folders to look for GeoIP databases in, in order. They need not exist. */
     const char *const *geoip_dirs;
     size_t geoip_dir_count;
+    /*
+     * Since 1.1: the top-level fields of a row that the flow makes IDs of; often none. When an
+     * update changes one, a decoder gives a delete with the old row before the write.
+     */
+    const struct escrow_str *id_columns;
+    size_t id_column_count;
 };
 
 /* The value of an option in the plugin's own table. */
@@ -267,6 +274,11 @@ struct escrow_decoded {
     struct escrow_event events[2];
     size_t count;
     const char *type; /* with ESCROW_FAIL or ESCROW_DROP, optional: a word for rules to match */
+    /*
+     * Since 1.1, where a topic may have several tables: any bytes that tell the record's from the
+     * others. A failure of type "truncate" ends every earlier row of its topic and table.
+     */
+    struct escrow_str table;
 };
 
 /* The document that a filter works on. */

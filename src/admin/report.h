@@ -5,9 +5,9 @@
 #include "daemon/engine.h"
 #include "proxy/exchange.h"
 
-/* `engine` and `recorder` are NULL when no daemon runs. */
+/* `engine` and `scribe` are NULL when no daemon runs. */
 json_t *report_status(const struct conf *conf, struct ledger *ledger, const struct engine *engine,
-                      const struct scribe *recorder);
+                      const struct scribe *scribe);
 json_t *report_show(const struct conf *conf, struct ledger *ledger, const struct engine *engine,
                     str index, str id, struct escrow_err *err);
 

@@ -12,7 +12,7 @@
 #include "base/mem.h"
 #include "companion/import.h"
 #include "daemon/control.h"
-#include "daemon/identity.h"
+#include "daemon/settling.h"
 #include "flow/job.h"
 #include "proxy/recall.h"
 
@@ -21,7 +21,8 @@ enum {
     MAX_REQUEST_BYTES = 512 << 20,
     EVENTS_A_TURN = 16,
     WAIT_MS = 10,
-    PROGRESS_MS = 200
+    PROGRESS_MS = 200,
+    SETTLE_MS = 10000
 };
 
 struct client {
@@ -44,7 +45,7 @@ struct server {
     struct engine_part part; /* its descriptor is an epoll of the others */
     struct engine *engine;
     const struct conf *conf;
-    struct scribe *recorder;
+    struct scribe *scribe;
     int listener;
     struct client *clients;
 };
@@ -82,9 +83,11 @@ static str text_of(const json_t *request, const char *name)
 /* The job takes over the request's buffer, in which the payload lies. */
 static void start_job(struct client *client, struct flow *flow, const json_t *request, str payload)
 {
-    struct job_options options = {.rate = json_integer_value(json_object_get(request, "rate")),
-                                  .index = text_of(request, "index").ptr,
-                                  .unchecked = json_is_true(json_object_get(request, "unchecked"))};
+    struct job_options options = {
+        .rate = json_integer_value(json_object_get(request, "rate")),
+        .index = text_of(request, "index").ptr,
+        .unchecked = json_is_true(json_object_get(request, "unchecked")),
+        .fingerprint = (uint64_t)json_integer_value(json_object_get(request, "fingerprint"))};
     if (payload.len)
         memmove(client->in.ptr, payload.ptr, payload.len);
     client->in.len = payload.len;
@@ -101,7 +104,7 @@ static void serve(struct server *server, struct client *client, const json_t *re
     struct flow *flow = engine_flow(server->engine, text_of(request, "flow").ptr);
     str op = text_of(request, "op");
     if (str_is(op, "status")) {
-        reply(server, client, report_status(server->conf, ledger, server->engine, server->recorder),
+        reply(server, client, report_status(server->conf, ledger, server->engine, server->scribe),
               &err);
     } else if (str_is(op, "show")) {
         json_t *shown = report_show(server->conf, ledger, server->engine, text_of(request, "index"),
@@ -109,19 +112,17 @@ static void serve(struct server *server, struct client *client, const json_t *re
         reply(server, client, shown ? json_pack("{s:o}", "shown", shown) : NULL, &err);
     } else if (flow && str_is(op, "job")) {
         start_job(client, flow, request, payload);
-    } else if (flow && str_is(op, "accept")) {
-        log_info("flow %s: accepted as it is: %s", text_of(request, "flow").ptr,
-                 text_of(request, "why").ptr);
-        flow_clear_doubts(flow);
-        identity_forget(ledger, text_of(request, "flow").ptr, text_of(request, "why"));
-        engine_commit_soon(server->engine);
-        reply(server, client, json_object(), &err);
+    } else if (flow && str_is(op, "settle")) {
+        settling_serve(server->engine, text_of(request, "flow").ptr, request);
+        client->asked_ms = clock_now_ms();
+        client->deadline_ms = client->asked_ms + SETTLE_MS;
     } else if (str_is(op, "import")) {
-        reply(server, client, import_take(ledger, server->recorder, payload, &err), &err);
+        reply(server, client, import_take(ledger, server->scribe, payload, &err), &err);
     } else if (str_is(op, "recall")) {
         struct recall_order order = {payload, text_of(request, "why").ptr,
-                                     json_integer_value(json_object_get(request, "rate"))};
-        client->recall = recall_start(server->engine, server->conf, server->recorder, &order, &err);
+                                     json_integer_value(json_object_get(request, "rate")),
+                                     json_is_true(json_object_get(request, "unchecked"))};
+        client->recall = recall_start(server->engine, server->conf, server->scribe, &order, &err);
         if (!client->recall)
             reply(server, client, NULL, &err);
     } else if (str_is(op, "barrier") && (flow || !text_of(request, "flow").ptr)) {
@@ -277,7 +278,7 @@ static void server_close(struct engine_part *part)
     free(server);
 }
 
-int server_attach(struct engine *engine, const struct conf *conf, struct scribe *recorder,
+int server_attach(struct engine *engine, const struct conf *conf, struct scribe *scribe,
                   struct escrow_err *err)
 {
     int listener = control_listen(conf, err);
@@ -288,7 +289,7 @@ int server_attach(struct engine *engine, const struct conf *conf, struct scribe 
         .part = {.fd = epoll_create1(EPOLL_CLOEXEC), .step = server_step, .close = server_close},
         .engine = engine,
         .conf = conf,
-        .recorder = recorder,
+        .scribe = scribe,
         .listener = listener,
     };
     engine_attach(engine, &server->part);

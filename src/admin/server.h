@@ -5,7 +5,7 @@
 #include "daemon/engine.h"
 #include "proxy/exchange.h"
 
-int server_attach(struct engine *engine, const struct conf *conf, struct scribe *recorder,
+int server_attach(struct engine *engine, const struct conf *conf, struct scribe *scribe,
                   struct escrow_err *err);
 
 #endif

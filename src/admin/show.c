@@ -2,6 +2,7 @@
 #include "base/clock.h"
 #include "base/mem.h"
 #include "outcome/held.h"
+#include "proxy/exchange.h"
 #include "json/failure_text.h"
 
 static json_t *name_text(struct ledger *ledger, uint32_t name)
@@ -106,23 +107,65 @@ static json_t *describe_pending(const struct conf *conf, struct ledger *ledger,
     return NULL;
 }
 
-/* Sets the state of the ID's newest change, where that is not its ack. */
-static int describe_unacked(struct ledger *ledger, struct hash key, int64_t acked_version,
-                            int64_t acked_ms, json_t **state_out, struct escrow_err *err)
+/* One of an ID's outcomes, as far as telling the latest needs. */
+struct outcome_at {
+    struct position position;
+    int64_t time_ms;
+};
+
+/* What has no order by its records has one by its time. */
+static bool is_later(struct outcome_at a, struct outcome_at b)
 {
-    const struct ledger_held *newest = ledger_held_previous_of(ledger, key, NULL);
-    while (newest && newest->flags & HELD_REDELETE)
-        newest = ledger_held_previous_of(ledger, key, newest);
+    if (position_is_newer(&a.position, &b.position, 0))
+        return true;
+    return !position_is_newer(&b.position, &a.position, 0) && a.time_ms >= b.time_ms;
+}
+
+static bool is_ordered_by_field(const struct conf *conf, struct ledger *ledger, uint32_t name)
+{
+    struct escrow_err ignored;
+    const struct conf_flow *flow =
+        conf_flow_named(conf, ledger_name_text(ledger, name).ptr, &ignored);
+    return flow && flow->version_field;
+}
+
+/* The proxy's offsets count items in a request, and say nothing of their order. */
+static struct outcome_at with_order(struct ledger *ledger, uint32_t flow, struct position position,
+                                    int64_t time_ms)
+{
+    if (str_is(ledger_name_text(ledger, flow), PROXY_FLOW))
+        position.offset = -1;
+    return (struct outcome_at){position, time_ms};
+}
+
+/* Sets the state of the ID's newest change, where that is not its ack, which may be NULL. */
+static int describe_unacked(const struct conf *conf, struct ledger *ledger, struct hash key,
+                            const struct ledger_entry *ack, json_t **state_out,
+                            struct escrow_err *err)
+{
     struct ledger_entry drop;
     int dropped = ledger_find_drop(ledger, key, &drop, err);
     if (dropped < 0)
         return -1;
-    if (newest && !(dropped && drop.version > newest->version))
+    const struct ledger_held *newest = NULL;
+    struct outcome_at held_at = {0}, drop_at = {0};
+    for (struct ledger_held *held = NULL; (held = ledger_held_next_of(ledger, key, held));) {
+        struct outcome_at at = with_order(
+            ledger, held->flow, held_position(held, is_ordered_by_field(conf, ledger, held->flow)),
+            held->time_ms);
+        if (!(held->flags & HELD_REDELETE) && (!newest || is_later(at, held_at))) {
+            newest = held;
+            held_at = at;
+        }
+    }
+    bool by_field = dropped && is_ordered_by_field(conf, ledger, drop.flow);
+    if (dropped)
+        drop_at = with_order(ledger, drop.flow, entry_position(&drop, by_field), drop.time_ms);
+    if (newest && !(dropped && position_is_newer(&drop_at.position, &held_at.position, 0)))
         return (*state_out = describe_held(ledger, newest, err)) ? 0 : -1;
-    /* A replay may land a change that was dropped before, at the same version. */
-    if (dropped && (drop.version == acked_version || drop.version == INT64_MAX
-                        ? drop.time_ms >= acked_ms
-                        : drop.version > acked_version)) {
+    if (dropped &&
+        (!ack || is_later(drop_at, with_order(ledger, ack->flow, entry_position(ack, by_field),
+                                              ack->time_ms)))) {
         json_t *why = failure_json_text(drop.reason);
         *state_out = describe(ledger, "dropped", &drop);
         json_object_set_new(*state_out, "time", time_text(drop.time_ms));
@@ -141,8 +184,7 @@ json_t *report_show(const struct conf *conf, struct ledger *ledger, const struct
         return NULL;
     json_t *last_ack = acked ? describe_ack(ledger, &ack) : NULL;
     json_t *state = describe_pending(conf, ledger, engine, key);
-    if (!state && describe_unacked(ledger, key, acked ? ack.version : INT64_MIN, ack.time_ms,
-                                   &state, err) < 0) {
+    if (!state && describe_unacked(conf, ledger, key, acked ? &ack : NULL, &state, err) < 0) {
         json_decref(last_ack);
         return NULL;
     }

@@ -13,7 +13,8 @@ struct tally {
 };
 
 struct lanes {
-    const struct flow *running; /* or NULL */
+    const struct conf_flow *flow; /* or NULL */
+    const struct flow *running;   /* or NULL */
     json_t *list, *doubts;
     int64_t lag, lost;
 };
@@ -33,6 +34,18 @@ static void set_counts(json_t *object, const struct totals *totals)
     set_number(object, "dropped", (int64_t)totals->dropped);
     set_number(object, "held", (int64_t)totals->held);
     set_number(object, "pending", (int64_t)totals->pending);
+}
+
+static void add_doubt(struct lanes *lanes, str lane, enum doubt doubt)
+{
+    struct buf remedy = {0};
+    if (lanes->flow)
+        doubt_add_remedy(doubt, lanes->flow, &remedy);
+    json_array_append_new(lanes->doubts,
+                          json_pack("{s:o, s:s, s:s, s:s}", "source", failure_json_text(lane),
+                                    "doubt", doubt_name(doubt), "text", doubt_text(doubt), "remedy",
+                                    buf_text(&remedy)));
+    buf_free(&remedy);
 }
 
 static void add_lane(void *arg, str name, const struct progress *progress)
@@ -57,10 +70,7 @@ static void add_lane(void *arg, str name, const struct progress *progress)
                   (json_int_t)progress->lost, "gaps", gaps));
     for (int doubt = 0; doubt < DOUBT_COUNT; doubt++)
         if (progress->doubts & doubt_bit((enum doubt)doubt))
-            json_array_append_new(lanes->doubts,
-                                  json_pack("{s:o, s:s, s:s}", "source", failure_json_text(name),
-                                            "doubt", doubt_name((enum doubt)doubt), "text",
-                                            doubt_text((enum doubt)doubt)));
+            add_doubt(lanes, name, (enum doubt)doubt);
     lanes->lag += lag;
     lanes->lost += progress->lost;
 }
@@ -68,7 +78,11 @@ static void add_lane(void *arg, str name, const struct progress *progress)
 static json_t *add_flow(struct tally *tally, const char *name, const struct flow *running,
                         const char *state, const struct totals *totals)
 {
-    struct lanes lanes = {.running = running, .list = json_array(), .doubts = json_array()};
+    struct escrow_err ignored;
+    struct lanes lanes = {.flow = conf_flow_named(tally->conf, name, &ignored),
+                          .running = running,
+                          .list = json_array(),
+                          .doubts = json_array()};
     json_t *flow = json_pack("{s:s, s:s}", "name", name, "state", state);
     progress_each(tally->ledger, name, add_lane, &lanes);
     set_counts(flow, totals);
@@ -80,6 +94,7 @@ static json_t *add_flow(struct tally *tally, const char *name, const struct flow
                             : json_null());
     set_number(flow, "doubt_count", (int64_t)json_array_size(lanes.doubts));
     json_object_set_new(flow, "doubts", lanes.doubts);
+    json_object_set_new(flow, "settled", settlement_load(tally->ledger, name));
     json_object_set_new(flow, "sources", lanes.list);
     json_array_append_new(tally->flows, flow);
     tally->sum.acked += totals->acked;
@@ -129,7 +144,7 @@ static void add_if_forgotten(void *arg, str name, const struct totals *totals)
 }
 
 json_t *report_status(const struct conf *conf, struct ledger *ledger, const struct engine *engine,
-                      const struct scribe *recorder)
+                      const struct scribe *scribe)
 {
     struct tally tally = {conf, ledger, json_array(), {0}};
     for (size_t i = 0; i < conf->flow_count; i++) {
@@ -148,8 +163,8 @@ json_t *report_status(const struct conf *conf, struct ledger *ledger, const stru
     if (conf->proxy || proxy.acked || proxy.superseded || proxy.dropped || proxy.held) {
         json_t *flow = add_flow(&tally, PROXY_FLOW, NULL,
                                 engine && conf->proxy ? "running" : "stopped", &proxy);
-        if (recorder)
-            set_attempts(flow, scribe_failures(recorder), scribe_filter_counters(recorder));
+        if (scribe)
+            set_attempts(flow, scribe_failures(scribe), scribe_filter_counters(scribe));
     }
     totals_each(ledger, add_if_forgotten, &tally);
     json_t *status = json_pack("{s:b}", "running", engine != NULL);

@@ -18,6 +18,20 @@ enum answer {
     ANSWER_TRIMMED, /* nothing newer is there, but retention has removed its record and maybe more
                      */
     ANSWER_GONE,    /* nothing newer is there, nor is its record */
+    /* finder.h's, for an event. It gives ANSWER_NEWEST where the event is not in the cluster. */
+    ANSWER_STORED,
+    ANSWER_RETIRED, /* it may have been in an index that its stream has deleted */
+    ANSWER_UNSEEN,  /* this user may not look */
+};
+
+/* An event that may have been sent before. One allocation, but for `concrete`. */
+struct sought_event {
+    str index, id;        /* each terminated */
+    const char *acked_in; /* the index that the ledger says took it, or NULL */
+    int64_t sent_ms;      /* nothing that was sent later need be seen */
+    /* With ANSWER_STORED. */
+    char *concrete;
+    int64_t seq_no, primary_term;
 };
 
 /* The last change of an ID, with the columns of those before it. */
@@ -34,6 +48,7 @@ struct question {
     bool other_epoch;         /* its offset may be of another log */
     int64_t time_ms;          /* every lane is read from here */
     uint64_t record_hash;
+    struct sought_event *event; /* or NULL */
 
     enum answer answer;
     int64_t top;           /* the highest own version of its ID in its lane */

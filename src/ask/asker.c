@@ -62,6 +62,10 @@ void ask_free_answers(struct ask *ask)
             free_folded(ask->questions[i].folded);
         free(ask->questions[i].folded);
         ask->questions[i].folded = NULL;
+        if (ask->questions[i].event)
+            free(ask->questions[i].event->concrete);
+        free(ask->questions[i].event);
+        ask->questions[i].event = NULL;
     }
 }
 
@@ -198,6 +202,9 @@ static int note_record(void *arg, size_t lane, const struct record *record)
     for (size_t i = 0; i < count; i++) {
         struct mapped mapped;
         map_name(asker->map, i, &mapped);
+        if (mapped_is_truncate(&mapped))
+            truncates_note(&asker->newest.truncates, map_table(asker->map),
+                           newest_position(lane, record, &mapped));
         if (!newest_counts(&mapped))
             continue;
         struct hash key = ask_key(mapped.index, mapped.id);
@@ -205,7 +212,8 @@ static int note_record(void *arg, size_t lane, const struct record *record)
             continue;
         struct position position = newest_position(lane, record, &mapped);
         hash = hash ? hash : record_hash(record);
-        if (!newest_note(&asker->newest, key, &position, mapped.unchanged.ptr, hash, pass->err))
+        if (!newest_note(&asker->newest, key, &position, mapped.unchanged.ptr,
+                         map_table(asker->map), hash, pass->err))
             return -1;
     }
     if (asker->noted)
@@ -279,6 +287,10 @@ static void answer(const struct asker *asker, struct question *question)
                            lane->committed.owner != question->owner &&
                            position.offset < lane->committed.offset && position.offset >= lane->low;
     question->offset = position.offset;
+    /* Without its record, nothing says whose table was truncated. */
+    if (!position.is_delete &&
+        truncates_after(&asker->newest.truncates, own ? &own->table : NULL, position))
+        question->answer = own ? ANSWER_SUPERSEDED : ANSWER_GONE;
     if (question->answer == ANSWER_SUPERSEDED)
         return;
     if (question->answer == ANSWER_FOLDED)

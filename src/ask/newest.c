@@ -65,6 +65,7 @@ void newest_clear(struct newest *newest)
 {
     region_free(&newest->entries);
     region_free(&newest->cells);
+    truncates_clear(&newest->truncates);
     newest->count = 0;
 }
 
@@ -135,8 +136,8 @@ const struct newest_entry *newest_elsewhere(const struct newest *newest, struct 
 {
     const struct newest_entry *found = NULL, *entry;
     for (size_t at = 0; (entry = newest_next(newest, key, &at));)
-        if (entry->last.lane != position->lane && position_is_newer(&entry->last, position, top) &&
-            (!found || entry->has_whole))
+        if (entry->last.lane != position->lane && !newest_is_truncated(newest, entry) &&
+            position_is_newer(&entry->last, position, top) && (!found || entry->has_whole))
             found = entry;
     return found;
 }
@@ -155,7 +156,7 @@ struct position newest_position(size_t lane, const struct record *record,
 }
 
 struct newest_entry *newest_note(struct newest *newest, struct hash key,
-                                 const struct position *position, bool is_partial,
+                                 const struct position *position, bool is_partial, uint32_t table,
                                  uint64_t record_hash, struct escrow_err *err)
 {
     struct newest_entry *entry = (struct newest_entry *)newest_in(newest, key, position->lane);
@@ -168,7 +169,9 @@ struct newest_entry *newest_note(struct newest *newest, struct hash key,
         place(&newest->cells, key.hi >> 32 << 32 | newest->count);
     }
     entry->top = max_i64(entry->top, position->own_version);
-    if (!is_first && !position_is_newer(position, &entry->last, 0))
+    /* After a truncate a version field may start again. */
+    if (!is_first && !position_is_newer(position, &entry->last, 0) &&
+        !truncates_between(&newest->truncates, &table, entry->last, *position))
         return entry;
     /* A record that changes a key but not the ID deletes nothing. */
     bool undoes_delete =
@@ -179,6 +182,13 @@ struct newest_entry *newest_note(struct newest *newest, struct hash key,
         entry->has_whole = !is_partial;
     }
     entry->last = *position;
+    entry->table = table;
     entry->record_hash = (uint32_t)record_hash;
     return entry;
+}
+
+bool newest_is_truncated(const struct newest *newest, const struct newest_entry *entry)
+{
+    return !entry->last.is_delete &&
+           truncates_after(&newest->truncates, &entry->table, entry->last);
 }

@@ -8,6 +8,7 @@
 #include "base/position.h"
 #include "base/table.h"
 #include "map/map.h"
+#include "outcome/truncates.h"
 
 struct newest_entry {
     struct hash key;
@@ -17,6 +18,7 @@ struct newest_entry {
     int64_t base_offset;
     uint32_t base_ordinal;
     uint32_t record_hash; /* the low half of the last change's */
+    uint32_t table;       /* map_table() */
     bool has_whole;
     bool marked; /* the caller's */
 };
@@ -31,6 +33,7 @@ struct newest_region {
 struct newest {
     struct newest_region entries, cells;
     size_t count;
+    struct truncates truncates;
 };
 
 static inline bool newest_is_partial(const struct newest_entry *entry)
@@ -56,8 +59,10 @@ struct position newest_position(size_t lane, const struct record *record,
 /* Each lane's changes come in order. The entry is valid until the next; NULL when the disk fails.
  */
 struct newest_entry *newest_note(struct newest *newest, struct hash key,
-                                 const struct position *position, bool is_partial,
+                                 const struct position *position, bool is_partial, uint32_t table,
                                  uint64_t record_hash, struct escrow_err *err);
+/* Whether its last change is a write that a truncate has ended. */
+bool newest_is_truncated(const struct newest *newest, const struct newest_entry *entry);
 /* Walks an ID's entries, one for each lane, from *at = 0. */
 const struct newest_entry *newest_next(const struct newest *newest, struct hash key, size_t *at);
 /* The entry of another lane whose last change is newer than `position`, or NULL. */

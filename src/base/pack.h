@@ -12,6 +12,18 @@ struct unpack {
     bool broken;
 };
 
+static inline void store_u32(char *to, uint32_t value)
+{
+    value = htole32(value);
+    memcpy(to, &value, sizeof value);
+}
+
+static inline void store_u64(char *to, uint64_t value)
+{
+    value = htole64(value);
+    memcpy(to, &value, sizeof value);
+}
+
 static inline void pack_u64(struct buf *out, uint64_t value)
 {
     value = htole64(value);

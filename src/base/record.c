@@ -51,6 +51,7 @@ void excerpt_pack(struct buf *headers, const struct excerpt *excerpt)
     pack_u64(&value, excerpt->id_hash);
     pack_str(&value, excerpt->key);
     pack_str(&value, excerpt->unchanged);
+    pack_u32(&value, excerpt->table);
     pack_str(headers, EXCERPT_HEADER);
     pack_str(headers, buf_str(&value));
     buf_free(&value);
@@ -68,6 +69,7 @@ struct excerpt excerpt_of(const struct record *record)
     excerpt.id_hash = unpack_u64(&in);
     excerpt.key = unpack_str(&in);
     excerpt.unchanged = unpack_str(&in);
+    excerpt.table = unpack_u32(&in);
     return excerpt;
 }
 

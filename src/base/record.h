@@ -9,6 +9,7 @@ enum record_flag {
     RECORD_TIMELESS = 2, /* time_ms is when it was read, so versions and IDs must not use it */
     RECORD_EXCERPT = 4,  /* see struct excerpt */
     RECORD_TOO_LONG = 8, /* the value is only the start of a line that is over the limit */
+    RECORD_ROW = 16,     /* a repair has read it from the database behind the topic */
 };
 
 struct record {
@@ -33,7 +34,7 @@ str record_header(const struct record *record, str name);
  * event's row takes the place of the record's value, and the rest is in a last header.
  */
 struct excerpt {
-    uint32_t ordinal, writes_before;
+    uint32_t ordinal, writes_before, table;
     bool is_delete, json_key;
     uint64_t hash, id_hash; /* of the whole record: record_hash(), and that in an event's ID */
     str key, unchanged;

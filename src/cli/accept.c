@@ -2,35 +2,13 @@
 
 #include "base/err.h"
 #include "cli/cli.h"
-#include "daemon/control.h"
-#include "daemon/identity.h"
-#include "outcome/progress.h"
-#include "json/failure_text.h"
-
-static int accept_here(const struct conf *conf, const char *flow, const char *why,
-                       struct escrow_err *err)
-{
-    struct ledger *ledger =
-        ledger_open(&conf->ledger, &(struct ledger_options){.mode = LEDGER_WRITE}, err);
-    if (!ledger)
-        return -1;
-    progress_change_doubts(ledger, flow, 0, UINT32_MAX);
-    identity_forget(ledger, flow, str_of(why));
-    enum ledger_result result = ledger_sync(ledger, err);
-    ledger_close(&ledger);
-    return result == LEDGER_OK ? 0 : -1;
-}
+#include "daemon/settling.h"
 
 static int accept_flow(const struct conf *conf, const struct conf_flow *flow, const char *why,
                        struct escrow_err *err)
 {
-    json_t *answer;
-    int result = control_call(conf,
-                              json_pack("{s:s, s:s, s:o}", "op", "accept", "flow", flow->name,
-                                        "why", failure_json_text(str_of(why))),
-                              STR_ABSENT, &answer, err);
-    json_decref(answer);
-    if (result < 0 || (result == 0 && accept_here(conf, flow->name, why, err) < 0))
+    struct settlement settlement = {.doubts = UINT32_MAX, .since_ms = INT64_MAX, .why = why};
+    if (settling_ask(conf, flow, &settlement, true, err) < 0)
         return -1;
     printf("flow %s has no doubts now, and takes the settings and the cluster of its next start\n",
            flow->name);
@@ -54,7 +32,7 @@ static int run(const struct cli_args *args, struct escrow_err *err)
 
 static const struct cli_flag flags[] = {
     CLI_FLAG_CONFIG,
-    {"why", "TEXT", "The reason, for the log. Required."},
+    {"why", "TEXT", "The reason, which `status --json` then shows. Required."},
     {0},
 };
 

@@ -100,6 +100,14 @@ static int check_index(struct checker *checker, struct map *map, const char *top
     }
     if (result == 200)
         result = target_check_keyed(buf_str(&index), buf_str(&checker->answer), NULL, err);
+    if (result == 0 && path.len) {
+        path.len = 0;
+        target_memory_path(&path, buf_str(&index));
+        result = get(checker, checker->http, buf_text(&path), err);
+    }
+    if (result == 200)
+        result = target_check_memory(buf_str(&checker->answer),
+                                     conf_deadline_ms(&checker->conf->elastic), err);
     buf_free(&index);
     buf_free(&path);
     return result < 0 ? -1 : 0;

@@ -123,6 +123,7 @@ static int act_on_proxy(struct action *action, struct escrow_err *err)
     struct selection *selection = action->selection;
     struct recall_totals totals = {0};
     struct choice choice = {.dry = action->dry,
+                            .may_revive = action->unchecked,
                             .names_index = action->drop_why || cli_flag(selection->args, "index")};
     int result = choice_make(&choice, selection->conf, selection->ledger, selection->held,
                              selection->count, err);
@@ -131,7 +132,8 @@ static int act_on_proxy(struct action *action, struct escrow_err *err)
     action->planned += chosen + choice.unguarded + choice.unchecked;
     if (action->planned == selection->count)
         selection_close(selection);
-    struct recall_order order = {buf_str(&choice.numbers), action->drop_why, action->rate};
+    struct recall_order order = {buf_str(&choice.numbers), action->drop_why, action->rate,
+                                 action->unchecked};
     if (result == 0 && chosen && !action->dry)
         result = recall_run(selection->conf, &order, &totals, err);
     outcome_counts_add(&action->totals, &totals.outcomes);
@@ -141,7 +143,9 @@ static int act_on_proxy(struct action *action, struct escrow_err *err)
         log_warn(
             "%" PRIu64 " of the proxy's held changes %s sent: their action or document is "
             "not known, or they update or delete a document of which no write was seen, so that "
-            "nothing can guard them; have their client send them again, or drop them",
+            "nothing can guard them; have their client send them again, or drop them. Or a later "
+            "delete, by query or under another name of the index, may have been of their document; "
+            "--unchecked sends those",
             totals.unguarded + choice.unguarded, verb);
     if (choice.unchecked)
         log_warn("%" PRIu64 " of the proxy's held changes %s sent: they failed before the cluster "

@@ -155,7 +155,7 @@ static int raise_doubts(const struct conf_ledger *conf, struct escrow_err *err)
     totals_each(ledger, collect_flow, &names);
     for (struct unpack in = {.rest = buf_str(&names)}; in.rest.len;) {
         char *flow = mem_text(unpack_str(&in));
-        progress_change_doubts(ledger, flow, doubt_bit(DOUBT_REPAIRED_LEDGER), 0);
+        progress_raise_doubt(ledger, flow, DOUBT_REPAIRED_LEDGER);
         free(flow);
     }
     buf_free(&names);

@@ -86,26 +86,6 @@ static int choose_mode(const struct cli_args *args, struct escrow_err *err)
     return (int)uses[chosen].modes;
 }
 
-static int flag_time(const struct cli_args *args, const char *name, int64_t *time_ms_out,
-                     struct escrow_err *err)
-{
-    const char *text = cli_flag(args, name);
-    int64_t age_ms;
-    *time_ms_out = -1;
-    if (!text)
-        return 0;
-    /* A bare number could be an age or a time since 1970. */
-    if (text[strspn(text, "0123456789.")] && conf_parse_duration(text, &age_ms, err) == 0)
-        *time_ms_out = clock_wall_ms() - age_ms;
-    else if (!clock_parse(str_of(text), time_ms_out))
-        return err_set(err,
-                       "--%s takes a time such as 2027-01-02T03:04:05Z or an age such as 2h, "
-                       "not \"%s\"",
-                       name, text);
-    *time_ms_out = *time_ms_out < 0 ? 0 : *time_ms_out;
-    return 0;
-}
-
 static void print_range(const struct sender *sender, const struct range_result *result,
                         bool as_json)
 {
@@ -131,8 +111,8 @@ static int replay_range(const struct cli_args *args, const struct verify_options
 {
     struct replay_range range = {
         .from_offset = -1, .partition = -1, .topic = cli_flag(args, "topic")};
-    if (flag_time(args, "since", &range.since_ms, err) < 0 ||
-        flag_time(args, "until", &range.until_ms, err) < 0 ||
+    if (verify_flag_time(args, "since", &range.since_ms, err) < 0 ||
+        verify_flag_time(args, "until", &range.until_ms, err) < 0 ||
         cli_flag_count(args, "from-offset", &range.from_offset, err) < 0 ||
         cli_flag_count(args, "partition", &range.partition, err) < 0)
         return -1;
@@ -153,7 +133,12 @@ static int replay_range(const struct cli_args *args, const struct verify_options
     if (result.trimmed)
         return err_set(err, "retention has removed the start of that range, so only the rest of it "
                             "was replayed");
-    return result.outcomes.held + result.outcomes.elsewhere ? EXIT_FOUND : EXIT_FINE;
+    if (result.outcomes.unknown && !conf_flow_keyed(options->flow))
+        return err_set(err,
+                       "escrow may not look whether those events are there already; give it the "
+                       "read, view_index_metadata and maintenance privileges");
+    return result.outcomes.held + result.outcomes.unknown + result.outcomes.elsewhere ? EXIT_FOUND
+                                                                                      : EXIT_FINE;
 }
 
 static int replay_source(const struct cli_args *args, const struct conf *conf, int mode,

@@ -13,6 +13,7 @@
 #include "base/mem.h"
 #include "cli/run.h"
 #include "companion/companion.h"
+#include "daemon/control.h"
 #include "monitor/monitor.h"
 #include "proxy/proxy.h"
 #include "verify/schedule.h"
@@ -189,9 +190,26 @@ static bool sum_up(const struct conf *conf, const struct engine *engine)
     return found;
 }
 
+/* A command may hold the ledger's lock for a while, as a replay does. Another daemon is a mistake.
+ */
+static void wait_for_commands(const struct conf *conf)
+{
+    enum {
+        LOOK_MS = 100
+    };
+    for (bool said = false; ledger_has_writer(&conf->ledger) && !control_is_served(conf);
+         said = true) {
+        if (!said)
+            log_info("a command is using the ledger in %s; waiting for it to end",
+                     conf->ledger.dir);
+        poll(NULL, 0, LOOK_MS);
+    }
+}
+
 int run_daemon(const struct conf *conf, bool once, struct escrow_err *err)
 {
     log_set_format(conf->log_format);
+    wait_for_commands(conf);
     struct signals signals = {
         .part = {.fd = open_signals(), .step = take_signals, .close = close_signals}};
     if (signals.part.fd < 0)
@@ -201,16 +219,16 @@ int run_daemon(const struct conf *conf, bool once, struct escrow_err *err)
     if (!engine)
         return -1;
     engine_attach(engine, &signals.part);
-    struct scribe *recorder = scribe_open(engine_ledger(engine), engine_rules(engine));
-    companion_attach(engine, conf, recorder);
-    int result = server_attach(engine, conf, recorder, err);
+    struct scribe *scribe = scribe_open(engine_ledger(engine), engine_rules(engine));
+    companion_attach(engine, conf, scribe);
+    int result = server_attach(engine, conf, scribe, err);
     if (result == 0 && conf->proxy && !once &&
-        !(signals.proxy = proxy_attach(engine, conf, recorder, err)))
+        !(signals.proxy = proxy_attach(engine, conf, scribe, err)))
         result = -1;
     if (result == 0 && !once)
         schedule_attach(engine, conf);
     if (result == 0 && !once)
-        result = monitor_attach(engine, conf, recorder, err);
+        result = monitor_attach(engine, conf, scribe, err);
     if (result == 0)
         sd_notify(0, "READY=1");
     if (result == 0 && !once)
@@ -228,7 +246,7 @@ int run_daemon(const struct conf *conf, bool once, struct escrow_err *err)
     struct escrow_err late;
     if (engine_close(&engine, &late) < 0 && result == 0)
         result = err_set(err, "%s", late.text);
-    scribe_close(&recorder);
+    scribe_close(&scribe);
     return result < 0 ? -1 : found && !signals.stopped ? EXIT_FOUND : EXIT_FINE;
 }
 

@@ -33,11 +33,9 @@ static void print_notes(const json_t *flow)
     {
         printf("%s: doubt about ", text_at(flow, "name"));
         print_member("", lane, "source", ": ");
-        print_member("", lane, "text", "\n");
+        print_member("", lane, "text", "; ");
+        print_member("", lane, "remedy", "\n");
     }
-    if (number_at(flow, "doubt_count"))
-        printf("%s: check the index with `escrow verify`, and then run `escrow accept`\n",
-               text_at(flow, "name"));
     if (number_at(flow, "partitions_elsewhere"))
         printf("%s: other hosts read %lld partitions; their acks and held changes are in their "
                "ledgers\n",

@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "base/buf.h"
+#include "base/clock.h"
 #include "base/err.h"
 #include "base/mem.h"
 
@@ -12,6 +13,8 @@ static const struct cli_flag flags[] = {
     {"content", NULL, "Compare whole documents, and name the fields that differ."},
     {"incremental", NULL, "Ask the servers only for what changed since the last such run."},
     {"ids", "FILE", "Check only these IDs, one a line; - is standard input."},
+    {"since", "TIME",
+     "Check only Kafka's records from then: 2027-01-02T03:04Z, or an age such as 2h."},
     {"index", "NAME", "The index; for a flow, another one than its own."},
     {"method", "NAME", "proof, scan, mget or count, instead of the cheapest sound one."},
     {"ignore", "LIST", "Fields to leave out, or with --gaps known holes: 7,100..199 or @FILE."},
@@ -28,6 +31,12 @@ static const struct cli_flag flags[] = {
     {"url", "URL", "Without -c: the cluster. An API key is taken from $ESCROW_API_KEY."},
     {"ca-file", "FILE", "Without -c: the certificates to trust."},
     {"db", "URL", "The database. A password is also taken from $ESCROW_DB_PASSWORD."},
+    {"table", "NAME",
+     "With --db and a CDC flow: SCHEMA.TABLE, unless the flow or its topic says it."},
+    {"key", "LIST",
+     "With --db and a CDC flow: the key's columns, unless they are the primary key."},
+    {"columns", "LIST",
+     "With --db and a CDC flow: the columns that the connector sends, unless it is all."},
     {"sql", "QUERY",
      "Selects the ID, the version and, for --content, fields; in any order of rows."},
     {"version-field", "PATH", "Compare that version with this field instead of _version."},
@@ -172,6 +181,26 @@ static struct conf *load(const struct cli_args *args, struct escrow_err *err)
     return conf;
 }
 
+int verify_flag_time(const struct cli_args *args, const char *name, int64_t *time_ms_out,
+                     struct escrow_err *err)
+{
+    const char *text = cli_flag(args, name);
+    int64_t age_ms;
+    *time_ms_out = -1;
+    if (!text)
+        return 0;
+    /* A bare number could be an age or a time since 1970. */
+    if (text[strspn(text, "0123456789.")] && conf_parse_duration(text, &age_ms, err) == 0)
+        *time_ms_out = clock_wall_ms() - age_ms;
+    else if (!clock_parse(str_of(text), time_ms_out))
+        return err_set(err,
+                       "--%s takes a time such as 2027-01-02T03:04:05Z or an age such as 2h, "
+                       "not \"%s\"",
+                       name, text);
+    *time_ms_out = *time_ms_out < 0 ? 0 : *time_ms_out;
+    return 0;
+}
+
 int verify_flags(const struct cli_args *args, struct verify_options *options,
                  struct escrow_err *err)
 {
@@ -182,6 +211,7 @@ int verify_flags(const struct cli_args *args, struct verify_options *options,
         .format = cli_flag(args, "json") ? VERIFY_FORMAT_JSON : VERIFY_FORMAT_TEXT,
         .dry_run = cli_flag(args, "dry-run"),
         .idle = cli_flag(args, "idle"),
+        .since_ms = -1,
         .memory_bytes = VERIFY_DEFAULT_MEMORY,
         .settle_ms = VERIFY_DEFAULT_SETTLE_MS,
     };
@@ -222,6 +252,9 @@ static int read_options(const struct cli_args *args, struct verify_options *opti
         .user = cli_flag(args, "jdbcUser"),
         .password = password ? password : getenv("ESCROW_DB_PASSWORD"),
         .sql = cli_flag(args, "sql"),
+        .table = cli_flag(args, "table"),
+        .key = cli_flag(args, "key"),
+        .columns = cli_flag(args, "columns"),
         .version_field = cli_flag(args, "version-field"),
         .timestamps = cli_flag(args, "versions-as-timestamps"),
         .ignore_during_run = cli_flag(args, "ignore-timestamps-during-run"),
@@ -237,8 +270,13 @@ static int read_options(const struct cli_args *args, struct verify_options *opti
     options->format = (enum verify_format)format;
     if (settle && conf_parse_duration(settle, &options->settle_ms, err) < 0)
         return err_wrap(err, "--settle");
-    if (!options->query.db != !options->query.sql)
+    if (verify_flag_time(args, "since", &options->since_ms, err) < 0)
+        return -1;
+    const struct verify_query *query = &options->query;
+    if (query->sql && !query->db)
         return err_set(err, "--db and --sql go together");
+    if ((query->table || query->key || query->columns) && (!query->db || query->sql))
+        return err_set(err, "--table, --key and --columns go with --db, and without --sql");
     if (!options->query.sql && (options->query.version_field || options->state_path))
         return err_set(err, "--version-field and --state go with --sql");
     return 0;

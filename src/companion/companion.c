@@ -13,16 +13,16 @@
 struct ear {
     struct scribe_listener listener;
     struct engine_part part;
-    struct scribe *recorder;
+    struct scribe *scribe;
     struct flow *flow;
 };
 
 static void hear(struct scribe_listener *listener, const struct scribe_news *news)
 {
-    if (news->id.len && (news->outcome == RECORDER_ACKED || news->outcome == RECORDER_DROPPED))
+    if (news->id.len && (news->outcome == SCRIBE_ACKED || news->outcome == SCRIBE_DROPPED))
         watch_hear(flow_watch(((struct ear *)listener)->flow),
                    &(struct watch_news){
-                       .is_drop = news->outcome == RECORDER_DROPPED,
+                       .is_drop = news->outcome == SCRIBE_DROPPED,
                        .is_delete = news->op == REQUEST_DELETE,
                        .generated = news->generated,
                        .index = news->index,
@@ -42,7 +42,7 @@ static int64_t idle(struct engine_part *part, int64_t now_ms)
 static void close_ear(struct engine_part *part)
 {
     struct ear *ear = (struct ear *)(void *)((char *)part - offsetof(struct ear, part));
-    scribe_unlisten(ear->recorder, &ear->listener);
+    scribe_unlisten(ear->scribe, &ear->listener);
     free(ear);
 }
 
@@ -63,27 +63,27 @@ static int import_record(void *arg, str lane, const struct record *record, struc
     return result;
 }
 
-void companion_listen(struct engine *engine, const struct conf *conf, struct scribe *recorder)
+void companion_listen(struct engine *engine, const struct conf *conf, struct scribe *scribe)
 {
     for (size_t i = 0; i < conf->flow_count; i++) {
         struct flow *flow = engine_flow(engine, conf->flows[i].name);
         if (flow && conf->flows[i].imports)
-            flow_set_importer(flow, import_record, recorder);
+            flow_set_importer(flow, import_record, scribe);
         if (!flow || !conf->flows[i].watch)
             continue;
         struct ear *ear = mem_alloc(sizeof *ear);
         *ear = (struct ear){.listener.hear = hear,
                             .part = {.fd = -1, .step = idle, .close = close_ear},
-                            .recorder = recorder,
+                            .scribe = scribe,
                             .flow = flow};
-        scribe_listen(recorder, &ear->listener);
+        scribe_listen(scribe, &ear->listener);
         engine_attach(engine, &ear->part);
     }
 }
 
-void companion_attach(struct engine *engine, const struct conf *conf, struct scribe *recorder)
+void companion_attach(struct engine *engine, const struct conf *conf, struct scribe *scribe)
 {
-    companion_listen(engine, conf, recorder);
+    companion_listen(engine, conf, scribe);
     for (size_t i = 0; i < conf->flow_count; i++)
         if (conf->flows[i].watch)
             shipper_attach(engine, &conf->flows[i]);

@@ -22,7 +22,7 @@ struct import {
     const struct conf *conf;
     struct buf gathered;
     struct engine *engine; /* the command's own, when no daemon runs */
-    struct scribe *recorder;
+    struct scribe *scribe;
     struct import_totals totals;
 };
 
@@ -55,7 +55,7 @@ static void unpack_exchange(struct unpack *in, struct exchange *exchange)
  * again. One that has a time is known also when its file has moved. 1 recorded, 0 known, -1
  * neither.
  */
-static int record_once(struct ledger *ledger, struct scribe *recorder,
+static int record_once(struct ledger *ledger, struct scribe *scribe,
                        const struct exchange *exchange, str packed, struct outcome_counts *totals,
                        struct escrow_err *err)
 {
@@ -72,13 +72,13 @@ static int record_once(struct ledger *ledger, struct scribe *recorder,
     int found = ledger_find_drop(ledger, mark.key, &known, err);
     if (found)
         return found > 0 ? 0 : -1;
-    if (exchange_record(recorder, exchange, totals, err) < 0)
+    if (exchange_record(scribe, exchange, totals, err) < 0)
         return -1;
     ledger_drop(ledger, &mark);
     return 1;
 }
 
-json_t *import_take(struct ledger *ledger, struct scribe *recorder, str gathered,
+json_t *import_take(struct ledger *ledger, struct scribe *scribe, str gathered,
                     struct escrow_err *err)
 {
     struct outcome_counts totals = {0};
@@ -96,7 +96,7 @@ json_t *import_take(struct ledger *ledger, struct scribe *recorder, str gathered
                        "the daemon cannot read this import; is it the same version of escrow?");
             return NULL;
         }
-        int result = record_once(ledger, recorder, &exchange, packed, &totals, &why);
+        int result = record_once(ledger, scribe, &exchange, packed, &totals, &why);
         count += result > 0;
         repeated += result == 0;
         if (result < 0)
@@ -130,11 +130,11 @@ static json_t *record_here(struct import *import, struct escrow_err *err)
     if (!import->engine) {
         if (!(import->engine = engine_open(import->conf, ENGINE_REPLAY, NULL, err)))
             return NULL;
-        import->recorder = scribe_open(engine_ledger(import->engine), engine_rules(import->engine));
-        companion_listen(import->engine, import->conf, import->recorder);
+        import->scribe = scribe_open(engine_ledger(import->engine), engine_rules(import->engine));
+        companion_listen(import->engine, import->conf, import->scribe);
     }
-    json_t *answer = import_take(engine_ledger(import->engine), import->recorder,
-                                 buf_str(&import->gathered), err);
+    json_t *answer =
+        import_take(engine_ledger(import->engine), import->scribe, buf_str(&import->gathered), err);
     for (size_t i = 0; i < import->conf->flow_count; i++)
         flow_save(engine_flow(import->engine, import->conf->flows[i].name));
     /* The rest is synced when the engine closes. */
@@ -210,7 +210,7 @@ void import_close(struct import **import_inout)
     if (!import)
         return;
     engine_close(&import->engine, &ignored);
-    scribe_close(&import->recorder);
+    scribe_close(&import->scribe);
     buf_free(&import->gathered);
     free(import);
     *import_inout = NULL;

@@ -24,7 +24,7 @@ int import_finish(struct import *import, struct import_totals *totals_out, struc
 void import_close(struct import **import);
 
 /* For the holder of the lock: records what a command has gathered, and gives its answer or NULL. */
-json_t *import_take(struct ledger *ledger, struct scribe *recorder, str gathered,
+json_t *import_take(struct ledger *ledger, struct scribe *scribe, str gathered,
                     struct escrow_err *err);
 
 #endif

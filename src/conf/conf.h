@@ -128,6 +128,14 @@ static inline bool conf_flow_keyed(const struct conf_flow *flow)
     return flow->id_from != CONF_ID_POSITION;
 }
 
+/* Whether its topics carry the changes of a database's tables. */
+static inline bool conf_flow_has_table(const struct conf_flow *flow)
+{
+    return flow->kafka && conf_flow_keyed(flow) &&
+           (!strcmp(flow->format, "debezium") || !strcmp(flow->format, "maxwell") ||
+            !strcmp(flow->format, "canal") || !strcmp(flow->format, "wal2json"));
+}
+
 static inline size_t conf_id_path_count(const struct conf_flow *flow)
 {
     return json_is_array(flow->id_paths) ? json_array_size(flow->id_paths) : flow->id_paths != NULL;

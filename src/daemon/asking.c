@@ -3,6 +3,7 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
+#include "ask/finder.h"
 #include "base/err.h"
 #include "base/mem.h"
 #include "base/task.h"
@@ -12,9 +13,11 @@ enum {
 };
 
 struct asking {
+    const struct conf *conf;
     struct asker *asker;
-    struct task *task; /* it alone uses the asker and the ask while it exists */
-    struct ask *ask;   /* NULL while the task puts the asker to rest */
+    struct table refreshed; /* the finder's */
+    struct task *task;      /* it alone uses the asker and the ask while it exists */
+    struct ask *ask;        /* NULL while the task puts the asker to rest */
     atomic_bool stop, done;
     int fd;
     int64_t rests_ms; /* when the asker has been idle for long enough; 0 while it rests */
@@ -29,6 +32,7 @@ struct asking *asking_new(const struct conf *conf, const struct conf_flow *flow,
         return NULL;
     }
     struct asking *asking = mem_zalloc(1, sizeof *asking);
+    asking->conf = conf;
     asking->fd = fd;
     asking->asker = asker_new(conf, flow, source_type_of(flow), &asking->stop);
     return asking;
@@ -42,6 +46,7 @@ void asking_free(struct asking **asking_inout)
     asking->stop = true;
     task_free(&asking->task);
     asker_free(&asking->asker);
+    table_free(&asking->refreshed);
     close(asking->fd);
     free(asking);
     *asking_inout = NULL;
@@ -58,7 +63,9 @@ static int work(void *arg, const atomic_bool *stop, struct escrow_err *err)
     (void)stop;
     if (!asking->ask)
         asker_rest(asking->asker);
-    else if (asker_answer(asking->asker, asking->ask, err) < 0)
+    else if ((asking->ask->questions->event
+                  ? finder_answer(&asking->conf->elastic, &asking->refreshed, asking->ask, err)
+                  : asker_answer(asking->asker, asking->ask, err)) < 0)
         return TASK_AGAIN;
     asking->done = true;
     eventfd_write(asking->fd, 1);

@@ -47,6 +47,14 @@ static int do_connect(int fd, const struct sockaddr *address, socklen_t size)
     return connect(fd, address, size);
 }
 
+bool control_is_served(const struct conf *conf)
+{
+    int fd = at_socket(conf, 0, do_connect);
+    if (fd >= 0)
+        close(fd);
+    return fd >= 0;
+}
+
 void control_unlink(const struct conf *conf)
 {
     char *path = mem_printf("%s/" SOCKET_NAME, conf->ledger.dir);

@@ -22,6 +22,8 @@ int control_follow(const struct conf *conf, json_t *request, str payload, contro
 struct ledger *control_snapshot(const struct conf *conf, struct escrow_err *err);
 /* For the holder of the ledger's lock: a listening socket that does not block. */
 int control_listen(const struct conf *conf, struct escrow_err *err);
+/* Whether a daemon answers. */
+bool control_is_served(const struct conf *conf);
 void control_unlink(const struct conf *conf);
 
 #endif

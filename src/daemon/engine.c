@@ -319,6 +319,8 @@ static int64_t step_runner(struct engine *engine, struct runner *runner)
     if (runner->source_state == SOURCE_UNREACHABLE)
         log_limited(&runner->complaints, "flow %s: %s; trying again", runner->conf->name,
                     runner->trouble.text);
+    if (runner->source_state == SOURCE_UNREACHABLE && engine->mode == ENGINE_REPLAY)
+        flow_note_trouble(runner->flow, runner->trouble.text);
     if (runner->source_state == SOURCE_WARNS)
         log_limited(&runner->complaints, "flow %s: %s", runner->conf->name, runner->trouble.text);
     if (runner->source_state == SOURCE_ENDED)

@@ -1,6 +1,7 @@
 #include "daemon/identity.h"
 
 #include <stdio.h>
+#include <strings.h>
 
 #include "base/err.h"
 #include "base/mem.h"
@@ -61,9 +62,11 @@ int identity_ask_cluster(const struct conf_elastic *conf, char uuid_out[IDENTITY
 
 static json_t *settings_of(const struct conf_flow *flow)
 {
+    const char *topic = conf_flow_topic(flow, 0);
+    bool is_topic = flow->kafka && !conf_flow_topic(flow, 1) && strcasecmp(flow->index, topic) == 0;
     return json_pack("{s:[i, O?], s:s?, s:s, s:s?, s:s?}", "id", (int)flow->id_from, flow->id_paths,
-                     "id_prefix", flow->id_prefix, "index", flow->index, "routing", flow->routing,
-                     "version", flow->version_field);
+                     "id_prefix", flow->id_prefix, "index", is_topic ? "{topic}" : flow->index,
+                     "routing", flow->routing, "version", flow->version_field);
 }
 
 /* NULL when it remembers nothing. */

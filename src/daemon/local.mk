@@ -4,4 +4,5 @@ libescrow_a_SOURCES += \
 	src/daemon/engine.c src/daemon/engine.h \
 	src/daemon/identity.c src/daemon/identity.h \
 	src/daemon/mappings.c src/daemon/mappings.h \
-	src/daemon/provision.c src/daemon/provision.h
+	src/daemon/provision.c src/daemon/provision.h \
+	src/daemon/settling.c src/daemon/settling.h

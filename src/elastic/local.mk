@@ -5,6 +5,7 @@ libescrow_a_SOURCES += \
 	src/elastic/classify.c src/elastic/classify.h \
 	src/elastic/counts.c src/elastic/counts.h \
 	src/elastic/discover.c src/elastic/discover.h \
+	src/elastic/hidden.c src/elastic/hidden.h \
 	src/elastic/http.c src/elastic/http.h \
 	src/elastic/nodes.c src/elastic/nodes.h \
 	src/elastic/route.c src/elastic/route.h \

@@ -396,3 +396,14 @@ int mget_send(struct search *search, struct mget *mget, bool source, hit_visit *
         return err_set(err, "_mget gave %zu documents of %zu", fetch.seen, fetch.asked);
     return result;
 }
+
+void search_add_ids(const str *ids, size_t count, struct buf *out)
+{
+    buf_add(out, STR("{\"ids\":{\"values\":["));
+    for (size_t i = 0; i < count; i++) {
+        if (i)
+            buf_add_char(out, ',');
+        span_quote(ids[i], out);
+    }
+    buf_add(out, STR("]}}"));
+}

@@ -63,6 +63,8 @@ int search_parse_page(str answer, struct page *page_out, struct escrow_err *err)
 /* Visits an array of hits, or of _mget's docs. With `number`, tags count up from `tag`. */
 int search_each_hit(str array, hit_visit *visit, void *arg, size_t tag, bool number);
 
+/* Appends the query for these IDs. */
+void search_add_ids(const str *ids, size_t count, struct buf *out);
 /* Counts what `query` matches in one shard, or in all with -1. `aggs` is JSON or NULL. */
 int search_count(struct search *search, const char *index, int shard, str query, const char *aggs,
                  struct page *page_out, struct escrow_err *err);

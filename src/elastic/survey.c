@@ -4,6 +4,7 @@
 
 #include "base/err.h"
 #include "base/mem.h"
+#include "elastic/target.h"
 #include "json/span.h"
 
 enum {
@@ -37,7 +38,7 @@ static char *pipeline_setting(const json_t *settings, const char *name)
 static void add_concrete(struct survey *survey, const char *name, const json_t *about)
 {
     const json_t *settings = json_object_get(about, "settings");
-    const json_t *source = json_object_get(json_object_get(about, "mappings"), "_source");
+    const char *created = text_at(settings, "index.creation_date");
     const json_t *alias = json_object_get(json_object_get(about, "aliases"), survey->name);
     struct concrete *concrete = &survey->concretes[survey->count++];
     *concrete = (struct concrete){
@@ -46,9 +47,9 @@ static void add_concrete(struct survey *survey, const char *name, const json_t *
         .final_pipeline = pipeline_setting(settings, "index.final_pipeline"),
         .routed_by_key = setting(settings, "index.routing_partition_size", 1) == 1 &&
                          !json_object_get(settings, "index.routing_path"),
-        .whole_source = !json_is_false(json_object_get(source, "enabled")) &&
-                        !json_array_size(json_object_get(source, "includes")) &&
-                        !json_array_size(json_object_get(source, "excludes")),
+        .tells_shards = setting(settings, "index.number_of_shards", 0),
+        .has_seq_nos = !str_is(str_of(text_at(settings, "index.disable_sequence_numbers")), "true"),
+        .created_ms = created ? strtoll(created, NULL, 10) : 0,
         .route.shards = (uint32_t)setting(settings, "index.number_of_shards", 1),
     };
     int window = setting(settings, "index.max_result_window", 10000);
@@ -57,6 +58,7 @@ static void add_concrete(struct survey *survey, const char *name, const json_t *
     survey->terms = terms < survey->terms ? terms : survey->terms;
     if (concrete->route.shards > survey->most_shards)
         survey->most_shards = concrete->route.shards;
+    survey->hides_shards |= !concrete->tells_shards;
     survey->filtered |= json_object_get(alias, "filter") || text_at(alias, "search_routing");
     if (text_at(alias, "index_routing") && !survey->routing)
         survey->routing = mem_text(str_of(text_at(alias, "index_routing")));
@@ -67,8 +69,7 @@ int survey_take(struct search *search, const char *name, struct survey *survey,
 {
     *survey = (struct survey){.name = mem_text(str_of(name)), .window = 10000, .terms = 65536};
     if (search_call(search, "GET", name, STR_ABSENT, err,
-                    "?flat_settings=true&filter_path=error,*.settings,*.aliases,"
-                    "*.mappings._source") < 0) {
+                    "?flat_settings=true&filter_path=error,*.settings,*.aliases") < 0) {
         /* Any other 404 may be a proxy's, and says nothing about the index. */
         str type = span_path(buf_str(&search->answer), STR("error.type"));
         return search->status == 404 && str_is(type, "\"index_not_found_exception\"") ? 0 : -1;
@@ -100,6 +101,7 @@ void survey_clear(struct survey *survey)
         free(survey->concretes[i].default_pipeline);
         free(survey->concretes[i].final_pipeline);
         free(survey->concretes[i].history);
+        hidden_free(&survey->concretes[i].hidden);
     }
     free(survey->concretes);
     free(survey->name);
@@ -113,6 +115,39 @@ int survey_find(const struct survey *survey, str concrete)
         if (str_is(concrete, survey->concretes[i].name))
             return (int)i;
     return -1;
+}
+
+bool survey_has_seq_nos(const struct survey *survey)
+{
+    for (size_t i = 0; i < survey->count; i++)
+        if (!survey->concretes[i].has_seq_nos)
+            return false;
+    return true;
+}
+
+bool survey_has_retired(const struct survey *survey, str acked_in, int64_t time_ms)
+{
+    const struct concrete *oldest = NULL;
+    for (size_t i = 0; i < survey->count; i++)
+        if (!oldest || target_generation(str_of(survey->concretes[i].name)) <
+                           target_generation(str_of(oldest->name)))
+            oldest = &survey->concretes[i];
+    int64_t first = oldest && strcmp(oldest->name, survey->name) != 0
+                        ? target_generation(str_of(oldest->name))
+                        : 0;
+    if (first <= 1)
+        return false;
+    return acked_in.len ? target_generation(acked_in) < first : time_ms < oldest->created_ms;
+}
+
+int survey_learn_hidden(struct search *search, struct concrete *concrete, struct escrow_err *err)
+{
+    if (concrete->hidden)
+        return 0;
+    if (search_call(search, "GET", concrete->name, STR_ABSENT, err, HIDDEN_QUERY) < 0)
+        return -1;
+    concrete->hidden = hidden_read(buf_str(&search->answer));
+    return 0;
 }
 
 int survey_refresh(struct search *search, const char *names, struct escrow_err *err)
@@ -150,6 +185,12 @@ static bool read_history(json_t *copies, const char *uuid, struct shard_history 
 
 int survey_learn_history(struct search *search, struct concrete *concrete, struct escrow_err *err)
 {
+    if (!concrete->tells_shards || !concrete->has_seq_nos) {
+        err_format(err, "%s %s", concrete->name,
+                   concrete->has_seq_nos ? "does not tell its number of shards"
+                                         : "has no sequence numbers");
+        return 0;
+    }
     if (search_call(search, "GET", concrete->name, STR_ABSENT, err, "/_stats/docs?level=shards") <
         0)
         return refused(search);
@@ -169,6 +210,10 @@ int survey_learn_history(struct search *search, struct concrete *concrete, struc
         }
     }
     json_decref(tree);
+    if (!result) {
+        free(concrete->history);
+        concrete->history = NULL;
+    }
     return result;
 }
 

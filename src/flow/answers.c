@@ -335,7 +335,7 @@ static void take_check(struct batch *batch, const struct http_answer *answer)
     struct target *target = batch->target;
     bool is_answered =
         answer->fate == HTTP_ANSWERED && answer->status != 429 && answer->status < 500;
-    if (is_answered && answer->status == 200 && sender->checked)
+    if (is_answered && answer->status == 200 && sender->checked && !target->asks_for_hidden)
         sender->checked(sender->checked_arg, target, answer->body);
     targets_take_check(&sender->parts->targets, target, is_answered ? answer->status : 0,
                        answer->body);

@@ -82,6 +82,15 @@ void columns_take_from_stored(struct parts *parts, struct change *change, str do
         failure_set(failure, FAILURE_INVALID, "unchanged_column",
                     "the change leaves out unchanged columns, and the stored ones have been "
                     "through the ingest pipeline" REMEDY);
+    else if (span_member(doc, STR("_source")).ptr &&
+             (change->target->hidden
+                  ? hidden_outside(change->target->hidden, change->body, change->unchanged)
+                  : escrow_kind_of(change->unchanged) != ESCROW_ARRAY))
+        failure_set(
+            failure, FAILURE_INVALID, "unchanged_column",
+            "the change leaves out unchanged columns, and the index may not give them back "
+            "as they were: its _source is synthetic or leaves fields out, or escrow may not "
+            "see its mapping" REMEDY);
     else if (!complete(parts, change, span_member(doc, STR("_source"))))
         failure_set(failure, FAILURE_INVALID, "unchanged_column",
                     "the change leaves out unchanged columns, and the index has no document with "

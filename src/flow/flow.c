@@ -198,6 +198,7 @@ static void open_parts(struct parts *parts, const struct flow_options *options, 
     totals->running = parts->recorder.changed = true;
     totals->pending = 0;
     load_held(parts);
+    truncates_load(options->ledger, conf->name, &parts->truncates);
 }
 
 struct flow *flow_open(const struct flow_options *options, int64_t now_ms, struct escrow_err *err)
@@ -270,6 +271,7 @@ void flow_close(struct flow **flow_inout)
     sender_free(&flow->sender);
     order_free(&flow->order);
     slots_free(&parts->slots);
+    truncates_clear(&parts->truncates);
     retries_free(&parts->retries);
     handover_free(&parts->handover);
     lanes_free(&parts->lanes);
@@ -513,12 +515,21 @@ bool flow_has_lane(const struct flow *flow, str name)
     return lane && lane_is_open(lane);
 }
 
-void flow_clear_doubts(struct flow *flow)
+void flow_settle(struct flow *flow, const struct settlement *settlement)
 {
     for (struct lane *lane = flow->parts.lanes.first; lane; lane = lane->next) {
-        lane->progress.doubts = 0;
+        struct settlement own = *settlement;
+        for (int doubt = 0; doubt < DOUBT_COUNT; doubt++)
+            if (lane->doubted_ms[doubt] > settlement->since_ms)
+                own.doubts &= ~doubt_bit((enum doubt)doubt);
+        progress_settle_lane(&lane->progress, lane->name, &own);
         lane->dirty = true;
     }
+}
+
+void flow_note_trouble(struct flow *flow, const char *trouble)
+{
+    err_format(&flow->parts.context.trouble, "%s", trouble);
 }
 
 bool flow_find_pending(const struct flow *flow, struct hash key, struct flow_pending *pending_out)

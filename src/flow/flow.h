@@ -30,6 +30,7 @@
  *   settle     the only place where a change ends
  *   decide     failures go to the rules
  *   columns    unchanged columns
+ *   events     those that may have been sent before
  *   order      the three rules: what is sent, when, and at what version
  *   sender     requests; answers.c takes in what the cluster says
  *   watch      changes that another shipper sends
@@ -127,7 +128,9 @@ void flow_stats(const struct flow *flow, struct flow_stats *stats_out);
 json_t *flow_filter_counters(const struct flow *flow);
 /* Whether this host reads that lane now. */
 bool flow_has_lane(const struct flow *flow, str name);
-void flow_clear_doubts(struct flow *flow);
+void flow_settle(struct flow *flow, const struct settlement *settlement);
+/* Why its source gives nothing, for a replay that stands still. */
+void flow_note_trouble(struct flow *flow, const char *trouble);
 
 struct flow_pending {
     int64_t version, offset;

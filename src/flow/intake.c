@@ -160,6 +160,10 @@ static inline void admit(struct intake *intake, struct change *change, const str
     struct parts *parts = intake->parts;
     if (mapped->verdict == ESCROW_DROP && !mapped->is_delete) {
         settle_drop(parts, change, str_of(mapped->failure->reason));
+    } else if (!change->is_read && !mapped->is_delete &&
+               truncates_after(&parts->truncates, &(uint32_t){map_table(intake->map)},
+                               change->position)) {
+        settle_forgo(parts, change);
     } else if (intake->watch && !CHANGE_EXTRA(change, counts)) {
         watch_add(intake->watch, change);
     } else {
@@ -198,13 +202,26 @@ static uint8_t mend(struct intake *intake, struct arrival *arrival, struct rules
     return resends;
 }
 
+static void note_truncate(struct intake *intake, const struct arrival *arrival)
+{
+    struct parts *parts = intake->parts;
+    struct lane *lane = arrival->origin.lane;
+    lane_doubt(lane, DOUBT_TRUNCATE);
+    truncates_note(&parts->truncates, map_table(intake->map),
+                   (struct position){.lane = lane->source,
+                                     .epoch = arrival->origin.epoch,
+                                     .offset = arrival->record->offset,
+                                     .own_version = lane_own_version(lane, arrival->record)});
+    truncates_store(parts->context.ledger, parts->context.flow->name, &parts->truncates);
+}
+
 static void take_failed(struct intake *intake, struct arrival *arrival)
 {
     struct parts *parts = intake->parts;
     const struct mapped *mapped = &arrival->mapped;
     struct rules_decision decision;
-    if (strcmp(mapped->failure->type, "truncate") == 0 && arrival->origin.is_read)
-        lane_doubt(arrival->origin.lane, DOUBT_TRUNCATE);
+    if (mapped_is_truncate(mapped) && arrival->origin.is_read && parts->context.keyed)
+        note_truncate(intake, arrival);
     uint8_t resends = mend(intake, arrival, &decision);
     if (mapped->verdict == ESCROW_FAIL && mapped->failure->class == FAILURE_DECODE)
         arrival->flags |= HELD_WHOLE;

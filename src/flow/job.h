@@ -34,9 +34,10 @@ struct job_step {
 };
 
 struct job_options {
-    int64_t rate;      /* changes a second; 0: no limit */
-    const char *index; /* send here instead of to the flow's index; or NULL */
-    bool unchecked;    /* do not ask the source, nor wait to own the lane */
+    int64_t rate;         /* changes a second; 0: no limit */
+    const char *index;    /* send here instead of to the flow's index; or NULL */
+    bool unchecked;       /* do not ask the source, nor wait to own the lane */
+    uint64_t fingerprint; /* of the map that chose the steps, which the flow's must equal; or 0 */
 };
 
 void job_step_pack(struct buf *steps, const struct job_step *step);

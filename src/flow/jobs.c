@@ -17,6 +17,7 @@ struct job {
     struct unpack rest;
     char *index;
     bool unchecked;
+    bool maps_otherwise; /* than the flow does, so none of it is fed */
     int64_t rate, started_ms, waits_until_ms;
     uint64_t fed;
     size_t turn_bytes; /* of held changes, read in this turn */
@@ -82,6 +83,8 @@ struct job *jobs_start(struct jobs *jobs, struct buf *steps, const struct job_op
     job->rest.rest = buf_str(&job->steps);
     job->index = options->index ? mem_text(str_of(options->index)) : NULL;
     job->unchecked = options->unchecked;
+    job->maps_otherwise =
+        options->fingerprint && options->fingerprint != map_fingerprint(jobs->intake->map);
     job->rate = options->rate;
     job->started_ms = context_of(job)->now_ms;
     job->counts = mem_alloc(sizeof *job->counts);
@@ -159,7 +162,7 @@ static bool feed(struct job *job, const struct job_step *step)
 
 static int64_t next_step_ms(const struct job *job)
 {
-    if (!job->rest.rest.len || job->rest.broken)
+    if (!job->rest.rest.len || job->rest.broken || job->maps_otherwise)
         return CLOCK_NEVER;
     return max_i64(job->rate ? job->started_ms + (int64_t)(job->fed * 1000 / (uint64_t)job->rate)
                              : 0,
@@ -220,6 +223,11 @@ int job_result(struct job *job, struct outcome_counts *counts_out, struct escrow
     *counts_out = job->counts->outcomes;
     if (context_failed(context))
         return err_set(err, "%s", context->fatal.text);
+    if (job->maps_otherwise)
+        return err_set(err,
+                       "the daemon runs flow %s with other filters or settings than the config "
+                       "has now, so nothing was sent; restart it, and run this again",
+                       context->flow->name);
     if (job->rest.broken)
         return err_set(err,
                        "the daemon cannot read this replay; is it the same version of escrow?");

@@ -10,7 +10,6 @@ enum {
     WORTH_A_SEEK = 10000, /* offsets */
     CEILING_SLACK_MS = 1000,
     CAUGHT_UP_STEP_MS = 60000, /* at most; it is in the commit, which should not always change */
-    HIDDEN_MS = 15000,
 };
 
 static struct hash source_key(uint32_t source)
@@ -111,6 +110,7 @@ void lanes_free(struct lanes *lanes)
 
 void lane_doubt(struct lane *lane, enum doubt doubt)
 {
+    lane->doubted_ms[doubt] = lane->lanes->context->now_ms;
     if (lane->progress.doubts & doubt_bit(doubt))
         return;
     lane->progress.doubts |= doubt_bit(doubt);
@@ -186,7 +186,7 @@ static void step_lane(struct lane *lane)
     /* Kafka says that the end is reached where the first open transaction begins. */
     if (!lane->ended_ms || lane->taken >= progress->high)
         lane->ended_ms = lane->ended_ms ? now_ms : 0;
-    else if (now_ms - lane->ended_ms > HIDDEN_MS) {
+    else if (now_ms - lane->ended_ms > SOURCE_HIDDEN_MS) {
         lane->hidden_below = progress->high;
         lane_doubt(lane, DOUBT_OPEN_TRANSACTION);
     }

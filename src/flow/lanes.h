@@ -42,6 +42,7 @@ struct lane {
     bool is_known;            /* the ledger had it before it was last opened */
     bool dirty;
     int64_t opened_ms, closed_ms;
+    int64_t doubted_ms[DOUBT_COUNT]; /* when each last came up in this process */
 
     int64_t taken; /* the next offset to come */
     struct change_list pending;

@@ -4,6 +4,7 @@ libescrow_a_SOURCES += \
 	src/flow/columns.c src/flow/columns.h \
 	src/flow/context.c src/flow/context.h \
 	src/flow/decide.c src/flow/decide.h \
+	src/flow/events.c src/flow/events.h \
 	src/flow/flow.c src/flow/flow.h \
 	src/flow/handover.c src/flow/handover.h \
 	src/flow/intake.c src/flow/intake.h \

@@ -5,6 +5,7 @@
 #include "base/mem.h"
 #include "elastic/classify.h"
 #include "flow/columns.h"
+#include "flow/events.h"
 #include "json/span.h"
 
 enum {
@@ -45,10 +46,11 @@ void order_step(struct order *order)
         forget_first(order);
 }
 
-/* A repair's delete of what no record explains, or of a copy in the wrong place. */
-static bool is_direct_delete(const struct change *change)
+/* A repair's that no record stands behind: a database's row, or a delete of what is extra. */
+static bool lacks_record(const struct change *change)
 {
-    return change->position.is_delete && change_has(change, HELD_DIRECT);
+    return change_has(change, HELD_DIRECT) &&
+           (change->position.is_delete || change->position.offset < 0);
 }
 
 /* With a version field a write may tie: with itself, and with the delete before it. */
@@ -104,7 +106,7 @@ static bool needs_owner(const struct context *context, const struct change *chan
 
 static bool can_ask(const struct context *context, const struct change *change)
 {
-    return context->can_ask && !is_direct_delete(change) && !CHANGE_EXTRA(change, unchecked) &&
+    return context->can_ask && !lacks_record(change) && !CHANGE_EXTRA(change, unchecked) &&
            !CHANGE_EXTRA(change, index);
 }
 
@@ -184,6 +186,8 @@ static enum order_step ask(struct order *order, struct change *change)
 void order_note_unanswered(struct order *order, struct change *change)
 {
     const struct context *context = &order->parts->context;
+    if (!context->keyed)
+        events_note_unanswered(change);
     if (!context->orders)
         return;
     struct unanswered *unanswered = table_get(&order->unanswered, change->key);
@@ -379,6 +383,13 @@ static bool needs_ceiling(const struct context *context, const struct change *ch
                                    change->version != change->position.own_version;
 }
 
+/* Unchanged columns come from the stored document, if its index gives them back. */
+static enum order_step fetch_columns(struct parts *parts, struct change *change)
+{
+    return targets_know_hidden(&parts->targets, change->target) ? ORDER_FETCH
+                                                                : end_turn(change->slot, 1);
+}
+
 static enum order_step prepare_ordered(struct order *order, struct change *change)
 {
     struct parts *parts = order->parts;
@@ -407,7 +418,7 @@ static enum order_step prepare_ordered(struct order *order, struct change *chang
     if (until_ms > context->now_ms)
         return wait_until(order, change, until_ms);
     if (change->unchanged.ptr)
-        return ORDER_FETCH;
+        return fetch_columns(parts, change);
     if (needs_ceiling(context, change) && !change_has(change, HELD_MOVED)) {
         lane_send_ahead(lane, change->position.offset);
         if (!lane_is_under_ceiling(lane, change->version))
@@ -433,9 +444,14 @@ enum order_step order_prepare(struct order *order, struct change *change)
         return end_turn(slot, decide_failure(parts, change, outage, FAILED_ITEM));
     if (context->orders)
         return prepare_ordered(order, change);
+    if (CHANGE_EXTRA(change, needs_stored))
+        return ORDER_FETCH;
     if (context->keyed && !passes_ask(order, change))
         return ORDER_TAKEN;
-    return change->unchanged.ptr ? ORDER_FETCH : ORDER_SEND;
+    enum events_step step = context->keyed ? EVENTS_SEND : events_prepare(parts, change);
+    if (step != EVENTS_SEND)
+        return step == EVENTS_ASK ? ask(order, change) : end_turn(slot, 1);
+    return change->unchanged.ptr ? fetch_columns(parts, change) : ORDER_SEND;
 }
 
 /* ---- Rule 2 ---- */
@@ -445,7 +461,7 @@ enum order_step order_prepare(struct order *order, struct change *change)
 static bool may_raise(const struct context *context, const struct change *change, int64_t stored,
                       bool is_acked)
 {
-    return stored >= 0 && !is_direct_delete(change) && !CHANGE_EXTRA(change, index) &&
+    return stored >= 0 && !lacks_record(change) && !CHANGE_EXTRA(change, index) &&
            CHANGE_EXTRA(change, conflicts) < MOST_CONFLICTS &&
            (!context->flow->shared_index || is_acked || stored == change->version ||
             CHANGE_EXTRA(change, overwrites));
@@ -462,6 +478,19 @@ void order_take_conflict(struct order *order, struct change *change, const struc
     bool is_acked = has_ack && ack.version == stored;
     if (has_ack && (is_acked || context->by_field) && settle_is_overtaken(parts, change, &ack, 0)) {
         supersede(parts, change);
+        return;
+    }
+    /* Beside another shipper, a repair may go above only a delete that the cluster remembers. */
+    if (context->flow->watch && CHANGE_EXTRA(change, overwrites) && !change->position.is_delete &&
+        stored >= 0 && !change->extra->conflicts++) {
+        change->extra->stored = stored;
+        change->extra->needs_stored = true;
+        end_turn(slot, 0);
+        return;
+    }
+    if (lacks_record(change) && !change->position.is_delete) {
+        settle_unsent(parts, change, change->held ? OUTCOME_HANDED_OVER : OUTCOME_UNKNOWN);
+        end_turn(slot, 0);
         return;
     }
     if (!context->orders || !may_raise(context, change, stored, is_acked)) {
@@ -487,7 +516,9 @@ static void take_stored_version(struct parts *parts, struct change *change, str 
     extra->needs_stored = false;
     if (!span_int(span_member(doc, STR("_version")), &extra->stored)) {
         change->version = max_i64(change->version, extra->stored);
-        settle_ack(parts, change, &(struct bulk_item){.status = 404, .seq_no = -1}, 0);
+        change->must_ask = true;
+        if (change->position.is_delete)
+            settle_ack(parts, change, &(struct bulk_item){.status = 404, .seq_no = -1}, 0);
     }
     end_turn(slot, 0);
 }
@@ -571,7 +602,8 @@ struct ask *order_next_ask(struct order *order)
         }
         ask->more |=
             change->is_read && lane_ask_below(change->lane) - change->lane->taken > MANY_QUESTIONS;
-        ask->questions[ask->count++] = question_of(context, change);
+        ask->questions[ask->count++] =
+            context->keyed ? question_of(context, change) : events_question(order->parts, change);
         buf_add(&order->asked, (str){(const char *)&slots[i], sizeof(struct slot *)});
     }
     order->to_ask.len = 0;
@@ -630,16 +662,29 @@ static void keep_back(struct parts *parts, struct change *change, const struct q
     failure_clear(&failure);
 }
 
+/* A repair from the database has written what the row was after this record. */
+static bool is_older_than_row(struct context *context, const struct change *change)
+{
+    struct ledger_entry ack;
+    return is_replayed(change) && context->orders && context_find_ack(context, change->key, &ack) &&
+           ack.offset < 0 && ack.flags & LEDGER_FROM_ROW &&
+           ack.time_ms > record_time(&change->record);
+}
+
 static void take_answer(struct order *order, struct change *change, const struct question *question)
 {
     struct parts *parts = order->parts;
     struct context *context = &parts->context;
     struct ledger_entry ack;
+    if (question->event) {
+        events_take_answer(parts, change, question);
+        return;
+    }
     bool is_there = question->answer == ANSWER_NEWEST || question->answer == ANSWER_FOLDED;
     /* The ledger remembers a tombstone in another lane for longer than the source does. */
     bool ledger_counts =
         !is_there || (!context->by_field && ledger_is_deleted(context->ledger, change->key));
-    if (question->answer == ANSWER_SUPERSEDED ||
+    if (question->answer == ANSWER_SUPERSEDED || is_older_than_row(context, change) ||
         (ledger_counts && context->orders && context_find_ack(context, change->key, &ack) &&
          settle_is_overtaken(parts, change, &ack, question->top))) {
         settle_supersede(parts, change);

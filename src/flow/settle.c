@@ -138,6 +138,7 @@ static struct ledger_entry entry_of(const struct parts *parts, const struct chan
         .index = change->target ? change->target->name : 0,
         .flags = (position->is_delete ? LEDGER_DELETED : 0) |
                  (context->keyed ? 0 : LEDGER_EXPIRES) | (change->mended ? LEDGER_MENDED : 0) |
+                 (change->record.flags & RECORD_ROW ? LEDGER_FROM_ROW : 0) |
                  (context->orders && !context->by_field ? LEDGER_ORDERED : 0),
         .attempts = change->attempts,
         .epoch = position->epoch,
@@ -177,6 +178,9 @@ bool settle_is_overtaken(const struct parts *parts, const struct change *change,
     bool needs_top = context->source_kind == SOURCE_SHARED && ack->flow == context->name;
     if (!position_is_newer(&acked, &change->position, needs_top ? top : 0))
         return false;
+    /* After a truncate a version field may start again. */
+    if (context->by_field && position_same_log(&acked, &change->position))
+        return !truncates_between(&parts->truncates, NULL, acked, change->position);
     if (position_same_log(&acked, &change->position) || context->by_field)
         return true;
     if (ack->flow != context->name)

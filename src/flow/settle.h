@@ -6,6 +6,7 @@
 #include "flow/handover.h"
 #include "flow/retries.h"
 #include "flow/slots.h"
+#include "outcome/truncates.h"
 
 /* The parts that have a share in a change. */
 struct parts {
@@ -16,6 +17,7 @@ struct parts {
     struct handover handover;
     struct retries retries;
     struct slots slots;
+    struct truncates truncates;
 };
 
 /* Gives a new change its place in them. */

@@ -10,6 +10,7 @@
 enum {
     RECHECK_MS = 60000,
     RECHECK_REFUSED_MS = 5000,
+    RECENT_MS = 1000,
 };
 
 void targets_free(struct targets *targets)
@@ -17,6 +18,7 @@ void targets_free(struct targets *targets)
     size_t at = 0;
     for (struct target *target; (target = table_next(&targets->by_text, &at));) {
         buf_free(&target->concretes);
+        hidden_free(&target->hidden);
         free(target->refusal);
         free(target);
     }
@@ -53,12 +55,28 @@ struct target *targets_get(struct targets *targets, str index)
         if (targets->topology)
             target->placement = topology_placement(targets->topology, index);
         target->checked = true;
-        target->check_due_ms = targets->context->keyed ? 0 : CLOCK_NEVER;
+        target->check_due_ms = targets->context->keyed ? 0 : CLOCK_NEVER - 1;
         table_put(&targets->by_text, key, target);
         if (targets->context->keyed)
             require_check(targets, target);
     }
     return targets->last = target;
+}
+
+bool targets_know_history(struct targets *targets, struct target *target)
+{
+    if (target->checked && targets->context->now_ms >= target->history_until_ms)
+        require_check(targets, target);
+    return target->checked;
+}
+
+bool targets_know_hidden(struct targets *targets, struct target *target)
+{
+    if (targets->context->now_ms < target->hidden_until_ms)
+        return true;
+    target->needs_hidden = true;
+    require_check(targets, target);
+    return false;
 }
 
 size_t targets_destination(const struct targets *targets, const struct target *target,
@@ -83,6 +101,12 @@ struct target *targets_next_check(struct targets *targets, struct buf *path_out)
     if (!target)
         return NULL;
     targets->to_check = target->next_to_check;
+    if ((target->asks_for_hidden = target->needs_hidden && !target->needs_stats)) {
+        buf_add_char(path_out, '/');
+        buf_add_url(path_out, target->text);
+        buf_add(path_out, STR(HIDDEN_QUERY));
+        return target;
+    }
     target->asks_for_concrete = target->new_concrete;
     (target->needs_stats ? target_stats_path : target_path)(path_out, target->text);
     return target;
@@ -104,7 +128,7 @@ static void add_concrete(struct target *target, uint32_t concrete)
 
 static void finish_check(struct targets *targets, struct target *target, int64_t due_ms)
 {
-    if (target->new_concrete) {
+    if (target->new_concrete || target->needs_hidden) {
         enqueue(targets, target);
         return;
     }
@@ -156,6 +180,23 @@ void targets_take_check(struct targets *targets, struct target *target, int stat
     assert(target->check_due_ms == CLOCK_NEVER);
     if (!status) {
         enqueue(targets, target);
+        return;
+    }
+    if (target->asks_for_hidden) {
+        hidden_free(&target->hidden);
+        target->hidden = status == 200 ? hidden_read(answer) : NULL;
+        target->hidden_until_ms =
+            context->now_ms + (status == 200 ? RECHECK_REFUSED_MS : RECENT_MS);
+        target->needs_hidden = false;
+        enqueue(targets, target);
+        return;
+    }
+    if (!context->keyed) {
+        target->history = status == 200 ? target_history(answer) : TARGET_MAY_ROLL;
+        target->is_unseen = status == 403;
+        target->history_until_ms =
+            context->now_ms + (target->history == TARGET_MAY_ROLL ? RECENT_MS : RECHECK_MS);
+        finish_check(targets, target, CLOCK_NEVER - 1);
         return;
     }
     if (target->needs_stats) {

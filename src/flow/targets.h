@@ -2,6 +2,8 @@
 #ifndef FLOW_TARGETS_H
 #define FLOW_TARGETS_H
 
+#include "elastic/hidden.h"
+#include "elastic/target.h"
 #include "elastic/topology.h"
 #include "flow/context.h"
 
@@ -18,6 +20,13 @@ struct target {
     int64_t check_due_ms;
     char *refusal; /* why nothing may be sent there, or NULL */
     struct target *next_to_check;
+
+    /* These two are learned only when a change needs them, and are good until then. */
+    int64_t history_until_ms, hidden_until_ms;
+    enum target_history history;
+    struct hidden *hidden; /* NULL when this user may not look */
+    bool needs_hidden, asks_for_hidden;
+    bool is_unseen; /* this user may not ask what it stands for */
 
     /* The indices whose answers count as its own, by name; and one that is being checked. */
     struct buf concretes;
@@ -37,6 +46,10 @@ struct targets {
 
 void targets_free(struct targets *targets);
 struct target *targets_get(struct targets *targets, str index);
+/* Whether the target's `history`, or its `hidden`, is recent. If not, nothing is sent until it is.
+ */
+bool targets_know_history(struct targets *targets, struct target *target);
+bool targets_know_hidden(struct targets *targets, struct target *target);
 /* The `to` of a request for that document. */
 size_t targets_destination(const struct targets *targets, const struct target *target,
                            bool has_pipeline, str routing);

@@ -38,6 +38,7 @@
 #include <endian.h>
 
 #include "base/buf.h"
+#include "base/pack.h"
 #include "ledger/ledger.h"
 
 #define FORMAT_PRIME UINT64_C(0x9E3779B185EBCA87)
@@ -105,18 +106,6 @@ static inline uint64_t load_u64(const char *from)
     uint64_t value;
     memcpy(&value, from, sizeof value);
     return le64toh(value);
-}
-
-static inline void store_u32(char *to, uint32_t value)
-{
-    value = htole32(value);
-    memcpy(to, &value, sizeof value);
-}
-
-static inline void store_u64(char *to, uint64_t value)
-{
-    value = htole64(value);
-    memcpy(to, &value, sizeof value);
 }
 
 static inline enum rec_type rec_type(struct rec rec)

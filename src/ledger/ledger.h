@@ -70,12 +70,13 @@ static inline struct hash ledger_key(uint32_t index, str id)
 }
 
 enum ledger_flag {
-    LEDGER_DELETED = 1,  /* the change was a delete; forgotten after keep_deletes */
-    LEDGER_EXPIRES = 2,  /* forgotten after expire_after, or beyond expire_above */
-    LEDGER_MENDED = 4,   /* a rule edited the body, or changed its pipeline */
-    LEDGER_MATCHED = 8,  /* a watch flow knows which of its changes this is the outcome of */
-    LEDGER_HEARD = 16,   /* a watch flow has heard of it, and has set `digest` */
-    LEDGER_ORDERED = 32, /* its version is its record's own, or was raised above a stored one */
+    LEDGER_DELETED = 1,    /* the change was a delete; forgotten after keep_deletes */
+    LEDGER_EXPIRES = 2,    /* forgotten after expire_after, or beyond expire_above */
+    LEDGER_MENDED = 4,     /* a rule edited the body, or changed its pipeline */
+    LEDGER_MATCHED = 8,    /* a watch flow knows which of its changes this is the outcome of */
+    LEDGER_HEARD = 16,     /* a watch flow has heard of it, and has set `digest` */
+    LEDGER_ORDERED = 32,   /* its version is its record's own, or was raised above a stored one */
+    LEDGER_FROM_ROW = 128, /* a repair took it from the database, not from a record */
 };
 
 /* An ack or a drop. An ID has the latest of each; a drop never hides an ack. */

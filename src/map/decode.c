@@ -251,3 +251,8 @@ struct event decoder_failed_key(const struct decoder *decoder)
 {
     return decoder->failed_key;
 }
+
+str decoder_table(const struct decoder *decoder)
+{
+    return decoder->emitted.decoded.table;
+}

@@ -28,6 +28,8 @@ int decoder_read(struct decoder *decoder, const struct record *record, size_t *c
 void decoder_event(struct decoder *decoder, size_t ordinal, struct event *event_out);
 /* That event's row as it was decoded, or the absent string. */
 str decoder_row(const struct decoder *decoder, size_t ordinal);
+/* What the decoder says of the record's table, or the absent string. */
+str decoder_table(const struct decoder *decoder);
 /* An event with nothing but the key of the record that failed, which may be absent. */
 struct event decoder_failed_key(const struct decoder *decoder);
 

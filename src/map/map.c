@@ -441,6 +441,30 @@ void map_name(struct map *map, size_t ordinal, struct mapped *mapped_out)
         map_change(map, ordinal, mapped_out);
 }
 
+uint32_t map_table(const struct map *map)
+{
+    if (map->record->flags & RECORD_EXCERPT)
+        return excerpt_of(map->record).table;
+    return (uint32_t)hash_of(decoder_table(map->decoder), hash_of(map->record->topic, 0).lo).lo;
+}
+
+uint64_t map_fingerprint(const struct map *map)
+{
+    const struct conf_flow *flow = map->flow;
+    const char *texts[] = {flow->format,  flow->key_format, flow->id_prefix, flow->index,
+                           flow->routing, flow->pipeline,   flow->on_drop};
+    const json_t *trees[] = {flow->decoder, flow->explode, flow->id, flow->version};
+    struct buf text = {0};
+    for (size_t i = 0; i < COUNT_OF(texts); i++)
+        pack_str(&text, str_of(texts[i]));
+    for (size_t i = 0; i < COUNT_OF(trees); i++)
+        conf_json_text(trees[i] ? trees[i] : json_null(), &text);
+    pack_u32(&text, (flow->avro != NULL) << 2 | flow->format_given << 1 | flow->never_deletes);
+    uint64_t hash = hash_of(buf_str(&text), map->filters.pipelines.context.fingerprint).lo;
+    buf_free(&text);
+    return hash;
+}
+
 const struct record *map_kept_record(struct map *map)
 {
     if (map->count <= MOST_CHANGES_OF_A_KEPT_RECORD)
@@ -452,6 +476,7 @@ const struct record *map_kept_record(struct map *map)
     excerpt_pack(&map->excerpt_headers, &(struct excerpt){
                                             .ordinal = map->mapped->ordinal,
                                             .writes_before = map->event.writes_before,
+                                            .table = map_table(map),
                                             .is_delete = map->event.is_delete,
                                             .json_key = map->event.json_key,
                                             .hash = map->hash,
@@ -491,6 +516,35 @@ void map_again(struct map *map, str body, struct mapped *mapped_inout)
     buf_add(&map->mended, body);
     if (map->event.doc && doc_load(map->event.doc, buf_str(&map->mended), &err) == 0)
         map_event(map, mapped_inout->ordinal);
+}
+
+static size_t count_of(str text, size_t at, const char *set)
+{
+    size_t count = 0;
+    while (at + count < text.len && text.ptr[at + count] && strchr(set, text.ptr[at + count]))
+        count++;
+    return count;
+}
+
+bool map_is_position_id(const struct map *map, str id, int32_t *partition_out, int64_t *offset_out)
+{
+    const char *decimal = "0123456789";
+    for (size_t at = 0; at < (map->flow->id_prefix ? id.len : 1); at++) {
+        size_t partition = count_of(id, at, decimal), second = at + partition + 1;
+        size_t offset = count_of(id, second, decimal), third = second + offset + 1,
+               end = third + 16;
+        if (!partition || partition > 9 || !offset || offset > 18 || end > id.len ||
+            id.ptr[second - 1] != '-' || id.ptr[third - 1] != '-' ||
+            count_of(id, third, "0123456789abcdef") != 16)
+            continue;
+        if (end < id.len &&
+            (id.ptr[end] != '-' || end + 1 + count_of(id, end + 1, decimal) < id.len))
+            continue;
+        *partition_out = (int32_t)strtol(id.ptr + at, NULL, 10);
+        *offset_out = strtoll(id.ptr + second, NULL, 10);
+        return true;
+    }
+    return false;
 }
 
 bool map_index_of(const struct map *map, str topic, struct buf *index_out)

@@ -26,6 +26,11 @@ struct mapped {
     const struct failure *failure; /* unless the verdict is KEEP */
 };
 
+static inline bool mapped_is_truncate(const struct mapped *mapped)
+{
+    return mapped->verdict == ESCROW_FAIL && strcmp(mapped->failure->type, "truncate") == 0;
+}
+
 /* What the filters were given. */
 struct map_input {
     str body;                  /* absent when they did not run */
@@ -52,10 +57,17 @@ void map_change(struct map *map, size_t ordinal, struct mapped *mapped_out);
  * write that they would drop or fail then comes as a KEEP, and its body is not to be used.
  */
 void map_name(struct map *map, size_t ordinal, struct mapped *mapped_out);
+/* Stands for that record's topic and table. */
+uint32_t map_table(const struct map *map);
 /* The record to keep with that change: the whole, or an excerpt if it has over two changes. */
 const struct record *map_kept_record(struct map *map);
 /* Maps that change again, from a body that a rule has mended. */
 void map_again(struct map *map, str body, struct mapped *mapped_inout);
+/* Differs when the same record may come out otherwise: by its settings, its filters or their code.
+ */
+uint64_t map_fingerprint(const struct map *map);
+/* Whether it has the form that id = "position" gives, and so which record it would be of. */
+bool map_is_position_id(const struct map *map, str id, int32_t *partition_out, int64_t *offset_out);
 /* The index, when it is the same for every change from `topic`; otherwise false. */
 bool map_index_of(const struct map *map, str topic, struct buf *index_out);
 /*

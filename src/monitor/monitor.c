@@ -27,7 +27,7 @@ struct monitor {
     struct engine_part part;
     struct engine *engine;
     const struct conf *conf;
-    const struct scribe *recorder;
+    const struct scribe *scribe;
     char *token;
     struct web *web;
     struct census *census;
@@ -45,7 +45,7 @@ static void refresh(struct monitor *monitor)
         return;
     json_decref(monitor->snapshot);
     monitor->snapshot =
-        snapshot_take(monitor->conf, monitor->engine, monitor->recorder, monitor->started_ms);
+        snapshot_take(monitor->conf, monitor->engine, monitor->scribe, monitor->started_ms);
     monitor->metrics.len = monitor->overview.len = 0;
     monitor->snapshot_due_ms = pace_next_ms(began_ms, clock_now_ms() - began_ms, SNAPSHOT_REST_MS);
 }
@@ -239,7 +239,7 @@ static int start_server(struct monitor *monitor, struct escrow_err *err)
     return monitor->web ? 0 : -1;
 }
 
-int monitor_attach(struct engine *engine, const struct conf *conf, const struct scribe *recorder,
+int monitor_attach(struct engine *engine, const struct conf *conf, const struct scribe *scribe,
                    struct escrow_err *err)
 {
     if (!conf->monitor)
@@ -248,10 +248,10 @@ int monitor_attach(struct engine *engine, const struct conf *conf, const struct 
     char *config_path = mem_printf("%s/%s", conf->dir, basename(conf->path));
     monitor->part = (struct engine_part){.step = step, .close = close_monitor};
     monitor->engine = engine;
-    monitor->recorder = recorder;
+    monitor->scribe = scribe;
     monitor->conf = conf;
     monitor->started_ms = clock_wall_ms();
-    monitor->first = snapshot_take(conf, engine, recorder, monitor->started_ms);
+    monitor->first = snapshot_take(conf, engine, scribe, monitor->started_ms);
     monitor->census = census_new(engine_ledger(engine), config_path);
     free(config_path);
     if (!(monitor->token = token_obtain(conf, err)) || start_server(monitor, err) < 0) {

@@ -29,9 +29,9 @@ static void date_verify(json_t *verify)
 }
 
 json_t *snapshot_take(const struct conf *conf, const struct engine *engine,
-                      const struct scribe *recorder, int64_t started_ms)
+                      const struct scribe *scribe, int64_t started_ms)
 {
-    json_t *snapshot = report_status(conf, engine_ledger(engine), engine, recorder);
+    json_t *snapshot = report_status(conf, engine_ledger(engine), engine, scribe);
     const json_t *flows = json_object_get(snapshot, "flows");
     for (size_t i = 0; i < json_array_size(flows); i++)
         date_verify(json_object_get(json_array_get(flows, i), "verify"));

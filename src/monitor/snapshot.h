@@ -10,7 +10,7 @@
  * verify's `finished_at`; times are seconds since 1970. It holds error texts.
  */
 json_t *snapshot_take(const struct conf *conf, const struct engine *engine,
-                      const struct scribe *recorder, int64_t started_ms);
+                      const struct scribe *scribe, int64_t started_ms);
 /* Appends a line for each flow that is paused or failed, with no reason. True if there is none. */
 bool snapshot_is_ready(const json_t *snapshot, struct buf *why_out);
 

@@ -4,7 +4,7 @@
 #define COUNTS(X) \
     X(acked, OUTCOME_ACKED) X(superseded, OUTCOME_SUPERSEDED) X(dropped, OUTCOME_DROPPED) \
     X(held, OUTCOME_HELD) X(unknown, OUTCOME_UNKNOWN) X(elsewhere, OUTCOME_ELSEWHERE) \
-    X(handed_over, OUTCOME_HANDED_OVER)
+    X(handed_over, OUTCOME_HANDED_OVER) X(retired, OUTCOME_RETIRED)
 /* clang-format on */
 
 void outcome_count(struct outcome_counts *counts, enum outcome outcome)

@@ -10,14 +10,15 @@ enum outcome {
     OUTCOME_SUPERSEDED,
     OUTCOME_DROPPED,
     OUTCOME_HELD,
-    /* These three are a replay's alone, and send nothing. */
+    /* The rest are a replay's alone, and send nothing. */
     OUTCOME_UNKNOWN,     /* it stays held: the source cannot tell whether it is the newest */
     OUTCOME_ELSEWHERE,   /* another host has its lane; if it was held, it stays so */
     OUTCOME_HANDED_OVER, /* the host that has its lane has taken it over, so it is let go of here */
+    OUTCOME_RETIRED,     /* an event whose stream has deleted the index that had it */
 };
 
 struct outcome_counts {
-    uint64_t acked, superseded, dropped, held, unknown, elsewhere, handed_over;
+    uint64_t acked, superseded, dropped, held, unknown, elsewhere, handed_over, retired;
 };
 
 void outcome_count(struct outcome_counts *counts, enum outcome outcome);

@@ -3,4 +3,5 @@ libescrow_a_SOURCES += \
 	src/outcome/doubt.c src/outcome/doubt.h \
 	src/outcome/held.c src/outcome/held.h \
 	src/outcome/progress.c src/outcome/progress.h \
-	src/outcome/recorder.c src/outcome/recorder.h
+	src/outcome/recorder.c src/outcome/recorder.h \
+	src/outcome/truncates.c src/outcome/truncates.h

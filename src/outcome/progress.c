@@ -12,7 +12,7 @@
     X(anchor.hash) X(group_hash) X(owner) X(lost)
 #define PROGRESS_LATER_NUMBERS(X, RETIRED) \
     RETIRED RETIRED X(log) X(epoch) X(seen_since_ms) X(caught_up_ms) X(ask_below) X(wait_until_ms) \
-    X(unsafe_until_ms) X(ceiling) X(ceiling_until_ms) X(doubts)
+    X(unsafe_until_ms) X(ceiling) X(ceiling_until_ms) X(doubts) X(settled_from)
 #define TOTALS_NUMBERS(X) \
     X(acked) X(superseded) X(dropped) X(held) X(pending) X(oldest_pending_ms) X(unsafe_until_ms) \
     X(running)
@@ -173,8 +173,19 @@ void progress_list(struct ledger *ledger, const char *flow, struct buf *names_ou
     progress_each(ledger, flow, collect_name, names_out);
 }
 
-void progress_change_doubts(struct ledger *ledger, const char *flow, uint32_t raised,
-                            uint32_t cleared)
+void progress_settle_lane(struct progress *progress, const char *lane,
+                          const struct settlement *settlement)
+{
+    size_t len = settlement->topic ? strlen(settlement->topic) : 0;
+    if (settlement->topic && (strncmp(lane, settlement->topic, len) != 0 || lane[len] != '['))
+        return;
+    progress->doubts &= ~settlement->doubts;
+    if (settlement->doubts & doubt_bit(DOUBT_GAP))
+        progress->settled_from = progress->seen_from;
+}
+
+static void change_doubts(struct ledger *ledger, const char *flow, uint32_t raised,
+                          const struct settlement *settlement)
 {
     struct buf names = {0};
     progress_list(ledger, flow, &names);
@@ -182,9 +193,20 @@ void progress_change_doubts(struct ledger *ledger, const char *flow, uint32_t ra
         char *lane = mem_text(unpack_str(&in));
         struct progress progress;
         progress_load(ledger, flow, lane, &progress);
-        progress.doubts = (progress.doubts | raised) & ~cleared;
+        progress.doubts |= raised;
+        progress_settle_lane(&progress, lane, settlement);
         progress_store(ledger, flow, lane, &progress);
         free(lane);
     }
     buf_free(&names);
+}
+
+void progress_raise_doubt(struct ledger *ledger, const char *flow, enum doubt doubt)
+{
+    change_doubts(ledger, flow, doubt_bit(doubt), &(struct settlement){0});
+}
+
+void progress_settle(struct ledger *ledger, const char *flow, const struct settlement *settlement)
+{
+    change_doubts(ledger, flow, 0, settlement);
 }

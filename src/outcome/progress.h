@@ -4,6 +4,7 @@
 
 #include "base/buf.h"
 #include "ledger/ledger.h"
+#include "outcome/doubt.h"
 #include "source/source.h"
 
 enum {
@@ -35,7 +36,9 @@ struct progress {
     int64_t unsafe_until_ms; /* the same for this ledger's, of which it has lost the details */
     int64_t ceiling, ceiling_until_ms; /* no version that its record does not show is above it */
 
-    uint32_t doubts;  /* a bit for each enum doubt */
+    uint32_t doubts; /* a bit for each enum doubt */
+    int64_t
+        settled_from; /* what `seen_from` was when the index was last shown or said to be right */
     int64_t lost;     /* offsets that retention removed unread */
     size_t gap_count; /* the latest of those */
     struct range gaps[PROGRESS_MAX_GAPS];
@@ -56,8 +59,11 @@ void progress_each(struct ledger *ledger, const char *flow,
 /* Appends each lane's name, by pack_str(). */
 void progress_list(struct ledger *ledger, const char *flow, struct buf *names_out);
 /* Of every lane, while the flow is not open. */
-void progress_change_doubts(struct ledger *ledger, const char *flow, uint32_t raised,
-                            uint32_t cleared);
+void progress_raise_doubt(struct ledger *ledger, const char *flow, enum doubt doubt);
+void progress_settle(struct ledger *ledger, const char *flow, const struct settlement *settlement);
+/* Of one lane. */
+void progress_settle_lane(struct progress *progress, const char *lane,
+                          const struct settlement *settlement);
 
 /* One flow. What it has read is the sum of the five counts. */
 struct totals {

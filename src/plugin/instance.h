@@ -11,7 +11,9 @@ struct instance {
     void *self;
     struct settings settings;
     struct escrow_config config;
-    bool is_step; /* it is the member of a struct step */
+    struct escrow_str *id_columns;
+    uint64_t fingerprint; /* of its name, its options and its code */
+    bool is_step;         /* it is the member of a struct step */
 };
 
 /* What an instance is to be. Everything in it but `name` outlives the instance. */

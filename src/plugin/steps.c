@@ -127,6 +127,7 @@ static void open_parts(struct step *step, const char *name)
     if (instance_open(&step->instance, &plan, &err) < 0 ||
         (note_metadata(step, &err) < 0 && err_wrap(&err, "%s", name)))
         steps_add_problem(context, err.text);
+    context->fingerprint = context->fingerprint * 31 + step->instance.fingerprint;
     if (settings_read(&step->shared, plan.options, steps_shared_options, NULL, &err) < 0) {
         err_prepend(&err, "%s", name);
         steps_add_problem(context, err.text);

@@ -39,6 +39,7 @@ struct steps_context {
     const struct conf *conf;
     const struct conf_flow *flow;
     struct metadata metadata;
+    uint64_t fingerprint; /* of every step, in order */
     /* While they are opened. */
     struct buf where; /* what each problem starts with */
     json_t *problems; /* of strings */

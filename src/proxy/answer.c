@@ -24,6 +24,31 @@ static void narrow(struct delivery *delivery, size_t suspects)
     delivery->verbatim = false;
 }
 
+/*
+ * Whether the first items have each been refused alone for one fault of their action lines, such as
+ * `_type`. The client writes them all so, no replay could send them, and it must hear of it.
+ */
+static bool is_requests_fault(const struct delivery *delivery)
+{
+    enum {
+        ENOUGH_ITEMS = 8
+    };
+    size_t count = delivery->picked[0] + 1;
+    if (delivery->kind != DELIVERY_BULK || delivery->whole.status != 400 ||
+        count != (delivery->request.count < ENOUGH_ITEMS ? delivery->request.count : ENOUGH_ITEMS))
+        return false;
+    for (size_t at = 0; at < delivery->request.count; at++) {
+        const struct delivery_item *item = &delivery->items[at];
+        if (at >= count ? item->attempts && item->state != ITEM_OPEN
+                        : item->state != ITEM_FAILED || item->answer.span.ptr ||
+                              strcmp(item->extra->failure.reason,
+                                     delivery->items->extra->failure.reason) != 0)
+            return false;
+    }
+    return count == ENOUGH_ITEMS ||
+           strstr(delivery->items->extra->failure.reason, "ction/metadata line");
+}
+
 static void take_refusal(struct delivery *delivery)
 {
     if (delivery->picked_count > 1 && !delivery->options->observes) {
@@ -37,6 +62,10 @@ static void take_refusal(struct delivery *delivery)
         classify_request(&item_extra(delivery, at)->failure, delivery->whole.status,
                          delivery->whole.body);
         item_decide(delivery, at, true);
+    }
+    if (!delivery->options->observes && is_requests_fault(delivery)) {
+        delivery->given_up = true;
+        delivery->verbatim = false;
     }
 }
 

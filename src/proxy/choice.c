@@ -15,10 +15,10 @@ static bool has_credentials(const struct conf_elastic *conf)
 
 /* 1 when it has a guard, 0 when not, -1 when the ledger cannot be read. */
 static int try_guard(struct ledger *ledger, struct ledger_held *held, struct table *sent,
-                     struct escrow_err *err)
+                     bool may_revive, struct escrow_err *err)
 {
     struct request request = {0};
-    int result = guard_recall(ledger, held, table_get(sent, held->key), &request, err);
+    int result = guard_recall(ledger, held, table_get(sent, held->key), may_revive, &request, err);
     if (result > 0 && !(held->flags & HELD_NO_ID))
         table_put(sent, held->key, held);
     request_free(&request);
@@ -40,7 +40,8 @@ int choice_make(struct choice *choice, const struct conf *conf, struct ledger *l
             continue;
         if (is_wary && guard_is_unchecked(&payload.record))
             choice->unchecked++;
-        else if (choice->dry && (result = try_guard(ledger, held[i], &sent, err)) <= 0)
+        else if (choice->dry &&
+                 (result = try_guard(ledger, held[i], &sent, choice->may_revive, err)) <= 0)
             choice->unguarded++;
         else
             pack_u64(&choice->numbers, held[i]->number);

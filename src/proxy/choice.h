@@ -5,10 +5,11 @@
 #include "base/buf.h"
 #include "ledger/ledger.h"
 
-/* Set the first two and zero the rest. The caller frees `numbers`. */
+/* Set the first three and zero the rest. The caller frees `numbers`. */
 struct choice {
     bool dry;           /* also leave out what the replay itself would find unguarded */
     bool names_index;   /* the operator has, and so answers for writing to it */
+    bool may_revive;    /* the operator answers for its document not having been deleted since */
     struct buf numbers; /* each by pack_u64() */
     uint64_t unguarded, unchecked;
 };

@@ -66,7 +66,7 @@ bool delivery_is_routine(const struct delivery *delivery)
     bool any_held = ledger_held_next(delivery->options->ledger, NULL);
     for (size_t at = 0; at < delivery->request.count; at++)
         if (delivery->items[at].state != ITEM_ACKED ||
-            (any_held && scribe_holds(delivery->options->recorder, &delivery->request.items[at])))
+            (any_held && scribe_holds(delivery->options->scribe, &delivery->request.items[at])))
             return false;
     return true;
 }
@@ -115,29 +115,28 @@ static bool is_permitted(const struct delivery *delivery, size_t at, struct tabl
 
 bool delivery_record(struct delivery *delivery, struct outcome_counts *totals)
 {
-    struct scribe *recorder = delivery->options->recorder;
+    struct scribe *scribe = delivery->options->scribe;
     delivery_unclaim(delivery);
     if (delivery->given_up)
         return false;
     struct table rights = {0};
-    scribe_begin(recorder, &(struct exchange_origin){.time_ms = delivery->began_ms});
+    scribe_begin(scribe, &(struct exchange_origin){.time_ms = delivery->began_ms});
     for (size_t at = 0; at < delivery->request.count; at++) {
         const struct delivery_item *item = &delivery->items[at];
         const struct delivery_extra *extra = item->extra;
         struct scribe_change change = item_change(delivery, at);
         if (at + PREFETCH_ITEMS < delivery->request.count)
-            scribe_prefetch(recorder, change.item + PREFETCH_ITEMS, &item[PREFETCH_ITEMS].answer);
+            scribe_prefetch(scribe, change.item + PREFETCH_ITEMS, &item[PREFETCH_ITEMS].answer);
         change.unchecked = item->state == ITEM_FAILED && !is_permitted(delivery, at, &rights);
         if (item->state == ITEM_ACKED)
-            scribe_ack(recorder, &change, &item->answer);
+            scribe_ack(scribe, &change, &item->answer);
         else if (item->state == ITEM_DROPPED)
-            scribe_drop(recorder, &change, str_of(extra->failure.reason));
+            scribe_drop(scribe, &change, str_of(extra->failure.reason));
         else
-            scribe_fail(recorder, &change, &extra->failure,
-                        extra->decided ? &extra->decision : NULL);
+            scribe_fail(scribe, &change, &extra->failure, extra->decided ? &extra->decision : NULL);
     }
     table_free(&rights);
-    return scribe_end(recorder, totals);
+    return scribe_end(scribe, totals);
 }
 
 void delivery_clear(struct delivery *delivery)

@@ -21,7 +21,7 @@ enum delivery_kind {
 
 struct delivery_options {
     struct ledger *ledger;
-    struct scribe *recorder;
+    struct scribe *scribe;
     struct body_filters *filters; /* or NULL */
     bool observes;                /* one round, and the cluster's own answer */
 };

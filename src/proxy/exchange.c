@@ -68,7 +68,7 @@ void exchange_match(const struct bulk_answer *answer, struct bulk_pair *pairs, s
     free(taken);
 }
 
-void exchange_record_items(struct scribe *recorder, const struct request *request,
+void exchange_record_items(struct scribe *scribe, const struct request *request,
                            const struct bulk_answer *answer)
 {
     struct failure failure = {0};
@@ -88,11 +88,11 @@ void exchange_record_items(struct scribe *recorder, const struct request *reques
         else
             failure_set(&failure, FAILURE_OTHER, "unanswered", EXCHANGE_UNANSWERED_REASON);
         if (verdict == EXCHANGE_ACKED)
-            scribe_ack(recorder, &change, pairs[i].item);
+            scribe_ack(scribe, &change, pairs[i].item);
         else if (verdict == EXCHANGE_NOOP)
-            scribe_drop(recorder, &change, STR(EXCHANGE_NOOP_REASON));
+            scribe_drop(scribe, &change, STR(EXCHANGE_NOOP_REASON));
         else
-            scribe_fail(recorder, &change, &failure, NULL);
+            scribe_fail(scribe, &change, &failure, NULL);
     }
     failure_clear(&failure);
     free(pairs);
@@ -119,7 +119,7 @@ static void infer_request(struct request *request, const struct bulk_answer *ans
     }
 }
 
-int exchange_record(struct scribe *recorder, const struct exchange *exchange,
+int exchange_record(struct scribe *scribe, const struct exchange *exchange,
                     struct outcome_counts *totals, struct escrow_err *err)
 {
     struct request request = {0};
@@ -130,9 +130,9 @@ int exchange_record(struct scribe *recorder, const struct exchange *exchange,
     else if (result == 0)
         infer_request(&request, &answer);
     if (result == 0) {
-        scribe_begin(recorder, &exchange->origin);
-        exchange_record_items(recorder, &request, &answer);
-        scribe_end(recorder, totals);
+        scribe_begin(scribe, &exchange->origin);
+        exchange_record_items(scribe, &request, &answer);
+        scribe_end(scribe, totals);
     }
     request_free(&request);
     bulk_answer_free(&answer);

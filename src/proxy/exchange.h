@@ -22,11 +22,11 @@
 struct scribe;
 
 enum scribe_outcome {
-    RECORDER_ACKED,
-    RECORDER_SUPERSEDED, /* a conflict that an acknowledged write explains */
-    RECORDER_DROPPED,    /* on purpose, by a filter, rule or pipeline */
-    RECORDER_HELD,
-    RECORDER_REFUSED, /* for lack of permission: counted as dropped, and not kept */
+    SCRIBE_ACKED,
+    SCRIBE_SUPERSEDED, /* a conflict that an acknowledged write explains */
+    SCRIBE_DROPPED,    /* on purpose, by a filter, rule or pipeline */
+    SCRIBE_HELD,
+    SCRIBE_REFUSED, /* for lack of permission: counted as dropped, and not kept */
 };
 
 /* Borrowed for the call. */
@@ -41,7 +41,7 @@ struct scribe_news {
     str body;        /* as the client sent it; may be absent */
 };
 
-/* Hears of every outcome, as the first member of its own struct. It must not call the recorder. */
+/* Hears of every outcome, as the first member of its own struct. It must not call the scribe. */
 struct scribe_listener {
     struct scribe_listener *next;
     void (*hear)(struct scribe_listener *listener, const struct scribe_news *news);
@@ -49,15 +49,15 @@ struct scribe_listener {
 
 /* One for a process. The ledger and the rules outlive it. */
 struct scribe *scribe_open(struct ledger *ledger, struct rules *rules);
-void scribe_close(struct scribe **recorder);
-void scribe_listen(struct scribe *recorder, struct scribe_listener *listener);
-void scribe_unlisten(struct scribe *recorder, struct scribe_listener *listener);
+void scribe_close(struct scribe **scribe);
+void scribe_listen(struct scribe *scribe, struct scribe_listener *listener);
+void scribe_unlisten(struct scribe *scribe, struct scribe_listener *listener);
 
 /* The filters whose counters it gives, or NULL. */
-void scribe_show_filters(struct scribe *recorder, const struct filters *filters);
-json_t *scribe_filter_counters(const struct scribe *recorder);
+void scribe_show_filters(struct scribe *scribe, const struct filters *filters);
+json_t *scribe_filter_counters(const struct scribe *scribe);
 /* Failed attempts in this process, by class. */
-const uint64_t *scribe_failures(const struct scribe *recorder);
+const uint64_t *scribe_failures(const struct scribe *scribe);
 
 struct exchange_origin {
     str source; /* a file, or TOPIC[PARTITION]; absent for the live proxy */
@@ -81,10 +81,10 @@ struct exchange {
  * cannot be read. A rule's resend cannot be carried out here: the change is held, and a replay
  * puts it to the rules again.
  */
-int exchange_record(struct scribe *recorder, const struct exchange *exchange,
+int exchange_record(struct scribe *scribe, const struct exchange *exchange,
                     struct outcome_counts *totals, struct escrow_err *err);
 /* The same for a request that is read already. */
-void exchange_record_items(struct scribe *recorder, const struct request *request,
+void exchange_record_items(struct scribe *scribe, const struct request *request,
                            const struct bulk_answer *answer);
 /*
  * Sets each pair's item, as bulk_match() does, also for generated IDs. An item that is left without
@@ -101,7 +101,7 @@ enum exchange_verdict {
 enum exchange_verdict exchange_judge(enum request_op op, const struct bulk_item *answer,
                                      struct failure *failure);
 
-/* One item as the recorder sees it. Only `item` is required. */
+/* One item as the scribe sees it. Only `item` is required. */
 struct scribe_change {
     const struct request_item *item; /* as the client sent it */
     const struct request_item *sent; /* as it was last sent, if a filter or rule changed it */
@@ -111,28 +111,28 @@ struct scribe_change {
     uint64_t held;  /* the held change that it replays, or 0 */
 };
 
-void scribe_begin(struct scribe *recorder, const struct exchange_origin *origin);
-void scribe_ack(struct scribe *recorder, const struct scribe_change *change,
+void scribe_begin(struct scribe *scribe, const struct exchange_origin *origin);
+void scribe_ack(struct scribe *scribe, const struct scribe_change *change,
                 const struct bulk_item *answer);
-void scribe_drop(struct scribe *recorder, const struct scribe_change *change, str why);
+void scribe_drop(struct scribe *scribe, const struct scribe_change *change, str why);
 /* Holds, drops or supersedes it. With a NULL decision the rules are asked. */
-void scribe_fail(struct scribe *recorder, const struct scribe_change *change,
+void scribe_fail(struct scribe *scribe, const struct scribe_change *change,
                  const struct failure *failure, const struct rules_decision *decision);
 /*
  * Stores the flow's totals, and adds this exchange's to `totals`, which may be NULL. True when held
  * changes came or went.
  */
-bool scribe_end(struct scribe *recorder, struct outcome_counts *totals);
+bool scribe_end(struct scribe *scribe, struct outcome_counts *totals);
 
 /* Counts a failure and puts it to the rules, and records nothing. May be called at any time. */
-void scribe_ask(struct scribe *recorder, const struct scribe_change *change,
+void scribe_ask(struct scribe *scribe, const struct scribe_change *change,
                 const struct failure *failure, struct rules_decision *decision_out);
 /* Whether a held change has the item's ID, or its bytes if it has no ID. At any time. */
-bool scribe_holds(struct scribe *recorder, const struct request_item *item);
+bool scribe_holds(struct scribe *scribe, const struct request_item *item);
 /* Starts to load what scribe_ack() will need into the CPU's cache. */
-void scribe_prefetch(struct scribe *recorder, const struct request_item *item,
+void scribe_prefetch(struct scribe *scribe, const struct request_item *item,
                      const struct bulk_item *answer);
 /* Drops a held change, within an exchange. */
-void scribe_drop_held(struct scribe *recorder, struct ledger_held *held, str why);
+void scribe_drop_held(struct scribe *scribe, struct ledger_held *held, str why);
 
 #endif

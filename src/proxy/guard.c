@@ -4,6 +4,9 @@
 
 #include "json/doc.h"
 
+#define ERASED_AT STR("proxy/erased_at")
+#define DELETED_IN STR("proxy/deleted_in")
+
 static struct guard guard_after(const struct ledger_entry *ack)
 {
     if (!ack || ack->flags & LEDGER_DELETED || ack->seq_no < 0 || ack->primary_term <= 0)
@@ -82,13 +85,55 @@ static bool settle(const struct ledger_entry *replayed, const struct record *rec
     return item->op == REQUEST_CREATE || item->guard.kind;
 }
 
+void guard_note_delete_by_query(struct ledger *ledger, int64_t now_ms)
+{
+    char time[sizeof(uint64_t)];
+    store_u64(time, (uint64_t)now_ms);
+    ledger_state_put(ledger, ERASED_AT, (str){time, sizeof time});
+}
+
+void guard_note_delete(struct ledger *ledger, uint32_t index)
+{
+    str name = ledger_name_text(ledger, index), known = ledger_state_get(ledger, DELETED_IN);
+    for (struct unpack in = {.rest = known}; in.rest.len && !in.broken;)
+        if (str_equal(unpack_str(&in), name))
+            return;
+    struct buf names = {0};
+    buf_add(&names, known);
+    pack_str(&names, name);
+    ledger_state_put(ledger, DELETED_IN, buf_str(&names));
+    buf_free(&names);
+}
+
+static bool may_follow_delete(struct ledger *ledger, const struct ledger_held *held,
+                              const struct request_item *item)
+{
+    if (held->flags & (HELD_NO_ID | HELD_DELETE) || item->guard.kind == GUARD_SEQ_NO)
+        return false;
+    bool may = (int64_t)unpack_u64(&(struct unpack){.rest = ledger_state_get(ledger, ERASED_AT)}) >=
+               held->time_ms;
+    struct buf names = {0};
+    buf_add(&names, ledger_state_get(ledger, DELETED_IN));
+    for (struct unpack in = {.rest = buf_str(&names)}; in.rest.len && !in.broken && !may;) {
+        uint32_t index = ledger_name_find(ledger, unpack_str(&in));
+        struct ledger_entry ack;
+        struct escrow_err ignored;
+        int found = index == held->index
+                        ? 0
+                        : ledger_find_ack(ledger, ledger_key(index, item->id), &ack, &ignored);
+        may = found < 0 || (found && ack.flags & LEDGER_DELETED && ack.time_ms >= held->time_ms);
+    }
+    buf_free(&names);
+    return may;
+}
+
 bool guard_is_unchecked(const struct record *record)
 {
     return record_header(record, STR("permission")).ptr;
 }
 
 int guard_recall(struct ledger *ledger, const struct ledger_held *held,
-                 const struct ledger_held *previous, struct request *request,
+                 const struct ledger_held *previous, bool may_revive, struct request *request,
                  struct escrow_err *err)
 {
     struct ledger_entry ack = {
@@ -101,7 +146,8 @@ int guard_recall(struct ledger *ledger, const struct ledger_held *held,
     struct doc *doc = doc_new();
     int result = held_load(ledger, held, &bytes, &payload, err);
     if (result == 0 && request_read(&stored, payload.record.key, NULL, err) == 0 &&
-        stored.count == 1 && settle(replayed, &payload.record, doc, stored.items)) {
+        stored.count == 1 && settle(replayed, &payload.record, doc, stored.items) &&
+        (may_revive || !may_follow_delete(ledger, held, stored.items))) {
         struct request_item *item = request_add(request);
         *item = *stored.items;
         /* With an ID of its own, a replay whose answer is lost can be repeated. */

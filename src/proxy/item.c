@@ -56,7 +56,7 @@ void item_decide(struct delivery *delivery, size_t at, bool was_sent)
     if (extra->failure.class == FAILURE_AUTH || delivery->options->observes)
         return;
     struct scribe_change change = item_change(delivery, at);
-    scribe_ask(delivery->options->recorder, &change, &extra->failure, decision);
+    scribe_ask(delivery->options->scribe, &change, &extra->failure, decision);
     if (decision->verb == RULES_RESEND && !extra->sent.garbled &&
         (was_sent || decision->body.ptr) && extra->resends++ < RULES_MAX_RESENDS) {
         mend(delivery, extra, decision);

@@ -11,7 +11,7 @@ libescrow_a_SOURCES += \
 	src/proxy/pass.c \
 	src/proxy/proxy.c src/proxy/proxy.h \
 	src/proxy/recall.c src/proxy/recall.h \
-	src/proxy/recorder.c \
+	src/proxy/scribe.c \
 	src/proxy/recording.h \
 	src/proxy/reply.c src/proxy/reply.h \
 	src/proxy/request.c src/proxy/request.h \

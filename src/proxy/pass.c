@@ -1,6 +1,8 @@
 #include <strings.h>
 
+#include "base/clock.h"
 #include "proxy/call.h"
+#include "proxy/guard.h"
 #include "json/span.h"
 
 enum {
@@ -15,6 +17,10 @@ static void wake(struct transfer *transfer)
 void pass_begin(struct call *call)
 {
     struct transfer *transfer = &call->transfer;
+    if (call->route.deletes_by_query) {
+        guard_note_delete_by_query(call->proxy->options.ledger, clock_now_ms());
+        engine_commit_soon(call->proxy->engine);
+    }
     call->state = CALL_PASSING;
     transfer->streams = true;
     transfer->wake = wake;

@@ -75,8 +75,8 @@ static void close_proxy(struct engine_part *part)
         call_free(call);
     }
     carrier_close(&proxy->carrier);
-    if (proxy->options.recorder)
-        scribe_show_filters(proxy->options.recorder, NULL);
+    if (proxy->options.scribe)
+        scribe_show_filters(proxy->options.scribe, NULL);
     delivery_close_filters(&proxy->options.filters);
     buf_free(&proxy->certificate);
     buf_free(&proxy->key);
@@ -146,7 +146,7 @@ static int start_server(struct proxy *proxy, struct escrow_err *err)
     return 0;
 }
 
-struct proxy *proxy_attach(struct engine *engine, const struct conf *conf, struct scribe *recorder,
+struct proxy *proxy_attach(struct engine *engine, const struct conf *conf, struct scribe *scribe,
                            struct escrow_err *err)
 {
     struct proxy *proxy = prepare(conf, err);
@@ -155,9 +155,9 @@ struct proxy *proxy_attach(struct engine *engine, const struct conf *conf, struc
     engine_attach(engine, &proxy->part);
     proxy->engine = engine;
     proxy->options.ledger = engine_ledger(engine);
-    proxy->options.recorder = recorder;
+    proxy->options.scribe = scribe;
     if (proxy->options.filters)
-        scribe_show_filters(recorder, &proxy->options.filters->filters);
+        scribe_show_filters(scribe, &proxy->options.filters->filters);
     if (!(proxy->carrier = carrier_open(conf, err)) || start_server(proxy, err) < 0)
         return NULL;
     int fds[] = {carrier_fd(proxy->carrier),
@@ -171,8 +171,8 @@ struct proxy *proxy_attach(struct engine *engine, const struct conf *conf, struc
         }
     }
     /* An empty exchange makes the flow known to `status`. */
-    scribe_begin(recorder, &(struct exchange_origin){0});
-    scribe_end(recorder, NULL);
+    scribe_begin(scribe, &(struct exchange_origin){0});
+    scribe_end(scribe, NULL);
     proxy->part.keeps_running = true;
     return proxy;
 }

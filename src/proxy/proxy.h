@@ -7,8 +7,8 @@
 
 struct proxy;
 
-/* Listens as `conf->proxy` says. The engine frees it; the recorder outlives the engine. */
-struct proxy *proxy_attach(struct engine *engine, const struct conf *conf, struct scribe *recorder,
+/* Listens as `conf->proxy` says. The engine frees it; the scribe outlives the engine. */
+struct proxy *proxy_attach(struct engine *engine, const struct conf *conf, struct scribe *scribe,
                            struct escrow_err *err);
 /* Refuses new requests, and keeps the engine running a few seconds for those under way. */
 void proxy_stop(struct proxy *proxy);

@@ -20,6 +20,7 @@ struct recall {
     struct buf order, path;
     struct unpack rest;
     char *drop_why;
+    bool may_revive;
     int64_t rate, started_ms, ended_ms;
     uint64_t taken, frame;
     struct delivery delivery;
@@ -27,17 +28,18 @@ struct recall {
     struct recall_totals totals;
 };
 
-struct recall *recall_start(struct engine *engine, const struct conf *conf, struct scribe *recorder,
+struct recall *recall_start(struct engine *engine, const struct conf *conf, struct scribe *scribe,
                             const struct recall_order *order, struct escrow_err *err)
 {
     struct recall *recall = mem_zalloc(1, sizeof *recall);
     recall->engine = engine;
     recall->conf = conf;
-    recall->options = (struct delivery_options){engine_ledger(engine), recorder, NULL, false};
+    recall->options = (struct delivery_options){engine_ledger(engine), scribe, NULL, false};
     buf_add(&recall->order, order->numbers);
     recall->rest.rest = buf_str(&recall->order);
     recall->drop_why = order->drop_why ? mem_text(str_of(order->drop_why)) : NULL;
     recall->rate = order->rate;
+    recall->may_revive = order->may_revive;
     recall->started_ms = clock_now_ms();
     bulk_path(&recall->path, conf->elastic.timeout_ms, true);
     if (!order->drop_why && (!(recall->http = http_open(&conf->elastic, err)) ||
@@ -74,10 +76,10 @@ static bool take(struct recall *recall, struct ledger_held *held, struct table *
     if (held->busy || (!(held->flags & HELD_NO_ID) && table_get(keys, held->key)))
         return false;
     if (recall->drop_why) {
-        scribe_drop_held(recall->options.recorder, held, str_of(recall->drop_why));
+        scribe_drop_held(recall->options.scribe, held, str_of(recall->drop_why));
         return true;
     }
-    *result = guard_recall(recall->options.ledger, held, NULL, request, err);
+    *result = guard_recall(recall->options.ledger, held, NULL, recall->may_revive, request, err);
     if (*result > 0) {
         recall->numbers[request->count - 1] = held->number;
         table_put(keys, held->key, held);
@@ -95,7 +97,7 @@ static int gather(struct recall *recall, struct escrow_err *err)
     int64_t now_ms = clock_now_ms();
     size_t bytes = 0;
     int result = 0;
-    scribe_begin(recall->options.recorder, &(struct exchange_origin){.time_ms = now_ms});
+    scribe_begin(recall->options.scribe, &(struct exchange_origin){.time_ms = now_ms});
     for (size_t n = 0;
          n < BATCH_ITEMS && result >= 0 && recall->rest.rest.len >= sizeof(uint64_t) &&
          bytes < (size_t)recall->conf->elastic.bulk_bytes;
@@ -111,7 +113,7 @@ static int gather(struct recall *recall, struct escrow_err *err)
         recall->taken++;
         bytes += request->count > before ? request->items[before].body.len : 0;
     }
-    scribe_end(recall->options.recorder, &recall->totals.outcomes);
+    scribe_end(recall->options.scribe, &recall->totals.outcomes);
     table_free(&keys);
     if (result >= 0 && request->count) {
         delivery_begin(&recall->delivery, &recall->options, DELIVERY_REPLAY, recall->numbers);
@@ -207,13 +209,13 @@ static int run_here(const struct conf *conf, const struct recall_order *order,
     if (!engine)
         return -1;
     engine_attach(engine, &pacer);
-    struct scribe *recorder = scribe_open(engine_ledger(engine), engine_rules(engine));
-    struct recall *recall = recall_start(engine, conf, recorder, order, err);
+    struct scribe *scribe = scribe_open(engine_ledger(engine), engine_rules(engine));
+    struct recall *recall = recall_start(engine, conf, scribe, order, err);
     int result = recall ? 0 : -1;
     while (result == 0)
         result = engine_turn(engine, err) < 0 ? -1 : recall_step(recall, totals_out, err);
     recall_free(&recall);
-    scribe_close(&recorder);
+    scribe_close(&scribe);
     return engine_close(&engine, result < 0 ? &late : err) < 0 || result < 0 ? -1 : 0;
 }
 
@@ -222,10 +224,11 @@ int recall_run(const struct conf *conf, const struct recall_order *order,
 {
     json_t *answer;
     json_t *why = order->drop_why ? failure_json_text(str_of(order->drop_why)) : NULL;
-    int result = control_call(
-        conf,
-        json_pack("{s:s, s:I, s:o*}", "op", "recall", "rate", (json_int_t)order->rate, "why", why),
-        order->numbers, &answer, err);
+    int result =
+        control_call(conf,
+                     json_pack("{s:s, s:I, s:o*, s:b}", "op", "recall", "rate",
+                               (json_int_t)order->rate, "why", why, "unchecked", order->may_revive),
+                     order->numbers, &answer, err);
     *totals_out =
         (struct recall_totals){outcome_counts_from_json(answer),
                                (uint64_t)json_integer_value(json_object_get(answer, "unguarded"))};

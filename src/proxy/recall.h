@@ -14,6 +14,7 @@ struct recall_order {
     str numbers;          /* of held changes, rising, each by pack_u64() */
     const char *drop_why; /* NULL: send them */
     int64_t rate;         /* changes a second; 0: no limit */
+    bool may_revive;      /* see guard_recall() */
 };
 
 struct recall_totals {
@@ -26,7 +27,7 @@ int recall_run(const struct conf *conf, const struct recall_order *order,
                struct recall_totals *totals_out, struct escrow_err *err);
 
 /* In the process that holds the ledger. Copies the order. */
-struct recall *recall_start(struct engine *engine, const struct conf *conf, struct scribe *recorder,
+struct recall *recall_start(struct engine *engine, const struct conf *conf, struct scribe *scribe,
                             const struct recall_order *order, struct escrow_err *err);
 /* Never waits. 1 once every change has a durable outcome, 0 before, -1 if it cannot go on. */
 int recall_step(struct recall *recall, struct recall_totals *totals_out, struct escrow_err *err);

@@ -50,6 +50,7 @@ static enum route_kind read_path(struct route *route, const char *method)
     while (rest.len && count < MAX_SEGMENTS)
         segments[count++] = str_cut(&rest, '/');
     bool posts = strcmp(method, "POST") == 0, writes = posts || strcmp(method, "PUT") == 0;
+    route->deletes_by_query = posts && count && str_is(segments[count - 1], "_delete_by_query");
     if (rest.len || !count)
         return ROUTE_OTHER;
     if (writes && count == 1 && str_is(segments[0], "_bulk"))

@@ -6,7 +6,7 @@ enum {
     TWINS_COMPARED = 32
 };
 
-static bool is_same(struct scribe *recorder, const struct ledger_held *held,
+static bool is_same(struct scribe *scribe, const struct ledger_held *held,
                     const struct request_item *item)
 {
     struct held_payload payload;
@@ -14,46 +14,46 @@ static bool is_same(struct scribe *recorder, const struct ledger_held *held,
     if (!item->id.len) /* its key is made of its bytes */
         return item->body.ptr;
     return !(held->flags & HELD_DELETE) == (item->op != REQUEST_DELETE) &&
-           held_load(recorder->ledger, held, &recorder->payload, &payload, &ignored) == 0 &&
+           held_load(scribe->ledger, held, &scribe->payload, &payload, &ignored) == 0 &&
            str_equal(payload.record.value, item->body);
 }
 
-static struct ledger_held *find_twin(struct scribe *recorder, const struct request_item *item,
+static struct ledger_held *find_twin(struct scribe *scribe, const struct request_item *item,
                                      struct hash key)
 {
-    const struct ledger_held own = {
-        .key = key,
-        .version = guard_is_external(&item->guard) ? item->guard.number : INT64_MAX,
-        .number = recorder->first_held ? recorder->first_held : UINT64_MAX};
-    struct ledger_held *held = ledger_held_previous_of(recorder->ledger, key, &own);
+    const struct ledger_held own = {.key = key,
+                                    .version = guard_is_external(&item->guard) ? item->guard.number
+                                                                               : INT64_MAX,
+                                    .number = scribe->first_held ? scribe->first_held : UINT64_MAX};
+    struct ledger_held *held = ledger_held_previous_of(scribe->ledger, key, &own);
     for (int compared = 0; held && held->version == own.version && compared < TWINS_COMPARED;
-         held = ledger_held_previous_of(recorder->ledger, key, held)) {
-        if (held->flow != recorder->flow ||
-            !recording_follows(recorder, held->source, held->offset, held->time_ms))
+         held = ledger_held_previous_of(scribe->ledger, key, held)) {
+        if (held->flow != scribe->recorder.flow ||
+            !recording_follows(scribe, held->source, held->offset, held->time_ms))
             continue;
-        if (is_same(recorder, held, item))
+        if (is_same(scribe, held, item))
             return held;
         compared++;
     }
     return NULL;
 }
 
-static void supersede(struct scribe *recorder, struct ledger_held *held)
+static void supersede(struct scribe *scribe, struct ledger_held *held)
 {
-    recorder->totals.superseded++;
-    recording_release(recorder, held);
+    scribe->recorder.totals.superseded++;
+    recording_release(scribe, held);
 }
 
-uint32_t twin_supersede(struct scribe *recorder, const struct request_item *item, struct hash key)
+uint32_t twin_supersede(struct scribe *scribe, const struct request_item *item, struct hash key)
 {
-    struct ledger_held *twin = find_twin(recorder, item, key);
+    struct ledger_held *twin = find_twin(scribe, item, key);
     uint32_t attempts = twin ? twin->attempts : 0;
     if (twin)
-        supersede(recorder, twin);
+        supersede(scribe, twin);
     return attempts;
 }
 
-void twin_clear_held(struct scribe *recorder, const struct scribe_change *change, uint32_t index)
+void twin_clear_held(struct scribe *scribe, const struct scribe_change *change, uint32_t index)
 {
     const struct request_item *item = change->item;
     struct hash key = recording_key(index, item);
@@ -62,17 +62,17 @@ void twin_clear_held(struct scribe *recorder, const struct scribe_change *change
     if (!item->id.len || item->op == REQUEST_UPDATE ||
         str_starts(item->action, STR("{\"update\""))) {
         if (!change->held)
-            twin_supersede(recorder, item, key);
+            twin_supersede(scribe, item, key);
         return;
     }
-    for (held = ledger_held_next_of(recorder->ledger, key, NULL); held; held = next) {
-        next = ledger_held_next_of(recorder->ledger, key, held);
+    for (held = ledger_held_next_of(scribe->ledger, key, NULL); held; held = next) {
+        next = ledger_held_next_of(scribe->ledger, key, held);
         bool is_earlier =
             guard_is_external(&item->guard) && held->version != INT64_MAX
                 ? held->version <= item->guard.number
             : change->held ? held->number < change->held
-                           : recording_follows(recorder, held->source, held->offset, held->time_ms);
-        if (is_earlier && held->flow == recorder->flow && held->number != change->held)
-            supersede(recorder, held);
+                           : recording_follows(scribe, held->source, held->offset, held->time_ms);
+        if (is_earlier && held->flow == scribe->recorder.flow && held->number != change->held)
+            supersede(scribe, held);
     }
 }

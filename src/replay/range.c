@@ -104,11 +104,14 @@ static struct hash key_of(const struct run *run, const struct mapped *mapped)
 static int note_change(struct run *run, size_t lane, const struct record *record,
                        const struct mapped *mapped)
 {
+    struct position position = newest_position(lane, record, mapped);
+    if (mapped_is_truncate(mapped))
+        truncates_note(&run->newest.truncates, map_table(run->map), position);
     if (!newest_counts(mapped))
         return 0;
-    struct position position = newest_position(lane, record, mapped);
-    struct newest_entry *entry = newest_note(&run->newest, key_of(run, mapped), &position,
-                                             mapped->unchanged.ptr, 0, run->err);
+    struct newest_entry *entry =
+        newest_note(&run->newest, key_of(run, mapped), &position, mapped->unchanged.ptr,
+                    map_table(run->map), 0, run->err);
     if (!entry)
         return -1;
     entry->marked |= record->offset < run->ends[lane];
@@ -123,7 +126,8 @@ static bool is_chosen(const struct run *run, size_t lane, const struct record *r
     bool in_range = false;
     for (size_t at = 0; (each = newest_next(&run->newest, key, &at));)
         in_range |= each->marked;
-    if (!own || !in_range || newest_elsewhere(&run->newest, key, &own->last, own->top))
+    if (!own || !in_range || newest_is_truncated(&run->newest, own) ||
+        newest_elsewhere(&run->newest, key, &own->last, own->top))
         return false;
     if (record->offset == own->base_offset && mapped->ordinal == own->base_ordinal)
         return true;
@@ -135,7 +139,7 @@ static int send_change(struct run *run, size_t lane, const struct record *record
                        const struct mapped *mapped)
 {
     if (!mapped->index.ptr || !mapped->id.ptr) {
-        run->result->nameless += record->offset < run->ends[lane];
+        run->result->nameless += record->offset < run->ends[lane] && !mapped_is_truncate(mapped);
         return 0;
     }
     if (run->chooses && !is_chosen(run, lane, record, mapped))
@@ -161,6 +165,7 @@ static int read_and_send(struct run *run, const struct replay_range *range)
         !(run->reader = reader_open(flow, run->err)) || plan(run, range) < 0 ||
         (run->chooses && read_all(run, "reading the source", note_change) < 0))
         return -1;
+    run->sender->job.fingerprint = map_fingerprint(run->map);
     return read_all(run, "sending", send_change);
 }
 

@@ -50,9 +50,10 @@ static int hear_progress(void *replay, const json_t *totals, struct escrow_err *
 static int deliver_by_daemon(struct replay *replay, struct escrow_err *err)
 {
     const struct job_options *job = &replay->options.job;
-    json_t *request = json_pack("{s:s, s:s, s:I, s:s*, s:b, s:b}", "op", "job", "flow",
-                                replay->flow->name, "rate", (json_int_t)job->rate, "index",
-                                job->index, "unchecked", job->unchecked, "progress", true);
+    json_t *request =
+        json_pack("{s:s, s:s, s:I, s:s*, s:b, s:b, s:I}", "op", "job", "flow", replay->flow->name,
+                  "rate", (json_int_t)job->rate, "index", job->index, "unchecked", job->unchecked,
+                  "progress", true, "fingerprint", (json_int_t)job->fingerprint);
     json_t *answer;
     int result = control_follow(replay->conf, request, buf_str(&replay->steps), hear_progress,
                                 replay, &answer, err);

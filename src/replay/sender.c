@@ -61,10 +61,16 @@ void sender_describe(bool dry_run, uint64_t count, const struct outcome_counts *
 {
     buf_printf(out, "%s %" PRIu64, dry_run ? "would send" : "sent", count);
     if (!dry_run)
-        buf_printf(
-            out,
-            ": %" PRIu64 " acked, %" PRIu64 " superseded, %" PRIu64 " dropped, %" PRIu64 " held",
-            totals->acked, totals->superseded, totals->dropped, totals->held + totals->unknown);
+        buf_printf(out,
+                   ": %" PRIu64 " acked, %" PRIu64 " superseded, %" PRIu64 " dropped, %" PRIu64
+                   " held",
+                   totals->acked, totals->superseded, totals->dropped, totals->held);
+    if (totals->retired)
+        buf_printf(out, "; %" PRIu64 " are events that their stream has retired", totals->retired);
+    if (totals->unknown)
+        buf_printf(out,
+                   "; %" PRIu64 " were not sent, since they could double or undo what is stored",
+                   totals->unknown);
     if (totals->elsewhere + totals->handed_over)
         buf_printf(out,
                    "; %" PRIu64 " are in partitions that another host reads, so run it there too",

@@ -25,6 +25,8 @@ struct reader_ops {
     /* Each lane's first offset with that time or a later one, or its `high`. NULL without times. */
     int (*offsets_at)(struct reader *reader, int64_t time_ms, int64_t *offsets_out,
                       struct escrow_err *err);
+    /* Each lane's end, with the records that cannot be read yet. NULL where there are none. */
+    int (*ends)(struct reader *reader, int64_t *offsets_out, struct escrow_err *err);
     int (*read)(struct reader *reader, reader_visit *visit, void *arg, struct escrow_err *err);
     void (*close)(struct reader *reader);
 };

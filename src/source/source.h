@@ -13,6 +13,10 @@
 struct lane;
 struct reader;
 
+enum {
+    SOURCE_HIDDEN_MS = 15000 /* records that an open transaction hides for longer are a doubt */
+};
+
 /* A record by which to know a log again. */
 struct anchor {
     int64_t offset; /* -1: none */
@@ -54,9 +58,10 @@ struct source_start {
     /* The rest is for a shared lane. */
     const char *group;
     struct source_commit committed;
-    int64_t low, high;        /* the first retained offset, and the first that cannot be read yet */
-    bool from_latest;         /* without a commit, start at `high` */
-    bool compacted;           /* or it is not known */
+    int64_t low, high; /* the first retained offset, and the first that cannot be read yet */
+    int64_t end;       /* for --once: `high`, or more if records wait behind an open transaction */
+    bool from_latest;  /* without a commit, start at `high` */
+    bool compacted;    /* or it is not known */
     int64_t keeps_deletes_ms; /* how long compaction spares a tombstone; 0 when it is not known */
 };
 

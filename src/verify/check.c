@@ -9,6 +9,7 @@
 #include "base/log.h"
 #include "base/mem.h"
 #include "base/meter.h"
+#include "daemon/control.h"
 #include "verify/against/witness.h"
 #include "verify/suspect/content.h"
 
@@ -119,8 +120,7 @@ int check_read_ledger(struct check *check, struct escrow_err *err)
 {
     if (check->ledger)
         return ledger_catch_up(check->ledger, err);
-    check->ledger = ledger_open(&check->options->conf->ledger,
-                                &(struct ledger_options){.mode = LEDGER_READ}, err);
+    check->ledger = control_snapshot(check->options->conf, err);
     return check->ledger ? 1 : -1;
 }
 
@@ -131,6 +131,28 @@ char *check_path(const struct conf *conf, const struct conf_flow *flow, const ch
     if (stat(conf->ledger.dir, &about) < 0 || about.st_uid != geteuid())
         return NULL;
     return mem_printf(CHECK_PATH, conf->ledger.dir, flow->name, suffix);
+}
+
+bool check_is_whole(const struct check *check)
+{
+    const struct verify_options *options = check->options;
+    return check->flow && !check->only && !options->index && options->since_ms < 0 &&
+           options->mend != VERIFY_MEND_MISSING;
+}
+
+/* Events share their stream with other shippers. */
+bool check_is_strangers(struct check *check, str id)
+{
+    return check->flow && check->flow != &verify_proxy_flow && !conf_flow_keyed(check->flow) &&
+           !map_is_position_id(check->reread.map, id, &(int32_t){0}, &(int64_t){0});
+}
+
+void check_start_again(struct check *check)
+{
+    check->tally = (struct tally){.held = check->tally.held};
+    check->suspect_count = 0;
+    spool_free(&check->suspects);
+    check->suspects = spool_new();
 }
 
 void check_method(struct check *check, const char *method, const char *why, ...)
@@ -178,10 +200,9 @@ int check_suspect(struct check *check, uint32_t target, str id, const struct vie
 struct view check_view_of_hit(const struct check *check, uint32_t target, const struct hit *hit)
 {
     struct view view = {.version = hit->version, .routing = hit->routing};
+    view.concrete = hit->index.ptr ? (uint32_t)survey_find(check->targets[target], hit->index) : 0;
     if (hit->seq_no >= 0) {
-        const struct survey *survey = check->targets[target];
         view.flags = VIEW_STAMPED;
-        view.concrete = hit->index.ptr ? (uint32_t)survey_find(survey, hit->index) : 0;
         view.seq_no = hit->seq_no;
         view.term = hit->primary_term;
     }

@@ -37,6 +37,7 @@ enum blind_spot {
     BLIND_REDIRECTED,
     BLIND_NO_RECORD,
     BLIND_NOT_SHOWN,
+    BLIND_IN_STREAM,
     BLIND_KINDS
 };
 
@@ -44,8 +45,8 @@ struct tally {
     uint64_t checked; /* documents, live or deleted, that the witness knows */
     uint64_t fetched; /* from the index, in the first half */
     uint64_t findings[FINDING_KINDS];
-    uint64_t foreign; /* differing, at a version that the flow's clock never gives */
-    uint64_t in_flight, dropped, rule_mended, held, unreadable;
+    uint64_t foreign; /* differing, at a version that no record gives */
+    uint64_t in_flight, dropped, rule_mended, held, unreadable, retired, from_rows;
     uint64_t unchecked[BLIND_KINDS];
     /* Repair. */
     uint64_t writes, deletes, left_held, still_wrong;
@@ -54,10 +55,12 @@ struct tally {
 };
 
 struct witness;
+struct database;
 
 struct check {
     const struct verify_options *options;
-    const struct conf_flow *flow; /* or NULL */
+    const struct conf_flow *flow; /* or NULL; with `database`, one that reads its table */
+    struct database *database;    /* or NULL */
     const struct witness *witness;
     void *own; /* the witness's */
     const char *against, *method;
@@ -77,6 +80,9 @@ struct check {
     struct table unknown_ids; /* in how many targets a listed ID was looked for in vain */
     bool after_repair;        /* findings are now what repair failed to mend */
     bool finished, clean;     /* when the witness is closed */
+    uint64_t fingerprint;     /* of the flow's map, for repairs */
+    uint32_t doubts;          /* the flow's, as bits, when the run began */
+    bool lacks_start;         /* retention has removed records that the ledger never saw */
     struct tally tally;
     json_t *samples; /* the first few findings */
     struct buf scratch, extra;
@@ -98,6 +104,12 @@ int check_read_ledger(struct check *check, struct escrow_err *err);
 char *check_path(const struct conf *conf, const struct conf_flow *flow, const char *suffix);
 /* "kafka", "sql" or "file". */
 __attribute__((returns_nonnull)) const char *check_source_name(const struct conf_flow *flow);
+/* Whether the run is about all of the flow's own documents. */
+bool check_is_whole(const struct check *check);
+/* Whether a stored document that the witness does not know is no business of the flow's. */
+bool check_is_strangers(struct check *check, str id);
+/* Forgets the suspects and the counts, for another method to find them. */
+void check_start_again(struct check *check);
 /* Says which method was chosen. */
 __attribute__((format(printf, 3, 4))) void check_method(struct check *check, const char *method,
                                                         const char *why, ...);

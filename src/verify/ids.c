@@ -54,6 +54,19 @@ static str id_of(char *start, size_t len)
     return blanks == len ? STR_ABSENT : line;
 }
 
+/* What a list of IDs is often wrapped in. An ID that really looks so can be given as verify prints
+ * it. */
+static const char *doubt_about(str id)
+{
+    if (id.ptr[0] == '[' || id.ptr[0] == '{')
+        return "is JSON, or starts like it";
+    if (id.len > 1 && strchr("\"'", id.ptr[0]) && memchr(id.ptr + 1, id.ptr[0], id.len - 1))
+        return "is in quotes";
+    return isblank((unsigned char)id.ptr[0]) || isblank((unsigned char)id.ptr[id.len - 1])
+               ? "starts or ends with white space"
+               : NULL;
+}
+
 static void add(struct ids *ids, str id)
 {
     if (ids_has(ids, id))
@@ -80,6 +93,12 @@ int ids_parse(struct ids *ids, struct escrow_err *err)
         if (id.len > MAP_MAX_ID_BYTES)
             return err_set(err, "line %zu has %zu bytes and an ID at most %d; give one ID a line",
                            line, id.len, MAP_MAX_ID_BYTES);
+        const char *doubt = id.len == end - at && id.len ? doubt_about(id) : NULL;
+        if (doubt)
+            return err_set(err,
+                           "line %zu %s; give one bare ID a line, or write \"missing\", a tab and "
+                           "the ID if that is a part of it",
+                           line, doubt);
         if (id.len)
             add(ids, id);
         at = end + 1 + (end + 1 < len && text[end] == '\r' && text[end + 1] == '\n');

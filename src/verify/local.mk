@@ -1,4 +1,5 @@
 libescrow_a_SOURCES += \
+	src/verify/against/database.c src/verify/against/database.h \
 	src/verify/against/gaps.c \
 	src/verify/against/judge.c src/verify/against/judge.h \
 	src/verify/against/ledger.c \
@@ -7,6 +8,7 @@ libescrow_a_SOURCES += \
 	src/verify/against/source.c \
 	src/verify/against/witness.h \
 	src/verify/check.c src/verify/check.h \
+	src/verify/doubts.c src/verify/doubts.h \
 	src/verify/ids.c src/verify/ids.h \
 	src/verify/proof/acks.c src/verify/proof/acks.h \
 	src/verify/proof/bitset.c src/verify/proof/bitset.h \

@@ -4,7 +4,10 @@
 #include "base/err.h"
 #include "base/guard.h"
 #include "replay/sender.h"
+#include "verify/against/database.h"
+#include "verify/doubts.h"
 #include "verify/repair.h"
+#include "verify/report.h"
 #include "verify/suspect/copies.h"
 #include "verify/suspect/records.h"
 #include "verify/suspect/suspects.h"
@@ -42,6 +45,12 @@ static int note(struct check *check, const struct suspect *suspect, const struct
                               suspect->kept ? &suspect->record : &suspect->first, err);
 }
 
+/* It has no place in the topic, and is as new as the time when the table was read. */
+static struct record as_row(int64_t time_ms)
+{
+    return (struct record){.flags = RECORD_ROW, .offset = -1, .time_ms = time_ms};
+}
+
 int repair_write(struct check *check, struct batch *batch, struct suspect *suspect,
                  struct escrow_err *err)
 {
@@ -50,15 +59,24 @@ int repair_write(struct check *check, struct batch *batch, struct suspect *suspe
         return 0;
     }
     const struct copy *home = copies_home(check, suspect, &suspect->record);
+    const struct survey *survey = check->targets[suspect->target];
+    bool is_event = !conf_flow_keyed(check->flow);
+    if (is_event && home &&
+        (survey->count > 1 || str_starts(str_of(survey->concretes->name), STR(".ds-")))) {
+        check->tally.unmendable[BLIND_IN_STREAM] += suspect->is_wrong;
+        return 0;
+    }
     struct job_step step = {.verb = JOB_RECORD,
                             .stored = home ? home->view.version : 0,
-                            .overwrites = true,
-                            .lane = check->reread.lanes[suspect->record.lane].name,
+                            .overwrites = home || !is_event,
+                            .lane = check->database
+                                        ? database_lane(check->database)
+                                        : check->reread.lanes[suspect->record.lane].name,
                             .id = suspect->id};
     struct expected whole = {0};
     struct mapped mapped;
     int result = 0;
-    if (suspect->record.flags & VIEW_PARTIAL)
+    if (suspect->record.flags & VIEW_PARTIAL || check->database)
         result = records_expect(check, batch, suspect, &whole, err);
     if (!result && !(result = records_get(check, batch, suspect, &step.record, &mapped, err))) {
         step.index = mapped.index;
@@ -71,7 +89,12 @@ int repair_write(struct check *check, struct batch *batch, struct suspect *suspe
             step.pipeline = mapped.pipeline;
             step.field_version = mapped.version;
         }
-        result = note(check, suspect, &step, err);
+        if (check->database)
+            step.record = as_row(step.record.time_ms);
+        if (!check->database || whole.state == EXPECTED_WHOLE)
+            result = note(check, suspect, &step, err);
+        else
+            check->tally.left_held++;
     }
     expected_clear(&whole);
     return result;
@@ -99,6 +122,10 @@ int repair_delete(struct check *check, struct suspect *suspect, const struct cop
         .id = suspect->id,
         .routing = copy->view.routing,
     };
+    if (check->database) {
+        step.lane = database_lane(check->database);
+        step.record = as_row(clock_wall_ms());
+    }
     return note(check, suspect, &step, err);
 }
 
@@ -107,12 +134,12 @@ static int send_all(struct check *check, struct spool *items, uint64_t count,
 {
     const struct verify_options *options = check->options;
     /* With findings to print, a dry run leaves it at those. */
-    struct sender sender = {.conf = options->conf,
-                            .flow = options->flow,
-                            .job = {.rate = options->rate, .index = options->index},
-                            .dry_run = options->dry_run,
-                            .lists = options->format == VERIFY_FORMAT_TEXT &&
-                                     options->mend == VERIFY_MEND_LISTED};
+    struct sender sender = {
+        .conf = options->conf,
+        .flow = options->flow,
+        .job = {.rate = options->rate, .index = options->index, .fingerprint = check->fingerprint},
+        .dry_run = options->dry_run,
+        .lists = options->format == VERIFY_FORMAT_TEXT && options->mend == VERIFY_MEND_LISTED};
     sender_meter(&sender, count);
     int result = 0;
     str bytes;
@@ -132,9 +159,15 @@ static int guard_deletes(struct check *check, struct escrow_err *err)
     if (check->flow->never_deletes)
         return err_set(err, "%" PRIu64 " extra documents stay, since the flow has deletes = false",
                        tally->deletes);
-    for (size_t i = 0; i < BLIND_KINDS; i++)
-        if (tally->unchecked[i])
-            return err_set(err, "nothing was deleted, since the check could not see everything");
+    struct buf why = {0};
+    /* A tombstone that the source shows is a tombstone, whatever retention took before it. */
+    if (doubts_standing(check) & ~doubt_bit(DOUBT_GAP) || report_is_blind(check)) {
+        report_add_blind_spots(check, &why);
+        err_format(err, "nothing was deleted, since the check could not see everything: %s",
+                   buf_text(&why));
+        buf_free(&why);
+        return -1;
+    }
     for (uint32_t i = 0; i < check->target_count; i++) {
         struct page page = {0};
         if (check->targets[i]->count &&

@@ -8,7 +8,9 @@
 #include "base/meter.h"
 #include "replay/sender.h"
 #include "verify/against/witness.h"
+#include "verify/doubts.h"
 #include "verify/report.h"
+#include "verify/schedule.h"
 
 enum {
     SAMPLES = 20
@@ -20,8 +22,10 @@ static const char *const kind_names[] = {"missing", "extra", "differs"};
 static const struct {
     const char *name, *text;
 } blind_spots[BLIND_KINDS] = {
-    [BLIND_TRIMMED] = {"trimmed", "may come from records that the source no longer has; verify "
-                                  "against the ledger of the host that wrote them"},
+    [BLIND_TRIMMED] = {"trimmed",
+                       "may come from records that the source no longer has, and this ledger "
+                       "cannot vouch for them; use --since, the ledger of the host that wrote "
+                       "them, or a CDC flow's database, or settle its doubts with `escrow accept`"},
     [BLIND_BEHIND] = {"behind",
                       "have changes that the flow has yet to deliver; let it catch up, or "
                       "add --idle to count them as findings"},
@@ -33,14 +37,18 @@ static const struct {
                          "have changes that this ledger has not seen; use --against kafka"},
     [BLIND_UNSETTLED] = {"unsettled", "may have changes under way, since the flow is stuck or did "
                                       "not end cleanly; let it catch up, or add --idle"},
-    [BLIND_EXPIRED] = {"expired", "have acks that expired; verify against the source, or add "
-                                  "--incremental to check only what the ledger remembers"},
-    [BLIND_CONTENT] = {"content",
-                       "have content that cannot be compared: _source is not kept whole, "
-                       "a pipeline cannot be simulated, or earlier records are gone"},
+    [BLIND_EXPIRED] = {"expired",
+                       "are events whose acks have expired; add --since to check the topic's "
+                       "records, or --incremental to check only what is still known"},
+    [BLIND_CONTENT] =
+        {"content", "have content that cannot be compared: _source is synthetic or leaves fields "
+                    "out, a filter's result depends on the time or on a data file, a pipeline "
+                    "cannot be simulated, or earlier records are gone; --ignore leaves fields out"},
     [BLIND_REDIRECTED] = {"redirected", "are sent to another index or ID by an ingest pipeline"},
     [BLIND_NO_RECORD] = {"no_record", "have no record in the source any more"},
     [BLIND_NOT_SHOWN] = {"not_shown", "are not shown by the source to be gone"},
+    [BLIND_IN_STREAM] = {"in_stream", "are in a data stream or a rolled-over index, where nothing "
+                                      "can be written over; delete them, and repair again"},
 };
 
 static bool has_version(const struct view *view)
@@ -203,19 +211,29 @@ static void add_count(struct buf *out, uint64_t count, const char *what)
         buf_printf(out, "; %" PRIu64 " %s", count, what);
 }
 
-static void describe(const struct check *check, const char *state, struct buf *out)
+static void describe(const struct check *check, const char *state, const char *source_checked,
+                     struct buf *out)
 {
     const struct tally *tally = &check->tally;
+    bool is_ledger = check->witness == &witness_ledger;
+    if (is_ledger && strcmp(state, "clean") == 0)
+        state = "agrees with the ledger";
     buf_printf(out, "%s: %" PRIu64 " missing, %" PRIu64 " extra, %" PRIu64 " differing of %" PRIu64,
                state, tally->findings[FINDING_MISSING], tally->findings[FINDING_EXTRA],
                tally->findings[FINDING_DIFFERS], tally->checked);
     add_count(out, tally->in_flight, "in flight");
     add_count(out, tally->dropped, "dropped on purpose");
     add_count(out, tally->rule_mended, "edited by a rule");
+    add_count(out, tally->retired, "retired by their stream");
+    add_count(out, tally->from_rows, "mended from the database");
     add_count(out, tally->unreadable, "records name no document");
     add_count(out, tally->held + tally->left_held, "held, for `escrow replay --held`");
     if (check->witness == &witness_source && reread_is_trimmed(&check->reread))
         buf_add(out, STR("; retention has removed the topic's earlier records"));
+    if (is_ledger && reread_repeats(check->flow))
+        buf_printf(out, "; the source %s%s",
+                   source_checked ? "was last checked " : "has never been checked",
+                   source_checked ? source_checked : "");
     if (check->options->mend) {
         buf_add(out, STR("; "));
         sender_describe(check->options->dry_run, tally->writes + tally->deletes, &tally->sent, out);
@@ -224,18 +242,29 @@ static void describe(const struct check *check, const char *state, struct buf *o
     }
 }
 
-/* Fails with the blind_spots, if there are any. */
-static int fail_if_blind(const struct tally *tally, struct escrow_err *err)
+bool report_is_blind(const struct check *check)
 {
-    struct buf text = {0};
+    return sum(check->tally.unchecked, BLIND_KINDS);
+}
+
+void report_add_blind_spots(const struct check *check, struct buf *out)
+{
+    const struct tally *tally = &check->tally;
+    doubts_describe(check, out);
     for (int mending = 0; mending < 2; mending++)
         for (size_t i = 0; i < BLIND_KINDS; i++) {
             uint64_t count = mending ? tally->unmendable[i] : tally->unchecked[i];
             if (count)
-                buf_printf(&text, "%scould not %s %" PRIu64 " documents: they %s",
-                           text.len ? ". Also, " : "", mending ? "mend" : "check", count,
+                buf_printf(out, "%scould not %s %" PRIu64 " documents: they %s",
+                           out->len ? ". Also, " : "", mending ? "mend" : "check", count,
                            blind_spots[i].text);
         }
+}
+
+static int fail_if_blind(const struct check *check, struct escrow_err *err)
+{
+    struct buf text = {0};
+    report_add_blind_spots(check, &text);
     int result = text.len ? err_set(err, "%s", buf_text(&text)) : 0;
     buf_free(&text);
     return result;
@@ -254,9 +283,14 @@ static json_t *summarize(const struct check *check, const char *state, const cha
 {
     const struct tally *tally = &check->tally;
     struct buf text = {0}, time = {0};
-    describe(check, state, &text);
     int64_t now_ms = clock_wall_ms();
     clock_format(&time, now_ms);
+    json_t *last = check->flow ? schedule_last_result(check->options->conf, check->flow) : NULL;
+    const char *source_checked =
+        check->witness == &witness_source && check->clean && check_is_whole(check)
+            ? buf_text(&time)
+            : json_string_value(json_object_get(last, "source_checked"));
+    describe(check, state, source_checked, &text);
     json_t *summary = json_pack(
         "{ss ss* ss ss* ss sI sI sI sI sI sI sI sI sI sI so ss}", "state", state, "flow",
         check->flow ? check->flow->name : NULL, "against", check->against, "method", check->method,
@@ -277,6 +311,14 @@ static json_t *summarize(const struct check *check, const char *state, const cha
                                          blind_spots_to_json(tally->unmendable)));
         json_object_set_new(summary, "repair", repair);
     }
+    json_t *doubts = json_array();
+    for (int doubt = 0; doubt < DOUBT_COUNT; doubt++)
+        if (doubts_standing(check) & doubt_bit((enum doubt)doubt))
+            json_array_append_new(doubts, json_string(doubt_name((enum doubt)doubt)));
+    json_object_set_new(summary, "doubts", doubts);
+    json_object_set_new(summary, "retired", json_integer((json_int_t)tally->retired));
+    set_text(summary, "source_checked", str_of(source_checked));
+    json_decref(last);
     set_text(summary, "error", str_of(error));
     buf_free(&text);
     buf_free(&time);
@@ -288,8 +330,7 @@ static void keep(const struct check *check, json_t *summary)
 {
     const struct verify_options *options = check->options;
     struct escrow_err err;
-    if (!check->flow || check->only || options->index || options->mend == VERIFY_MEND_MISSING ||
-        meter_tick(&err) < 0)
+    if (!check_is_whole(check) || meter_tick(&err) < 0)
         return;
     char *path = check_path(options->conf, check->flow, "result");
     json_object_set(summary, "first_findings", check->samples);
@@ -318,7 +359,7 @@ int report_end(struct check *check, int result, struct escrow_err *err)
     bool mended = options->mend && !options->dry_run && !tally->still_wrong && !tally->left_held &&
                   !tally->sent.held;
     const char *state = result < 0                                 ? "failed"
-                        : (result = fail_if_blind(tally, err)) < 0 ? "incomplete"
+                        : (result = fail_if_blind(check, err)) < 0 ? "incomplete"
                         : !found                                   ? "clean"
                         : mended                                   ? "mended"
                                                                    : "findings";
@@ -338,5 +379,7 @@ int report_end(struct check *check, int result, struct escrow_err *err)
         advise(check);
     json_decref(summary);
     json_decref(check->samples);
+    if (check->clean && doubts_settle(check, err) < 0)
+        return -1;
     return result < 0 ? -1 : (found && !mended) || tally->sent.held;
 }

@@ -15,6 +15,10 @@ struct finding {
 
 void report_start(struct check *check);
 void report_finding(struct check *check, const struct finding *finding);
+/* Whether there are documents that it could not judge. */
+bool report_is_blind(const struct check *check);
+/* Appends all that the run could not see or mend. */
+void report_add_blind_spots(const struct check *check, struct buf *out);
 /* Prints the summary, keeps it for `status`, and gives verify_run()'s result. */
 int report_end(struct check *check, int result, struct escrow_err *err);
 

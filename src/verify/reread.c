@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "base/clock.h"
 #include "base/err.h"
 #include "base/mem.h"
 #include "base/meter.h"
@@ -35,6 +36,7 @@ void reread_close(struct reread *reread)
     }
     free(reread->lanes);
     table_free(&reread->by_name);
+    truncates_clear(&reread->truncates);
     reader_close(&reread->reader);
     map_close(&reread->map);
     *reread = (struct reread){0};
@@ -67,6 +69,15 @@ bool reread_is_trimmed(const struct reread *reread)
     return false;
 }
 
+bool reread_has_trimmed(const struct reread *reread, int32_t partition, int64_t offset)
+{
+    for (size_t i = 0; i < reread->reader->count; i++)
+        if (reread->reader->lanes[i].partition == partition &&
+            offset < reread->reader->lanes[i].low)
+            return true;
+    return false;
+}
+
 int reread_refresh(struct reread *reread, struct escrow_err *err)
 {
     if (reread->reader ? reader_refresh(reread->reader, err) < 0
@@ -84,12 +95,42 @@ int reread_refresh(struct reread *reread, struct escrow_err *err)
         lane->low = found->low;
         lane->high = found->high;
         lane->committed = found->committed.offset;
+        lane->owner = found->committed.owner;
+        lane->doubts = found->committed.doubts;
     }
     if (!reread->first_count)
         reread->first_count = reread->reader->count;
     return reread->reader->count == reread->first_count
                ? 0
                : err_set(err, "the flow's partitions changed during the run; run it again");
+}
+
+int reread_await_transactions(struct reread *reread, int64_t patience_ms, uint32_t *lane_out,
+                              struct escrow_err *err)
+{
+    enum {
+        LOOK_MS = 100
+    };
+    *lane_out = UINT32_MAX;
+    if (!reread->reader && reread_refresh(reread, err) < 0)
+        return -1;
+    struct reader *reader = reread->reader;
+    if (!reader->ops->ends)
+        return 0;
+    size_t count = reader->count, open = 0;
+    int64_t *ends = mem_zalloc(count, sizeof *ends), until_ms = clock_now_ms() + patience_ms;
+    int result = reader->ops->ends(reader, ends, err);
+    while (!result && !(result = reread_refresh(reread, err))) {
+        while (open < count && reader->lanes[open].high >= ends[open])
+            open++;
+        if (open == count || clock_now_ms() >= until_ms)
+            break;
+        result = meter_wait(LOOK_MS, err);
+    }
+    if (!result && open < count)
+        *lane_out = reread_lane(reread, str_of(reader->lanes[open].name));
+    free(ends);
+    return result;
 }
 
 static void add_to_plan(struct reread_lane *lane, struct range range)
@@ -167,12 +208,16 @@ static struct view view_of(const struct conf_flow *flow, const struct record *re
     } else if (!flow->version_field && flow->kafka && conf_flow_keyed(flow) && !flow->watch) {
         view.version = view.own_version;
     }
+    /* A tombstone has no version field, and nothing here can place it among other lanes. */
+    view.top = flow->version_field && mapped->version < 0 ? INT64_MAX : view_rank(&view);
     return view;
 }
 
 static int take(struct reading *reading, uint32_t lane, const struct record *record)
 {
     struct reread *reread = reading->reread;
+    if (reread->adapt)
+        record = reread->adapt(reread->adapt_arg, record);
     size_t count =
         map_record_waiting(reread->map, record, reread->conf->elastic.give_up_ms, reading->err);
     int result = count ? meter_read(reading->err) : -1;
@@ -185,6 +230,9 @@ static int take(struct reading *reading, uint32_t lane, const struct record *rec
             continue;
         struct reread_change change = {record, &mapped, view_of(reread->flow, record, &mapped)};
         change.view.lane = lane;
+        change.view.table = map_table(reread->map);
+        if (mapped_is_truncate(&mapped) && conf_flow_keyed(reread->flow))
+            truncates_note(&reread->truncates, change.view.table, view_position(&change.view));
         result = reading->visit(reading->arg, &change);
     }
     return result;

@@ -15,6 +15,8 @@ struct reread_lane {
     const char *topic; /* NULL until the source is seen to have this lane */
     /* Kafka only. `committed` is -1 when the group has none. */
     int64_t low, high, committed;
+    uint64_t owner;       /* the commit's */
+    uint32_t doubts;      /* the commit's */
     int64_t known_offset; /* an earlier run has read up to this record; or -1 */
     struct range *plan;
     size_t plan_count, plan_cap;
@@ -28,7 +30,11 @@ struct reread {
     uint32_t lane_count;
     struct table by_name;
     struct reader *reader;
-    size_t first_count; /* of its lanes, when it connected */
+    size_t first_count;         /* of its lanes, when it connected */
+    struct truncates truncates; /* of all that it has read */
+    /* Or NULL. Gives a table's record the form that it has in the topic; valid until the next. */
+    const struct record *(*adapt)(void *arg, const struct record *record);
+    void *adapt_arg;
     uint64_t records_read, bytes_read;
 };
 
@@ -49,10 +55,18 @@ void reread_close(struct reread *reread);
 uint32_t reread_lane(struct reread *reread, str name);
 /* Connects if need be, and asks for each lane's extent and commit. Fails if lanes were added. */
 int reread_refresh(struct reread *reread, struct escrow_err *err);
+/*
+ * Refreshes, once the transactions that are open now have ended. Gives the number of a lane in
+ * which one has not after `patience_ms`, and otherwise UINT32_MAX.
+ */
+int reread_await_transactions(struct reread *reread, int64_t patience_ms, uint32_t *lane_out,
+                              struct escrow_err *err);
 /* Whether the records can be read a second time; a pipe's cannot. */
 bool reread_repeats(const struct conf_flow *flow);
 /* Whether retention has removed records. */
 bool reread_is_trimmed(const struct reread *reread);
+/* Whether it has removed that offset of a partition with that number. */
+bool reread_has_trimmed(const struct reread *reread, int32_t partition, int64_t offset);
 
 /* These two add to what the next read of a topic visits. Tables and files are read whole. */
 void reread_plan(struct reread *reread, uint32_t lane, int64_t from, int64_t to);

@@ -78,9 +78,9 @@ static void start(struct schedule *schedule, const struct conf_flow *flow)
     snprintf(memory, sizeof memory, "--memory=%" PRId64, verify->memory_bytes);
     const char *argv[16] = {"escrow", "verify", "-c", schedule->conf->path, throttle, memory};
     size_t count = 6;
-    if (verify->against) {
+    if (verify->against || reread_repeats(flow)) {
         argv[count++] = "--against";
-        argv[count++] = verify->against;
+        argv[count++] = verify->against ? verify->against : check_source_name(flow);
     }
     if (verify->content)
         argv[count++] = "--content";

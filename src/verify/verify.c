@@ -3,6 +3,7 @@
 #include "base/err.h"
 #include "base/mem.h"
 #include "base/meter.h"
+#include "verify/against/database.h"
 #include "verify/against/witness.h"
 #include "verify/repair.h"
 #include "verify/report.h"
@@ -28,6 +29,10 @@ static int choose_for_index(struct check *check, struct escrow_err *err)
     bool query = options->query.sql;
     check->witness = query ? &witness_query : options->gaps.field ? &witness_gaps : &witness_list;
     check->against = query ? "sql" : options->gaps.field ? "a range" : "a list";
+    if (options->since_ms >= 0 || (options->query.db && !query))
+        return err_set(err, "%s",
+                       options->since_ms >= 0 ? "--since needs a flow that reads Kafka"
+                                              : "--db and --sql go together");
     if (!query && !options->gaps.field && !options->ids_path)
         return err_set(err, "say what to compare the index with: --db and --sql, --ids, or --gaps");
     if (options->against && (!query || options->against != VERIFY_AGAINST_SQL))
@@ -46,6 +51,23 @@ static int choose_for_index(struct check *check, struct escrow_err *err)
     return 0;
 }
 
+static int choose_database(struct check *check, struct escrow_err *err)
+{
+    const struct verify_options *options = check->options;
+    check->against = "sql";
+    check->witness = &witness_source;
+    if (!conf_flow_has_table(check->flow) || check->flow->watch)
+        return err_set(
+            err,
+            "--db goes with --sql, or with a flow that delivers a database's changes from Kafka");
+    if (!options->query.db || (options->against && options->against != VERIFY_AGAINST_SQL))
+        return err_set(err, "to compare flow %s with its table, give --against sql and --db URL",
+                       check->flow->name);
+    if (options->filter || options->since_ms >= 0)
+        return err_set(err, "--query and --since do not go with a flow's table");
+    return database_open(check, err);
+}
+
 /* The ledger is the cheapest witness, and the default wherever it knows the flow. */
 static int choose_for_flow(struct check *check, struct escrow_err *err)
 {
@@ -55,6 +77,13 @@ static int choose_for_flow(struct check *check, struct escrow_err *err)
     if (check->flow == &verify_proxy_flow &&
         (options->mend || options->content || options->against > VERIFY_AGAINST_LEDGER))
         return err_set(err, "the proxy has no source, so it is only compared with its ledger");
+    if (options->query.db ||
+        (options->against == VERIFY_AGAINST_SQL && conf_flow_has_table(check->flow)))
+        return choose_database(check, err);
+    if (options->since_ms >= 0 &&
+        (!check->flow->kafka || options->incremental || options->against == VERIFY_AGAINST_LEDGER))
+        return err_set(err,
+                       "--since compares with Kafka's records, and goes without --incremental");
     if (check->flow->watch && options->against == VERIFY_AGAINST_LEDGER)
         return err_set(err,
                        "flow %s only watches, so its acks are the proxy's or an import's; use "
@@ -71,7 +100,7 @@ static int choose_for_flow(struct check *check, struct escrow_err *err)
                              ? "ledger"
                              : source;
     } else {
-        check->against = options->content ? source : "ledger";
+        check->against = options->content || options->since_ms >= 0 ? source : "ledger";
     }
     bool ledger = strcmp(check->against, "ledger") == 0;
     check->witness = ledger ? &witness_ledger : &witness_source;
@@ -84,7 +113,10 @@ static int choose_for_flow(struct check *check, struct escrow_err *err)
                        source);
     if (options->filter)
         return err_set(err, "--query goes with --sql, --gaps or a bare --ids, not with a flow");
-    return reread_open(&check->reread, options->conf, check->flow, err);
+    if (reread_open(&check->reread, options->conf, check->flow, err) < 0)
+        return -1;
+    check->fingerprint = map_fingerprint(check->reread.map);
+    return 0;
 }
 
 static int check_method_fits(const struct check *check, struct escrow_err *err)
@@ -189,6 +221,7 @@ static void clear(struct check *check)
     table_free(&check->target_names);
     table_free(&check->unknown_ids);
     reread_close(&check->reread);
+    database_close(&check->database);
     if (check->ledger)
         ledger_close(&check->ledger);
     search_close(&check->search);
@@ -228,6 +261,9 @@ int verify_run(const struct verify_options *options, struct escrow_err *err)
 {
     struct ids ids = {0};
     int result = options->ids_path ? ids_load(&ids, options->ids_path, err) : 0;
+    /* What a clean verify prints, and pipes into a replay, is empty too. */
+    if (!result && options->ids_path && !ids.count && options->mend != VERIFY_MEND_LISTED)
+        result = err_set(err, "%s lists no IDs, so there is nothing to check", options->ids_path);
     if (!result)
         result = verify_some(options, options->ids_path ? &ids : NULL, err);
     ids_free(&ids);

@@ -35,12 +35,13 @@ enum verify_mend {
     VERIFY_MEND_LISTED, /* send each of `ids` again, right or wrong */
 };
 
-/* A comparison with a query, which needs no flow. */
+/* A comparison with a query, which needs no flow; or, without `sql`, with a CDC flow's table. */
 struct verify_query {
     const char *db, *user, *password, *sql;
-    const char *version_field; /* NULL: _version */
-    bool timestamps;           /* print versions as times */
-    bool ignore_during_run;    /* a version that is a time after the start is no finding */
+    const char *table, *key, *columns; /* or NULL; the last two have commas between names */
+    const char *version_field;         /* NULL: _version */
+    bool timestamps;                   /* print versions as times */
+    bool ignore_during_run;            /* a version that is a time after the start is no finding */
 };
 
 struct verify_gaps {
@@ -65,6 +66,7 @@ struct verify_options {
     struct verify_gaps gaps;
     struct conf_strings ignored; /* fields; with gaps, keys and ranges of them */
     bool content, incremental, idle, dry_run, mass_delete;
+    int64_t since_ms; /* or -1 */
     int64_t memory_bytes, settle_ms, rate, throttle;
 };
 

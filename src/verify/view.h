@@ -3,6 +3,7 @@
 #define VERIFY_VIEW_H
 
 #include "base/table.h"
+#include "outcome/truncates.h"
 #include "verify/scan/join.h"
 
 #define VIEW_ANY_VERSION INT64_MIN      /* versions say nothing here */
@@ -21,11 +22,20 @@ enum view_flag {
     VIEW_PLACED = 128,  /* it has a lane, an offset and an own version */
     VIEW_STAMPED = 256, /* it has a concrete index, a shard, a sequence number and a term */
     VIEW_DIGEST = 512,
+    VIEW_EITHER = 1024,    /* an equal version is as good as an equal digest */
+    VIEW_SPANS = 2048,     /* its ID has changes in several lanes */
+    VIEW_RECALLED = 4096,  /* it is an ack, in place of a record that retention has removed */
+    VIEW_UNSURE = 8192,    /* the same, but records after it may have gone unread */
+    VIEW_OLD_LOG = 16384,  /* an ack whose offset is of a log that has been cut or replaced since */
+    VIEW_FROM_ROW = 32768, /* an ack of a repair from the database */
+    VIEW_TRUNCATED = 65536, /* with VIEW_GONE: why */
 };
 
 struct view {
     uint32_t flags;
     uint32_t lane, concrete, shard; /* numbers within one run */
+    uint32_t table;                 /* map_table() */
+    int64_t top; /* the highest view_rank() of its ID's changes; one more after a tie */
     int64_t version, offset, own_version, seq_no, term;
     struct hash digest;
     str routing;
@@ -37,10 +47,24 @@ void view_pack(const struct view *view, struct buf *scratch, struct join_entry *
 void view_unpack(const struct join_entry *entry, struct view *view_out);
 /* Replaces a view that owns its routing. */
 void view_keep(struct view *kept, const struct view *view);
-/* Whether change `a` comes after change `b` of the same document, or is that change. */
-bool view_follow(const struct view *a, const struct view *b);
-/* The same for a join. */
-bool view_replace(const struct join_entry *later, const struct join_entry *earlier);
+struct position view_position(const struct view *view);
+/* What orders it among the changes of other lanes. */
+int64_t view_rank(const struct view *view);
+/* Whether change `a` comes after change `b` of the same document and lane, or is that change. */
+bool view_follows(const struct view *a, const struct view *b, const struct truncates *truncates);
+/*
+ * For a join: whether the later change stands for the ID in place of the earlier. What is left is
+ * the last change of the lane that has the highest own version, than which none is newer.
+ */
+bool view_merge(const struct join_entry *later, const struct join_entry *earlier,
+                const struct truncates *truncates);
+
+/* Whether another lane's last change may be as right as this one. */
+static inline bool view_is_contested(const struct view *view)
+{
+    return view->flags & VIEW_SPANS && view_rank(view) < view->top;
+}
+
 /* Whether the stored document is certainly the wanted one. */
 bool view_agree(const struct view *wanted, const struct view *stored);
 

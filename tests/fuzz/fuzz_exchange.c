@@ -77,14 +77,14 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
                     &(struct ledger_options){
                         .mode = LEDGER_WRITE, .fs = fake_disk_fs(disk), .no_threads = true},
                     &err);
-    struct scribe *recorder = scribe_open(ledger, rules);
+    struct scribe *scribe = scribe_open(ledger, rules);
     struct exchange exchange = {.origin.source = STR("file"), .answer = answer};
-    exchange_record(recorder, &exchange, NULL, &err);
+    exchange_record(scribe, &exchange, NULL, &err);
     exchange.request = text;
-    exchange_record(recorder, &exchange, NULL, &err);
-    deliver(&(struct delivery_options){ledger, recorder, NULL, false}, text, answer);
+    exchange_record(scribe, &exchange, NULL, &err);
+    deliver(&(struct delivery_options){ledger, scribe, NULL, false}, text, answer);
     recall_all(ledger);
-    scribe_close(&recorder);
+    scribe_close(&scribe);
     ledger_close(&ledger);
     fake_disk_free(&disk);
     return 0;

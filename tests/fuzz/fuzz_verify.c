@@ -50,8 +50,8 @@ static void as_documents(str input)
         return;
     struct conf_strings ignored = {(char *[]){"a.b"}, 1};
     json_t *fields = json_array();
-    assert(!content_differs(a, a, &ignored, fields));
-    assert(content_differs(a, b, &ignored, fields) ==
+    assert(!content_differs(a, a, &ignored, NULL, fields));
+    assert(content_differs(a, b, &ignored, NULL, fields) ==
            !hash_equal(content_digest(a, &ignored), content_digest(b, &ignored)));
     json_decref(fields);
     struct buf merged = {0};

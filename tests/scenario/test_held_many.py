@@ -82,9 +82,10 @@ def test_held_changes_can_be_dropped_while_the_flow_is_full_and_the_cluster_down
         kafka, elastic, escrow):
     hold_all(kafka, escrow, 3)
     escrow.config["elastic"].update(bulk_bytes="1KiB", give_up="20s")
+    escrow.start()
+    escrow.wait_until(kafka.members)
     elastic.go_down()
     kafka.send_all((f"new-{n}", {"text": "x" * 500}) for n in range(100))
-    escrow.start()
     escrow.wait_until(lambda: escrow.status()["pending"])
 
     escrow.run("held", "--drop", "--all")

@@ -174,6 +174,7 @@ def test_a_replay_command_pasted_in_a_shell_replays_just_its_cause(kafka, elasti
 
 def test_a_json_log_keeps_each_event_on_its_line_and_counts_repeats(kafka, elastic, escrow):
     escrow.config["log_format"] = "json"
+    escrow.flow["key_format"] = "text"
     elastic.answer(lambda item: True, 400)
     kafka.produce(*(f'one\n"two" \x1b[2J é{n}' for n in range(30)))
     events = [json.loads(line) for line in escrow.run_once(expect=1).stderr.splitlines()]

@@ -268,3 +268,26 @@ def test_the_proxys_filters_and_rules_are_tried_offline(proxy, escrow):
                 for change in result["changes"]] == [
             ("a", "index", {"n": 7}), ("b", "index", {"n": 0}), ("c", "hold", {"n": "x"}),
             ("d", "delete", None)]
+
+
+@pytest.mark.parametrize("how", ["by query", "by another name"])
+def test_a_replay_does_not_revive_what_a_later_delete_erased(how, proxy, elastic):
+    elastic.create({"n": "integer"}, aliases={elastic.index + "-alias": {}})
+    elastic.put("a", {"n": 1}, refresh="true")
+    elastic.answer("a", 400, times=1)
+    proxy.bulk(action("index", "a"), {"n": 2})
+    if how == "by query":
+        proxy.send("POST", f"/{elastic.index}/_delete_by_query", {"query": {"match_all": {}}})
+    else:
+        proxy.send("DELETE", f"/{elastic.index}-alias/_doc/a")
+
+    assert proxy.replay(expect=1)["held"] == 1
+    assert elastic.get("a") is None
+    assert proxy.replay("--unchecked")["acked"] == 1
+
+
+@pytest.mark.parametrize("count", [1, 900])
+def test_a_fault_of_every_action_line_is_the_clients_to_hear_of(count, proxy, elastic):
+    answer = proxy.bulk(*[action("index", _type="_doc"), {"n": 1}] * count)
+    assert answer.status == 400 and "_type" in answer.json()["error"]["reason"]
+    assert proxy.escrow.counts() == {} and len(elastic.bulks) < 30

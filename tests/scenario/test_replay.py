@@ -78,8 +78,8 @@ def test_a_range_brings_back_what_was_just_deleted_by_hand(kafka, elastic, escro
 
     totals = escrow.run("replay", "--from-offset", 1, "--json").json()
 
-    assert (totals["acked"], totals["superseded"]) == (1, 1)
-    assert elastic.docs() == {"deleted": {"key": "deleted"}, "edited": {"key": "by hand"}}
+    assert (totals["acked"], totals["superseded"]) == (2, 0)
+    assert elastic.docs() == {"deleted": {"key": "deleted"}, "edited": {"key": "edited"}}
 
 
 def test_from_an_offset_through_the_running_daemon_at_a_rate(kafka, elastic, escrow):

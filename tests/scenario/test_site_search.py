@@ -49,7 +49,7 @@ def provisioned(escrow, elastic):
 def test_an_absent_index_and_pipeline_are_created_before_any_write(provisioned, elastic, escrow):
     elastic.go_down()
     escrow.start()
-    escrow.wait_for_log("cannot create")
+    escrow.wait_for_log("trying again")
     elastic.come_back()
     elastic.wait_for("1")
     assert elastic.get("1") == {"id": 1, "tag": "file"}

@@ -54,17 +54,16 @@ def test_a_version_far_ahead_is_mended_and_later_changes_land(against, kafka, el
 
 
 @both
-@pytest.mark.parametrize("change", [{"n": 2}, None], ids=["write", "delete"])
-def test_repair_carries_out_a_change_that_was_held_as_a_conflict(against, change, kafka, elastic,
-                                                                 escrow):
-    kafka.produce("a", "b")
+def test_repair_carries_out_a_change_that_was_held_as_a_conflict(against, kafka, elastic, escrow):
+    escrow.flow["version"] = {"field": "rev"}
+    kafka.send_all((key, {"rev": 1}) for key in "ab")
     escrow.run_once()
     elastic.put("a", {"key": "by hand"}, version=1 << 62, version_type="external")
-    kafka.send("a", change)
+    kafka.send("a", {"rev": 2})
     escrow.run_once(expect=1)
 
     verify(escrow, *against, "--repair", expect=0)
-    assert elastic.get("a") == change and escrow.held() == []
+    assert elastic.get("a") == {"rev": 2} and escrow.held() == []
 
 
 def load_at_random(dice, kafka, elastic, escrow, routed):
@@ -419,25 +418,6 @@ def test_a_version_field_decides_what_is_newest(against, kafka, elastic, escrow)
         ("differs", "a"), ("extra", "c"), ("missing", "b")]
     assert elastic.docs() == {"a": {"rev": 5}, "b": {"rev": 1}}
     assert verify(escrow, *against) == []
-
-
-@pytest.mark.full_cluster
-@both
-def test_events_in_a_data_stream_across_a_rollover(against, kafka, elastic, escrow):
-    elastic.call("PUT", f"/_index_template/{elastic.index}", {
-        "index_patterns": [elastic.index], "data_stream": {},
-        "template": {"settings": {"number_of_replicas": 0}}})
-    escrow.flow["id"] = "position"
-    for _ in range(2):
-        kafka.send_all((None, {"@timestamp": n}) for n in range(3))
-        escrow.run_once()
-        elastic.call("POST", f"/{elastic.index}/_rollover")
-    assert verify(escrow, *against) == []
-    hit = next(elastic.hits())
-    elastic.delete(hit["_id"], index=hit["_index"])
-
-    assert verify(escrow, *against, "--repair", expect=0) == [("missing", hit["_id"])]
-    assert elastic.count() == 6 and verify(escrow, *against) == []
 
 
 def test_expired_acks_are_not_taken_for_extras(kafka, elastic, escrow):

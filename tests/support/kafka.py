@@ -3,12 +3,15 @@ import json
 import socket
 import struct
 
-from confluent_kafka import KafkaError, KafkaException, Producer
+from confluent_kafka import Consumer, KafkaError, KafkaException, Producer, TopicPartition
 from confluent_kafka.admin import AdminClient, NewPartitions, NewTopic
 
 from support import wait_until
 
-LIST_OFFSETS, OFFSET_FETCH, DESCRIBE_GROUPS, DELETE_RECORDS = 2, 9, 15, 21
+LIST_OFFSETS, OFFSET_COMMIT, OFFSET_FETCH, DESCRIBE_GROUPS, DELETE_RECORDS = 2, 8, 9, 15, 21
+# A topic that is compacted whenever compact() asks, and keeps a tombstone only for a moment.
+COMPACTED = {"cleanup.policy": "compact,delete", "retention.ms": -1, "segment.ms": 50,
+             "min.cleanable.dirty.ratio": 0, "delete.retention.ms": 200}
 
 
 def encode(value):
@@ -35,6 +38,10 @@ class Kafka:
         if self._topics:
             for deleted in self._admin.delete_topics(list(self._topics)).values():
                 deleted.result()
+
+    def reconnect(self):
+        """After the broker has lost records, a producer's sequence numbers mean nothing to it."""
+        self._producer = None
 
     def source(self, **settings):
         """The `kafka` table of a flow that reads this topic."""
@@ -71,12 +78,42 @@ class Kafka:
 
     def transaction(self, key, commit):
         """Sends one document in a transaction of its own, which commits or aborts."""
+        producer = self.open_transaction(key)
+        (producer.commit_transaction if commit else producer.abort_transaction)(30)
+
+    def open_transaction(self, key):
+        """The same, but returns the producer with its transaction still open."""
         producer = Producer({"bootstrap.servers": self.brokers, "transactional.id": self.topic})
         producer.init_transactions(30)
         producer.begin_transaction()
         producer.produce(self.topic, encode({"key": key}), encode(key))
         producer.flush()
-        (producer.commit_transaction if commit else producer.abort_transaction)(30)
+        return producer
+
+    def records(self, partition=0):
+        """The (offset, key) of each record that the partition has now."""
+        consumer = Consumer({"bootstrap.servers": self.brokers, "group.id": "unused",
+                             "enable.auto.commit": False, "enable.partition.eof": True,
+                             "fetch.wait.max.ms": 5, "auto.offset.reset": "earliest"})
+        consumer.assign([TopicPartition(self.topic, partition, -2)])
+        found = []
+        while not (message := consumer.poll(30)).error():
+            found.append((message.offset(), message.key().decode()))
+        consumer.close()
+        return found
+
+    def compact(self, gone, filler=("filler", {"key": "filler"}), partition=0):
+        """Returns once a COMPACTED topic has no record of these keys; sends `filler` meanwhile."""
+        def compacted():
+            self.send(*filler, partition=partition)
+            return not set(gone) & {key for _, key in self.records(partition)}
+        wait_until(compacted, 60, "compaction")
+
+    def set_commit(self, offset, metadata="", partition=0):
+        """Commits for the group, which has no members, as a tool or a mirror does."""
+        head = string(self.group) + struct.pack(">i", -1) + string("") + struct.pack(">q", -1)
+        wait_until(lambda: self._ask_about(OFFSET_COMMIT, 2, head, None, partition, struct.pack(
+            ">q", offset) + string(metadata)) == b"\0\0", what="the commit to be taken")
 
     def create_topic(self, suffix="", partitions=1, config=None):
         """Creates the topic named `topic` + `suffix`, and returns that name."""

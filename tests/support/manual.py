@@ -129,7 +129,7 @@ class Reader:
     def catch_up(self):
         """Waits until the daemon has an outcome for each record of the topic."""
         self.escrow.wait_until(lambda: (self.kafka.committed(group=self.group) or 0) ==
-                               self.kafka.end_offset(), what="the group to reach the topic's end")
+                               self.kafka.end_offset(), 60, "the group to reach the topic's end")
 
     @property
     def group(self):

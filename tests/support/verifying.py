@@ -42,3 +42,8 @@ def open_scrolls(elastic):
 
 def is_scroll(request):
     return request.path == "/_search/scroll" and request.method == "POST"
+
+
+def doubts(escrow):
+    """The names of the doubts that status shows, sorted."""
+    return sorted({doubt["doubt"] for doubt in escrow.status()["flows"][0]["doubts"]})

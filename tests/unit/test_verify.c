@@ -225,7 +225,7 @@ static void compares_what_documents_say(void **state)
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         str a = str_of(cases[i][0]), b = str_of(cases[i][1]);
         json_t *fields = json_array();
-        bool differs = content_differs(a, b, &ignored, fields);
+        bool differs = content_differs(a, b, &ignored, NULL, fields);
         char *named = json_dumps(fields, JSON_COMPACT);
         assert_string_equal(named, cases[i][2]);
         assert_int_equal(differs, json_array_size(fields) > 0);

@@ -78,7 +78,7 @@ function flowRows(flow) {
     flow.trouble && make("p.bad-text", flow.trouble),
     flow.lost && make("p.bad-text", `Retention removed ${count(flow.lost)} offsets unread.`),
     ...(flow.doubts ?? []).map((doubt) =>
-      make("p.warn-text", `Doubt about ${doubt.source}: ${doubt.text}.`)),
+      make("p.warn-text", `Doubt about ${doubt.source}: ${doubt.text}; ${doubt.remedy}.`)),
     flow.verify?.error && make("p.bad-text", `Verify: ${flow.verify.error}`),
     flow.replica_failures &&
       make("p.warn-text", `${count(flow.replica_failures)} acks did not reach every replica.`),

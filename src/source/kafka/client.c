@@ -304,6 +304,22 @@ int kafka_client_extents(struct kafka_client *client, const kafka_list *list, in
     return result;
 }
 
+int kafka_client_ends(const struct conf_kafka *conf, kafka_list *list, struct escrow_err *err)
+{
+    struct kafka_client client = {0};
+    rd_kafka_conf_t *settings = kafka_client_settings(&client, conf, err);
+    if (!settings)
+        return -1;
+    rd_kafka_conf_set(settings, "isolation.level", "read_uncommitted", NULL, 0);
+    for (int i = 0; i < list->cnt; i++)
+        list->elems[i].offset = RD_KAFKA_OFFSET_END;
+    int result = kafka_client_open(&client, &settings, err);
+    if (result == 0)
+        result = kafka_client_offsets(&client, list, KAFKA_CALL_MS, err);
+    kafka_client_close(&client);
+    return result;
+}
+
 /*
  * Before 2.2, a broker's thread that finds the prefetch queue full sleeps for a second, however
  * soon it empties. Setting the SASL credentials, here to what they are, is the one call that wakes

@@ -54,6 +54,12 @@ int kafka_client_offsets(struct kafka_client *client, kafka_list *list, int time
 int kafka_client_extents(struct kafka_client *client, const kafka_list *list, int timeout_ms,
                          struct source_start *starts_out, struct escrow_err *err);
 
+/*
+ * Sets each offset to the partition's end, counting the records behind open transactions. A
+ * consumer's own connection does not see those, so this makes another.
+ */
+int kafka_client_ends(const struct conf_kafka *conf, kafka_list *list, struct escrow_err *err);
+
 /* The record borrows the message and `headers`. */
 void kafka_client_record(struct kafka_client *client, const rd_kafka_message_t *message, str topic,
                          struct buf *headers, struct record *record_out);

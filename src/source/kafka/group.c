@@ -92,6 +92,18 @@ static void change_assignment(struct kafka_group *group, kafka_list *list, bool 
     rd_kafka_error_destroy(error);
 }
 
+static int find_starts(struct kafka_group *group, kafka_list *list, struct source_start *starts_out,
+                       struct escrow_err *err)
+{
+    bool needs_ends = group->context->mode == SOURCE_ONCE && list->cnt;
+    if ((needs_ends && kafka_client_ends(group->client.conf, list, err) < 0) ||
+        kafka_client_extents(&group->client, list, KAFKA_CALL_MS, starts_out, err) < 0)
+        return -1;
+    for (int i = 0; i < list->cnt; i++)
+        starts_out[i].end = max_i64(starts_out[i].high, needs_ends ? list->elems[i].offset : 0);
+    return 0;
+}
+
 static void assign(struct kafka_group *group, kafka_list *list, bool whole)
 {
     struct kafka_task task = {.kind = KAFKA_TASK_ASSIGN, .list = list};
@@ -100,7 +112,7 @@ static void assign(struct kafka_group *group, kafka_list *list, bool whole)
     task.starts = mem_zalloc((size_t)list->cnt, sizeof *task.starts);
     /* A topic that is deleted meanwhile never answers, so the tries are bounded. */
     for (int tries = 0; !known && tries < 4 && !is_stopping(group); tries++) {
-        known = kafka_client_extents(&group->client, list, KAFKA_CALL_MS, task.starts, &err) == 0;
+        known = find_starts(group, list, task.starts, &err) == 0;
         set_health(group, known ? SOURCE_IDLE : SOURCE_UNREACHABLE, known ? NULL : &err);
         if (!known)
             usleep(PAUSE_MS * 1000);

@@ -19,6 +19,7 @@ enum {
     CALLS_A_POLL = 64,
     EXTENT_INTERVAL_MS = 100,
     SILENCE_MS = 5000,
+    TRANSACTION_MS = SOURCE_HIDDEN_MS + 1000, /* by then the lane has its doubt */
     FENCE_MEMORY_MS = 30000,
     MOST_FENCES = 3,
     FAULT_PAUSE_MS = 1000,
@@ -31,6 +32,7 @@ struct partition {
     bool assigned;
     struct lane *lane;          /* NULL until it is assigned and its offsets are known */
     int64_t high, end;          /* `end` is where --once stops */
+    int64_t hidden_from;        /* for --once: where an open transaction began at the start */
     struct hash offered, taken; /* the last commit that was sent, and that the group took */
     /* Where its records have come from. */
     bool heard;
@@ -139,12 +141,13 @@ static int64_t open_lane(struct kafka_source *kafka, struct partition *partition
         .assigned = true,
         .lane = kafka->sink->open(kafka->sink->arg, start, &reading),
         .high = -1,
-        .end = mode == SOURCE_ONCE ? start->high : INT64_MAX,
+        .end = mode == SOURCE_ONCE ? start->end : INT64_MAX,
+        .hidden_from = start->end > start->high ? start->high : INT64_MAX,
         .broker = -1,
         .disconnects = kafka->group.client.disconnects,
         .unreadable_offset = -1,
     };
-    note_high(kafka, partition, start->high);
+    note_high(kafka, partition, max_i64(start->high, start->end));
     if (mode == SOURCE_FOLLOW && reading.not_before_ms > kafka->now_ms)
         rest(kafka, partition, reading.not_before_ms);
     free(name);
@@ -359,6 +362,17 @@ static bool has_read_all(const struct kafka_source *kafka)
     return kafka->was_assigned;
 }
 
+static const struct partition *find_hidden(const struct kafka_source *kafka)
+{
+    size_t at = 0;
+    for (struct partition *partition; (partition = table_next(&kafka->partitions, &at));) {
+        int64_t position = partition->lane ? kafka->sink->position(partition->lane) : -1;
+        if (position >= partition->hidden_from && position < partition->end)
+            return partition;
+    }
+    return NULL;
+}
+
 /* Another thread received it, so it is in no cache of this one. */
 static void prefetch_payload(const rd_kafka_message_t *message)
 {
@@ -482,6 +496,15 @@ static enum source_state kafka_poll(struct source *source, int64_t now_ms, struc
         return health;
     if (has_read_all(kafka))
         return SOURCE_ENDED;
+    const struct partition *hidden =
+        now_ms - kafka->heard_ms > SILENCE_MS ? find_hidden(kafka) : NULL;
+    if (hidden && health == SOURCE_IDLE) {
+        err_format(err,
+                   "records of %s[%d] wait behind a transaction that is still open; the next run "
+                   "reads them once it has ended",
+                   hidden->topic, (int)hidden->number);
+        return now_ms - kafka->heard_ms > TRANSACTION_MS ? SOURCE_FAILED : SOURCE_UNREACHABLE;
+    }
     if (health == SOURCE_IDLE && now_ms - kafka->heard_ms > SILENCE_MS) {
         err_format(err, kafka->was_assigned ? "Kafka sends no records, though some are left"
                                             : "Kafka's group has not assigned the partitions yet");

@@ -85,6 +85,15 @@ static int offsets_at(struct reader *reader, int64_t time_ms, int64_t *offsets_o
     return result;
 }
 
+static int ends(struct reader *reader, int64_t *offsets_out, struct escrow_err *err)
+{
+    struct kafka_reader *kafka = (struct kafka_reader *)reader;
+    int result = kafka_client_ends(kafka->client.conf, kafka->list, err);
+    for (size_t i = 0; i < reader->count; i++)
+        offsets_out[i] = kafka->list->elems[i].offset;
+    return result;
+}
+
 /* Records come in runs of one partition, so the search starts at the last one found. */
 static int lane_of(const struct reader *reader, const rd_kafka_message_t *message, int last)
 {
@@ -197,7 +206,7 @@ static void close_reader(struct reader *reader)
 
 struct reader *kafka_reader_open(const struct conf_flow *flow, struct escrow_err *err)
 {
-    static const struct reader_ops ops = {refresh, offsets_at, read_lanes, close_reader};
+    static const struct reader_ops ops = {refresh, offsets_at, ends, read_lanes, close_reader};
     struct kafka_reader *kafka = mem_zalloc(1, sizeof *kafka);
     kafka->reader.ops = &ops;
     kafka->list = rd_kafka_topic_partition_list_new(16);

@@ -3,6 +3,7 @@
 #include "base/mem.h"
 #include "map/template.h"
 #include "outcome/held.h"
+#include "verify/against/database.h"
 #include "verify/against/judge.h"
 #include "verify/repair.h"
 #include "verify/report.h"
@@ -18,17 +19,21 @@ enum likeness judge_content(const struct check *check, const struct suspect *sus
 {
     const struct expected *expected = suspect->expected;
     bool partial = expected->state == EXPECTED_PARTIAL;
-    if ((expected->state != EXPECTED_WHOLE && !partial) || !copy->source ||
-        !check->targets[suspect->target]->concretes[copy->view.concrete].whole_source)
+    struct content_gaps gaps = {
+        .hidden = check->targets[suspect->target]->concretes[copy->view.concrete].hidden};
+    if ((expected->state != EXPECTED_WHOLE && !partial) || !copy->source || !gaps.hidden)
         return LIKENESS_UNKNOWN;
     struct buf filled = {0};
     if (partial)
         content_merge(buf_str(&expected->body), buf_str(&expected->unchanged), str_of(copy->source),
                       &filled);
-    bool differs = content_differs(buf_str(partial ? &filled : &expected->body),
-                                   str_of(copy->source), &check->options->ignored, fields);
+    bool differs =
+        content_differs(buf_str(partial ? &filled : &expected->body), str_of(copy->source),
+                        &check->options->ignored, &gaps, gaps.hidden->is_rebuilt ? NULL : fields);
     buf_free(&filled);
-    return differs ? LIKENESS_DIFFERENT : partial ? LIKENESS_SAME_SO_FAR : LIKENESS_SAME;
+    if (differs)
+        return gaps.hidden->is_rebuilt ? LIKENESS_UNKNOWN : LIKENESS_DIFFERENT;
+    return partial || gaps.met ? LIKENESS_SAME_SO_FAR : LIKENESS_SAME;
 }
 
 /* Whether the template can give the name, as far as its first place shows. */
@@ -69,6 +74,11 @@ static enum ownership owner_by_prefix(const struct check *check, str id)
 enum ownership judge_owner(const struct check *check, const struct suspect *suspect)
 {
     const struct conf *conf = check->options->conf;
+    if (check->database && database_is_others(check->database, suspect->id,
+                                              suspect->ack.flags & VIEW_PLACED
+                                                  ? check->reread.lanes[suspect->ack.lane].name
+                                                  : NULL))
+        return OWNED_BY_OTHER;
     enum ownership owner =
         check->flow->id_prefix ? owner_by_prefix(check, suspect->id) : OWNED_BY_FLOW;
     if (owner != OWNED_BY_FLOW)
@@ -77,7 +87,7 @@ enum ownership judge_owner(const struct check *check, const struct suspect *susp
     /* Another flow's prefix may be longer than this one's, or absent. */
     for (const struct conf_flow *flow = conf->flows; flow < conf->flows + conf->flow_count;
          flow++) {
-        if (flow == check->flow || !may_write(flow, check->targets[suspect->target]->name))
+        if (flow == check->options->flow || !may_write(flow, check->targets[suspect->target]->name))
             continue;
         str fixed = {flow->id_prefix, flow->id_prefix ? strcspn(flow->id_prefix, "{") : 0};
         bool apart = check->flow->id_prefix && flow->id_prefix &&
@@ -114,6 +124,7 @@ struct view judge_view_of_ack(struct check *check, uint32_t target, const struct
     struct view view = {
         .flags = VIEW_PLACED | (ack->flags & LEDGER_DELETED ? VIEW_GONE : 0) |
                  (ack->flags & LEDGER_MENDED ? VIEW_MENDED : 0) |
+                 (ack->flags & LEDGER_FROM_ROW ? VIEW_FROM_ROW : 0) |
                  (check->flow->version_field ? VIEW_BY_FIELD : 0),
         .lane = reread_lane(&check->reread, ledger_name_text(check->ledger, ack->source)),
         .version = keyed ? ack->version : VIEW_ANY_VERSION,
@@ -121,6 +132,7 @@ struct view judge_view_of_ack(struct check *check, uint32_t target, const struct
         .own_version = entry_position(ack, check->flow->version_field).own_version,
         .routing = ack->routing,
     };
+    view.top = view_rank(&view);
     /* After an alias has moved, only the version can be compared. */
     if (concrete >= 0 && ack->seq_no >= 0) {
         view.flags |= VIEW_STAMPED;
@@ -144,8 +156,13 @@ static int take_ack(void *arg, const struct ledger_entry *ack)
     if (!suspect || (suspect->acked_by_other = !judge_is_own(check, ack)))
         return 0;
     struct view view = judge_view_of_ack(check, suspect->target, ack);
+    struct progress progress;
+    progress_load(check->ledger, check->flow->name, check->reread.lanes[view.lane].name, &progress);
+    if (check->flow->kafka && ack->epoch != progress.epoch)
+        view.flags |= VIEW_OLD_LOG;
     view_keep(&suspect->ack, &view);
     suspect->acked_ms = ack->time_ms;
+    suspect->acked_in = ack->concrete;
     str concrete = ledger_name_text(check->ledger, ack->concrete);
     suspect->acked_elsewhere =
         ack->concrete != ack->index && survey_find(check->targets[suspect->target], concrete) < 0;
@@ -161,6 +178,7 @@ int judge_load_acks(struct check *check, struct batch *batch, struct escrow_err 
         struct hash key = judge_key(check, suspect);
         struct ledger_entry ack;
         view_keep(&suspect->ack, &(struct view){.flags = VIEW_UNKNOWN, .version = VIEW_NO_VERSION});
+        suspect->acked_in = 0;
         suspect->acked_by_other = suspect->acked_elsewhere = false;
         table_put(&loading.by_key, key, suspect);
         if (batch->count <= FEW_LOOKUPS &&
@@ -171,6 +189,33 @@ int judge_load_acks(struct check *check, struct batch *batch, struct escrow_err 
         result = ledger_each_ack(check->ledger, take_ack, &loading, err);
     table_free(&loading.by_key);
     return result < 0 ? -1 : 0;
+}
+
+bool judge_is_retired(const struct check *check, uint32_t target, uint32_t acked_in,
+                      int64_t time_ms)
+{
+    return !conf_flow_keyed(check->flow) &&
+           survey_has_retired(check->targets[target],
+                              acked_in ? ledger_name_text(check->ledger, acked_in) : STR_ABSENT,
+                              time_ms);
+}
+
+void judge_recall_truncates(struct check *check)
+{
+    struct truncates stored = {0};
+    truncates_load(check->ledger, check->flow->name, &stored);
+    for (size_t i = 0; i < stored.count; i++) {
+        struct position position = stored.items[i].position;
+        struct progress progress;
+        str name = ledger_name_text(check->ledger, position.lane);
+        progress_load(check->ledger, check->flow->name, name.ptr, &progress);
+        position.lane = reread_lane(&check->reread, name);
+        if (position.epoch != progress.epoch || position.offset >= progress.read)
+            continue;
+        position.epoch = 0;
+        truncates_note(&check->reread.truncates, stored.items[i].table, position);
+    }
+    truncates_clear(&stored);
 }
 
 int judge_strays(struct check *check, struct suspect *suspect, const struct view *wanted,

@@ -7,7 +7,7 @@
 enum likeness {
     LIKENESS_UNKNOWN,
     LIKENESS_SAME,
-    LIKENESS_SAME_SO_FAR, /* in the columns that are known */
+    LIKENESS_SAME_SO_FAR, /* in the fields that are known, and that the index gives back */
     LIKENESS_DIFFERENT,
 };
 
@@ -30,6 +30,13 @@ struct view judge_view_of_ack(struct check *check, uint32_t target, const struct
 /* Whether only a stored version stands in its way, which repair can overcome. */
 bool judge_is_conflict(const struct check *check, const struct ledger_held *held);
 bool judge_is_own(const struct check *check, const struct ledger_entry *entry);
+
+/* Whether an absent event went with an index of its stream. `acked_in` is a name in the ledger, or
+ * 0. */
+bool judge_is_retired(const struct check *check, uint32_t target, uint32_t acked_in,
+                      int64_t time_ms);
+/* Adds the truncates that the ledger remembers to those that the run reads. */
+void judge_recall_truncates(struct check *check);
 
 /* Reports every copy but `home`. Gives how many repair will delete; a write must follow them. */
 int judge_strays(struct check *check, struct suspect *suspect, const struct view *wanted,

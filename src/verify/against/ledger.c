@@ -2,13 +2,13 @@
  * The witness of the acks: is what the cluster acknowledged still there, and nothing else? The
  * ledger is one host's knowledge, so for a topic the records that it has not seen are read too.
  */
-#include <ctype.h>
-
 #include "base/err.h"
+#include "base/log.h"
 #include "base/mem.h"
 #include "base/meter.h"
 #include "verify/against/judge.h"
 #include "verify/against/witness.h"
+#include "verify/doubts.h"
 #include "verify/proof/acks.h"
 #include "verify/repair.h"
 #include "verify/report.h"
@@ -50,6 +50,12 @@ static int find(struct check *check, struct escrow_err *err)
     if (!check->reread.lane_count && !totals.acked)
         return err_set(err, "the ledger in %s knows nothing of flow %s; use --against %s",
                        check->options->conf->ledger.dir, flow->name, check_source_name(flow));
+    /* Only Kafka can say whether nothing is in flight. */
+    if (flow->kafka && check->options->idle && doubts_await_transactions(check, err) < 0)
+        log_warn("cannot look for open transactions: %s", err->text);
+    if (doubts_gather(check, err) < 0)
+        return -1;
+    judge_recall_truncates(check);
     check->tally.held = totals.held;
     struct own *own = check->own = mem_zalloc(1, sizeof *own);
     own->acks = acks_new(check);
@@ -94,9 +100,7 @@ static bool needs_record(const struct check *check, const struct suspect *suspec
 {
     const struct copy *home = copies_home(check, suspect, &suspect->first);
     return (check->options->mend && !check->after_repair) ||
-           (home && view_present(&suspect->first) &&
-            (home->view.version <= suspect->first.version ||
-             suspect->first.version == VIEW_ANY_VERSION));
+           (view_present(&suspect->first) && (home || check->reread.truncates.count));
 }
 
 /* A later change that a wrong version has kept out is the one to send. */
@@ -127,7 +131,7 @@ static int read_topic(struct check *check, struct batch *batch, struct escrow_er
             own->read_all = true;
         }
     }
-    return records_find(check, batch, err);
+    return records_find(check, batch, false, err);
 }
 
 /* A verdict needs only the acked line of a file. A repair needs the newest, wherever that is. */
@@ -146,7 +150,7 @@ static int read_file_or_tables(struct check *check, struct batch *batch, struct 
         if (needs_record(check, batch->items[i]))
             reread_plan_line(&check->reread, ack->lane, ack->offset);
     }
-    return reread_refresh(&check->reread, err) < 0 ? -1 : records_find(check, batch, err);
+    return reread_refresh(&check->reread, err) < 0 ? -1 : records_find(check, batch, false, err);
 }
 
 /* Nothing tells which of a proxy client's requests are under way, so they are given time. */
@@ -203,7 +207,7 @@ static bool is_beyond(struct check *check, const struct suspect *suspect)
         check->tally.unchecked[BLIND_ELSEWHERE]++;
         return true;
     }
-    if (!suspect->kept || view_same_place(record, ack) ||
+    if (!suspect->kept || view_same_place(record, ack) || record->flags & VIEW_TRUNCATED ||
         (ack->flags & VIEW_PLACED && record->lane == ack->lane && record->offset < ack->offset &&
          ack->offset < own->seen[ack->lane].to))
         return false;
@@ -250,15 +254,9 @@ static bool source_shows_gone(const struct check *check, const struct suspect *s
 }
 
 /* Whether the ID has the form that a position gives, or for the proxy that the cluster gives. */
-static bool may_have_expired(const struct check *check, str id)
+static bool may_have_expired(struct check *check, str id)
 {
-    size_t digits = 0;
-    if (check->flow == &verify_proxy_flow)
-        return id.len == 20;
-    while (digits < id.len && isxdigit((unsigned char)id.ptr[id.len - 1 - digits]))
-        digits++;
-    return digits == 16 && id.len >= 20 && id.ptr[id.len - 17] == '-' &&
-           isdigit((unsigned char)id.ptr[id.len - 18]);
+    return check->flow == &verify_proxy_flow ? id.len == 20 : !check_is_strangers(check, id);
 }
 
 static int judge_unwanted(struct check *check, struct batch *batch, struct suspect *suspect,
@@ -267,7 +265,8 @@ static int judge_unwanted(struct check *check, struct batch *batch, struct suspe
     const struct own *own = check->own;
     const struct view *ack = &suspect->first;
     bool unknown = ack->flags & VIEW_UNKNOWN;
-    enum ownership owner = judge_owner(check, suspect);
+    enum ownership owner =
+        check_is_strangers(check, suspect->id) ? OWNED_BY_OTHER : judge_owner(check, suspect);
     if (!suspect->copy_count && unknown && repair_sends_all(check)) {
         if (suspect->kept)
             return repair_write(check, batch, suspect, err);
@@ -316,8 +315,16 @@ static bool differs(const struct check *check, const struct suspect *suspect,
     enum likeness likeness =
         comparable ? judge_content(check, suspect, home, fields) : LIKENESS_UNKNOWN;
     return likeness != LIKENESS_SAME ||
-           (ack->version != VIEW_ANY_VERSION && home->view.version > ack->version) ||
+           (ack->flags & VIEW_BY_FIELD && home->view.version != ack->version) ||
            !str_equal(check_routing(check, suspect->target, ack->routing), home->view.routing);
+}
+
+/* Without its record, any table's truncate may have been its own. */
+static bool is_truncated(const struct check *check, const struct suspect *suspect)
+{
+    return suspect->kept ? suspect->record.flags & VIEW_TRUNCATED
+                         : truncates_after(&check->reread.truncates, NULL,
+                                           view_position(&suspect->first)) != NULL;
 }
 
 static int judge_acked(struct check *check, struct batch *batch, struct suspect *suspect,
@@ -330,16 +337,18 @@ static int judge_acked(struct check *check, struct batch *batch, struct suspect 
         check->tally.unchecked[BLIND_REDIRECTED]++;
         return 0;
     }
+    if (!home && !suspect->copy_count && is_truncated(check, suspect))
+        return 0;
     enum finding_kind kind = home ? FINDING_DIFFERS : FINDING_MISSING;
     json_t *fields = json_array();
     bool wrong = !home || differs(check, suspect, home, fields);
-    if (wrong)
+    if ((suspect->is_wrong = wrong))
         report_finding(check, &(struct finding){kind, suspect->target, suspect->id, ack,
                                                 home ? &home->view : NULL, fields, NULL});
     json_decref(fields);
     /* A record from before the ack is not the newest. */
-    if (!check->flow->sql && suspect->record.lane == ack->lane &&
-        suspect->record.offset < ack->offset)
+    if (!check->flow->sql && (ack->flags & VIEW_FROM_ROW || (suspect->record.lane == ack->lane &&
+                                                             suspect->record.offset < ack->offset)))
         suspect->kept = 0;
     int strays = judge_strays(check, suspect, ack, home, err);
     if (strays < 0)

@@ -19,7 +19,7 @@ static int count_batch(struct check *check, const str *ids, size_t count, struct
     struct buf query = {0};
     buf_add(&query,
             STR("{\"bool\":{\"must_not\":{\"exists\":{\"field\":\"_routing\"}},\"filter\":["));
-    copies_add_ids_query(ids, count, &query);
+    search_add_ids(ids, count, &query);
     if (check->filter.len)
         buf_printf(&query, ",%s", buf_text(&check->filter));
     buf_add(&query, STR("]}}"));

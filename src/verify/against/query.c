@@ -314,7 +314,7 @@ static int judge(struct check *check, struct batch *batch, struct suspect *suspe
     if (home && check->options->content &&
         (result = spool_next(batch->records, &(uint64_t){suspect->kept - 1}, &document, err)) > 0)
         content_differs(document, stored_document(check->own, str_of(home->source)),
-                        &check->options->ignored, finding.fields);
+                        &check->options->ignored, NULL, finding.fields);
     if (result >= 0 && suspect->kept && !(home && view_agree(row, &home->view)))
         report_finding(check, &finding);
     json_decref(finding.fields);

@@ -1,4 +1,5 @@
-/* Each file of this folder but judge.c is one thing that an index can be compared against. */
+/* Each file of this folder but judge.c and database.c is one thing that an index can be compared
+ * against. */
 #ifndef VERIFY_WITNESS_H
 #define VERIFY_WITNESS_H
 

@@ -75,10 +75,7 @@ int acks_find_suspects(struct acks *acks, struct escrow_err *err)
     if (method == VERIFY_METHOD_PROOF)
         return err_wrap(err, "the proof does not hold; use --method scan");
     check_method(check, "scan", "%s", err->text);
-    check->tally = (struct tally){.held = check->tally.held};
-    check->suspect_count = 0;
-    spool_free(&check->suspects);
-    check->suspects = spool_new();
+    check_start_again(check);
     return scan(acks);
 }
 

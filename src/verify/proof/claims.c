@@ -174,6 +174,8 @@ static int take_hit(void *arg, const struct hit *hit, size_t tag)
         return 0;
     }
     shard->first_stranger = min_i64(shard->first_stranger, hit->seq_no);
+    if (check_is_strangers(check, hit->id))
+        return 0;
     return check_suspect(check, shard->target, hit->id, &(struct view){.flags = VIEW_UNKNOWN},
                          claims->err);
 }

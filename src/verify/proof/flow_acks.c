@@ -3,6 +3,7 @@
 #include "base/err.h"
 #include "base/mem.h"
 #include "base/meter.h"
+#include "verify/against/judge.h"
 
 void flow_acks_clear(struct flow_acks *own)
 {
@@ -44,8 +45,12 @@ struct pair *flow_acks_pair(struct flow_acks *own, const struct ledger_entry *ac
         if (!*result && pair->target != CHECK_NO_TARGET)
             pair->number = survey_find(check->targets[pair->target],
                                        ledger_name_text(check->ledger, ack->concrete));
+        pair->is_retired = !*result && pair->target != CHECK_NO_TARGET && pair->number < 0 &&
+                           !check->copy_of &&
+                           judge_is_retired(check, pair->target, ack->concrete, 0);
     }
-    return *result || pair->target == CHECK_NO_TARGET ? NULL : pair;
+    own->retired += pair->is_retired;
+    return *result || pair->target == CHECK_NO_TARGET || pair->is_retired ? NULL : pair;
 }
 
 int flow_acks_walk(struct flow_acks *own, const struct ledger_walk *job)
@@ -53,7 +58,10 @@ int flow_acks_walk(struct flow_acks *own, const struct ledger_walk *job)
     struct ledger_stats stats;
     ledger_stats(own->check->ledger, &stats);
     meter_phase("reading the ledger", stats.ids);
-    return ledger_walk(own->check->ledger, job, own->err);
+    own->retired = 0;
+    int result = ledger_walk(own->check->ledger, job, own->err);
+    own->check->tally.retired = own->retired;
+    return result;
 }
 
 struct original {

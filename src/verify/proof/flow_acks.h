@@ -10,7 +10,7 @@ struct pair {
     uint32_t index, concrete;
     uint32_t target; /* CHECK_NO_TARGET when it is not the flow's */
     int number;      /* of the concrete index in that target, or -1 */
-    bool resolved;
+    bool resolved, is_retired;
     /* claims.c's: 1 + where its first shard is, and how to find the others. */
     size_t shards;
     struct route_dial dial;
@@ -23,6 +23,7 @@ struct flow_acks {
     struct escrow_err *err; /* where a walk and its visitor put a failure */
     struct pair *pairs, *last;
     size_t pair_count;
+    uint64_t retired; /* events of the last walk whose indices have gone with age */
     struct table by_names;
 };
 

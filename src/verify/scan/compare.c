@@ -3,6 +3,7 @@
 #include "base/err.h"
 #include "base/mem.h"
 #include "base/meter.h"
+#include "verify/against/witness.h"
 #include "verify/repair.h"
 #include "verify/scan/image.h"
 #include "verify/suspect/copies.h"
@@ -90,10 +91,10 @@ static int add_shards(struct compare *compare, uint32_t target, struct scroll *s
         return -1;
     *total += (uint64_t)page.total;
     /* An alias's routing may leave some shards out. */
-    for (uint32_t shard = 0; shard < (survey->filtered ? 1 : survey->most_shards); shard++)
-        scroll_add(scroll,
-                   &(struct scroll_part){survey->name, survey->filtered ? -1 : (int)shard, query,
-                                         survey->window, compare_tag(target, shard)});
+    bool at_once = survey->filtered || survey->hides_shards;
+    for (uint32_t shard = 0; shard < (at_once ? 1 : survey->most_shards); shard++)
+        scroll_add(scroll, &(struct scroll_part){survey->name, at_once ? -1 : (int)shard, query,
+                                                 survey->window, compare_tag(target, shard)});
     return 0;
 }
 
@@ -104,9 +105,11 @@ static int scan(struct compare *compare, struct escrow_err *err)
     if ((compare->image && image_learn_histories(compare->image, err) < 0) ||
         check_refresh(check, &refreshed, err) < 0)
         return -1;
-    for (uint32_t i = 0; i < check->target_count; i++)
-        several |= check->targets[i]->count > 1;
     bool stamps = compare->stamps || compare->image;
+    for (uint32_t i = 0; i < check->target_count; i++) {
+        several |= check->targets[i]->count > 1;
+        stamps &= survey_has_seq_nos(check->targets[i]);
+    }
     bool whole = compare->source && strcmp(compare->source, "true") == 0;
     struct scroll *scroll = scroll_new(
         &check->search,
@@ -152,7 +155,7 @@ static int search_listed(struct compare *compare)
     for (size_t at = 0, count; at < check->only->count && !result; at += count) {
         count = check->only->count - at < IDS_A_SEARCH ? check->only->count - at : IDS_A_SEARCH;
         query.len = 0;
-        copies_add_ids_query(check->only->items + at, count, &query);
+        search_add_ids(check->only->items + at, count, &query);
         for (uint32_t i = 0; i < check->target_count; i++)
             if (check->targets[i]->count)
                 scroll_add(scroll,
@@ -181,6 +184,9 @@ int compare_read_index(struct compare *compare, struct escrow_err *err)
 {
     struct check *check = compare->check;
     compare->err = err;
+    /* Each ID that has changed since then is looked up as a suspect. */
+    if (check->options->since_ms >= 0 && !check->only)
+        return 0;
     if (!check->only || check->options->method == VERIFY_METHOD_SCAN)
         return scan(compare, err);
     /* An ID that is to be sent may be for a target that neither has it nor is known to want it. */
@@ -197,6 +203,39 @@ int compare_read_index(struct compare *compare, struct escrow_err *err)
     return 0;
 }
 
+/* Events are never extra: another shipper's may have any ID, and even one of escrow's form. */
+static bool passes_over(struct check *check, str id, const struct view *stored)
+{
+    int32_t partition;
+    int64_t offset;
+    if (check->options->since_ms >= 0)
+        return true;
+    if (!(stored->flags & VIEW_UNKNOWN) && check->witness == &witness_source &&
+        !conf_flow_keyed(check->flow)) {
+        if (check->flow->kafka && !check->options->incremental &&
+            map_is_position_id(check->reread.map, id, &partition, &offset))
+            check->tally.unchecked[BLIND_EXPIRED] +=
+                reread_has_trimmed(&check->reread, partition, offset);
+        return true;
+    }
+    return !(stored->flags & VIEW_UNKNOWN) && check_is_strangers(check, id);
+}
+
+/* What the records after it have done to the wanted change. */
+static void follow_up(const struct check *check, struct view *wanted)
+{
+    const struct truncates *truncates = &check->reread.truncates;
+    if (wanted->flags & VIEW_BY_FIELD && wanted->flags & VIEW_SPANS && truncates->count)
+        wanted->top = INT64_MAX;
+    /* Between lanes a version field decides by the last changes alone, which the join has not kept.
+     */
+    if (check->flow->version_field && view_is_contested(wanted))
+        wanted->flags |= VIEW_DOUBTFUL;
+    if (view_present(wanted) && !(wanted->flags & VIEW_RECALLED) &&
+        truncates_after(truncates, &wanted->table, view_position(wanted)))
+        wanted->flags = (wanted->flags | VIEW_GONE | VIEW_TRUNCATED) & ~(uint32_t)VIEW_FAILED;
+}
+
 static int take_pair(void *arg, const struct join_entry *left, const struct join_entry *right,
                      bool again)
 {
@@ -204,35 +243,53 @@ static int take_pair(void *arg, const struct join_entry *left, const struct join
     struct check *check = compare->check;
     if (meter_step(compare->err) < 0)
         return -1;
+    struct view wanted, stored;
+    view_unpack(left, &wanted);
     if (left && !again) {
         check->tally.checked++;
-        if (compare->image && image_add(compare->image, JOIN_LEFT, left, compare->err) < 0)
+        if (compare->image && !(wanted.flags & VIEW_RECALLED) &&
+            image_add(compare->image, JOIN_LEFT, left, compare->err) < 0)
             return -1;
     }
     if (left && right && !again && left->version == right->version && !left->extra.len &&
         !right->extra.len)
         return 0;
-    struct view wanted, stored;
-    view_unpack(left, &wanted);
     view_unpack(right, &stored);
     str id;
     uint32_t target = compare_split_key(left ? left->key : right->key, &id);
-    if (!right && !view_present(&wanted) && !(wanted.flags & VIEW_FAILED))
+    if (!left && passes_over(check, id, &stored))
+        return 0;
+    if (wanted.flags & VIEW_UNSURE) {
+        check->tally.unchecked[BLIND_TRIMMED] += !again;
+        return 0;
+    }
+    if (check->witness == &witness_source && left)
+        follow_up(check, &wanted);
+    if (!right && check->options->since_ms < 0 && !(wanted.flags & (VIEW_FAILED | VIEW_DOUBTFUL)) &&
+        (!view_present(&wanted) || wanted.flags & VIEW_OLD_LOG))
         return 0;
     if (again || !view_agree(&wanted, &stored) ||
         !str_equal(check->flow ? check_routing(check, target, wanted.routing) : STR_ABSENT,
-                   stored.routing))
+                   stored.routing)) {
+        compare->other_versions +=
+            view_present(&wanted) && view_present(&stored) && wanted.version != stored.version;
         return check_suspect(check, target, id, &wanted, compare->err);
+    }
     check->tally.unchecked[BLIND_CONTENT] +=
         check->options->content && !(wanted.flags & VIEW_DIGEST);
     return 0;
+}
+
+static bool merge(void *arg, const struct join_entry *later, const struct join_entry *earlier)
+{
+    return view_merge(later, earlier, &((struct compare *)arg)->check->reread.truncates);
 }
 
 int compare_finish(struct compare *compare, struct escrow_err *err)
 {
     compare->err = err;
     meter_phase("comparing", join_count(compare->join, JOIN_RIGHT));
-    struct join_visitor visitor = {take_pair, compare->check->flow ? view_replace : NULL, compare};
+    struct join_visitor visitor = {take_pair, compare->check->flow ? merge : NULL, compare};
     if (join_run(compare->join, &visitor, err))
         return -1;
     return compare->image ? image_keep(compare->image, err) : 0;

@@ -18,9 +18,10 @@ struct compare_side {
 struct compare {
     struct check *check;
     struct join *join;
-    struct image *image; /* with --incremental */
-    const char *source;  /* the JSON value of _source to fetch, or NULL */
-    bool stamps;         /* stored documents need their sequence numbers */
+    struct image *image;     /* with --incremental */
+    const char *source;      /* the JSON value of _source to fetch, or NULL */
+    bool stamps;             /* stored documents need their sequence numbers */
+    uint64_t other_versions; /* suspects that are there, at another version than is wanted */
     struct compare_side sides[2];
     struct escrow_err *err;
 };

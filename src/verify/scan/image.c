@@ -8,6 +8,10 @@
 #include "base/meter.h"
 #include "verify/proof/proof.h"
 
+enum {
+    LAYOUT = 2 /* of the entries */
+};
+
 /* By which a later run knows the topic again. */
 struct landmark {
     int64_t offset;
@@ -25,7 +29,8 @@ struct image {
     uint32_t lane_count;
     struct buf scratch;
     struct proof **proofs; /* by target, while the index is read; NULL for one that is scanned */
-    bool mismatch;         /* the topic is not the one that was read before */
+    bool is_scanned; /* the cluster does not tell enough for a proof, now or in the next run */
+    bool mismatch;   /* the topic is not the one that was read before */
 };
 
 static bool reads_kafka(const struct image *image)
@@ -45,17 +50,10 @@ static json_t *settings_of(const struct check *check)
         pack_str(&text, str_of(texts[i]));
     for (size_t i = 0; i < options->ignored.count; i++)
         pack_str(&text, str_of(options->ignored.items[i]));
+    pack_u32(&text, LAYOUT);
     if (flow) {
-        const char *names[] = {flow->format,    flow->key_format,
-                               flow->id_prefix, flow->index,
-                               flow->routing,   flow->pipeline,
-                               flow->on_drop,   flow->kafka ? flow->kafka->brokers : NULL};
-        const json_t *trees[] = {flow->decoder, flow->avro,    flow->id,
-                                 flow->version, flow->filters, flow->on_failure};
-        for (size_t i = 0; i < COUNT_OF(names); i++)
-            pack_str(&text, str_of(names[i]));
-        for (size_t i = 0; i < COUNT_OF(trees); i++)
-            conf_json_text(trees[i] ? trees[i] : json_null(), &text);
+        pack_u64(&text, map_fingerprint(check->reread.map));
+        pack_str(&text, str_of(flow->kafka ? flow->kafka->brokers : NULL));
     }
     json_t *settings = json_integer((json_int_t)hash_of(buf_str(&text), 0).lo);
     buf_free(&text);
@@ -162,15 +160,10 @@ static struct landmark *landmark_of(struct image *image, uint32_t lane)
     return &image->landmarks[lane];
 }
 
-static uint64_t hash_record(const struct record *record)
-{
-    return hash_of(record->key, (uint64_t)record->time_ms).lo ^ record->value.len;
-}
-
 void image_note(struct image *image, const struct reread_change *change)
 {
     *landmark_of(image, change->view.lane) =
-        (struct landmark){change->view.offset, hash_record(change->record), true};
+        (struct landmark){change->view.offset, record_hash(change->record), true};
 }
 
 static int meet_landmark(void *arg, const struct reread_change *change)
@@ -178,7 +171,7 @@ static int meet_landmark(void *arg, const struct reread_change *change)
     struct image *image = arg;
     const struct landmark *landmark = landmark_of(image, change->view.lane);
     image->mismatch |=
-        change->view.offset == landmark->offset && hash_record(change->record) != landmark->hash;
+        change->view.offset == landmark->offset && record_hash(change->record) != landmark->hash;
     return 0;
 }
 
@@ -200,12 +193,39 @@ static int check_landmarks(struct image *image, struct escrow_err *err)
     return reread_read(reread, "reading the topic", meet_landmark, image, err);
 }
 
+static void load_truncates(struct image *image)
+{
+    size_t i;
+    json_t *item;
+    json_int_t table, lane, offset, version;
+    json_array_foreach(json_object_get(image->summary, "truncates"), i,
+                       item) if (json_unpack(item, "[IIII]", &table, &lane, &offset, &version) == 0)
+        truncates_note(
+            &image->check->reread.truncates, (uint32_t)table,
+            (struct position){.lane = (uint32_t)lane, .offset = offset, .own_version = version});
+}
+
+static json_t *truncates_to_json(const struct truncates *truncates)
+{
+    json_t *list = json_array();
+    for (size_t i = 0; i < truncates->count; i++) {
+        const struct position *position = &truncates->items[i].position;
+        json_array_append_new(list,
+                              json_pack("[IIII]", (json_int_t)truncates->items[i].table,
+                                        (json_int_t)position->lane, (json_int_t)position->offset,
+                                        (json_int_t)position->own_version));
+    }
+    return list;
+}
+
 int image_reuse_source(struct image *image, struct escrow_err *err)
 {
     struct reread *reread = &image->check->reread;
     if (!image->last || !reads_kafka(image))
         return 0;
-    if (check_landmarks(image, err))
+    /* Where the daemon has missed records, the last run may have too. */
+    image->mismatch = image->check->doubts & ~doubt_bit(DOUBT_FUTURE);
+    if (!image->mismatch && check_landmarks(image, err))
         return -1;
     for (uint32_t i = 0; i < reread->lane_count; i++) {
         struct landmark *landmark = landmark_of(image, i);
@@ -216,6 +236,7 @@ int image_reuse_source(struct image *image, struct escrow_err *err)
         log_info("the topic does not go on from the last run, so all of it is read");
         return 0;
     }
+    load_truncates(image);
     meter_phase("loading the last run", 0);
     struct join_entry entry;
     int result;
@@ -234,8 +255,9 @@ int image_learn_histories(struct image *image, struct escrow_err *err)
             int result = survey_learn_history(&check->search, concrete, err);
             if (result < 0)
                 return -1;
-            if (result == 0)
-                return err_wrap(err, "--incremental needs each shard's history");
+            if (result == 0 && !image->is_scanned)
+                log_info("the index is scanned whole: %s", err->text);
+            image->is_scanned |= result == 0;
         }
     return 0;
 }
@@ -349,9 +371,8 @@ int image_reuse_index(struct image *image, bool refreshed, struct scroll *scroll
                       struct escrow_err *err)
 {
     const struct check *check = image->check;
-    if (!refreshed)
-        return err_set(err, "--incremental must refresh the index, which this user may not");
-    if (!image->last)
+    image->is_scanned |= !refreshed;
+    if (!image->last || image->is_scanned)
         return 0;
     image->proofs = mem_zalloc(check->target_count, sizeof *image->proofs);
     for (uint32_t target = 0; target < check->target_count; target++) {
@@ -379,8 +400,9 @@ int image_keep(struct image *image, struct escrow_err *err)
     const struct check *check = image->check;
     json_t *targets = json_array(), *lanes = json_array();
     for (uint32_t i = 0; i < check->target_count; i++)
-        json_array_append_new(targets, json_pack("{ssso}", "name", check->targets[i]->name,
-                                                 "shards", shards_of(check->targets[i])));
+        json_array_append_new(
+            targets, json_pack("{ssso}", "name", check->targets[i]->name, "shards",
+                               image->is_scanned ? json_array() : shards_of(check->targets[i])));
     for (uint32_t i = 0; reads_kafka(image) && i < check->reread.lane_count; i++) {
         const struct landmark *mark = landmark_of(image, i);
         json_t *lane = mark->set ? json_pack("{sIsI}", "offset", (json_int_t)mark->offset, "hash",
@@ -390,7 +412,8 @@ int image_keep(struct image *image, struct escrow_err *err)
         json_array_append_new(lanes, lane);
     }
     json_t *summary =
-        json_pack("{sOsoso}", "settings", image->settings, "targets", targets, "lanes", lanes);
+        json_pack("{sOsososo}", "settings", image->settings, "targets", targets, "lanes", lanes,
+                  "truncates", truncates_to_json(&check->reread.truncates));
     /* Records that could not be read must count in the next run too. */
     if (check->tally.unchecked[BLIND_UNREADABLE])
         json_object_del(summary, "settings");

@@ -248,7 +248,7 @@ static inline int take_left(struct lefts *lefts, const struct read_entry *read)
     uint64_t *cell = locate(lefts, read, &earlier);
     if (*cell) {
         const struct join_visitor *visitor = lefts->visitor;
-        if (visitor->replaces ? !visitor->replaces(&read->entry, &earlier)
+        if (visitor->replaces ? !visitor->replaces(visitor->arg, &read->entry, &earlier)
                               : read->entry.version < earlier.version)
             return 0;
         struct slot *slot = slot_of(lefts, *cell);

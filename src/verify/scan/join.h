@@ -32,8 +32,11 @@ struct join_visitor {
      */
     int (*pair)(void *arg, const struct join_entry *left, const struct join_entry *right,
                 bool again);
-    /* Whether a left entry replaces one of its key that was added before. NULL: by version. */
-    bool (*replaces)(const struct join_entry *later, const struct join_entry *earlier);
+    /*
+     * Whether a left entry replaces one of its key that was added before. It may edit the `extra`
+     * of the one that stays, and may be shown a pair again. NULL: by version.
+     */
+    bool (*replaces)(void *arg, const struct join_entry *later, const struct join_entry *earlier);
     void *arg;
 };
 

@@ -14,6 +14,7 @@ enum {
 
 struct walk {
     const struct conf_strings *ignored;
+    struct content_gaps *gaps; /* or NULL */
     struct buf path, text;
     json_t *fields;
     bool differs;
@@ -44,7 +45,10 @@ static bool enter(struct walk *walk, str raw)
     for (size_t i = 0; i < walk->ignored->count; i++)
         if (str_is(buf_str(&walk->path), walk->ignored->items[i]))
             return false;
-    return true;
+    if (!walk->gaps || !hidden_has(walk->gaps->hidden, buf_text(&walk->path)))
+        return true;
+    walk->gaps->met = true;
+    return false;
 }
 
 /* The sign, the digits without zeros at either end, and the power of ten of the last one. */
@@ -87,7 +91,7 @@ static struct hash digest(struct walk *walk, struct scan *scan)
         struct hash sum = {'{', 0};
         size_t depth = walk->path.len;
         for (str raw; scan_member(scan, &raw); walk->path.len = depth) {
-            if (walk->ignored->count && !enter(walk, raw)) {
+            if ((walk->ignored->count || walk->gaps) && !enter(walk, raw)) {
                 scan_value(scan);
                 continue;
             }
@@ -190,9 +194,10 @@ static void compare(struct walk *walk, str a, str b, int depth)
     free(members.items);
 }
 
-bool content_differs(str a, str b, const struct conf_strings *ignored, json_t *fields)
+bool content_differs(str a, str b, const struct conf_strings *ignored, struct content_gaps *gaps,
+                     json_t *fields)
 {
-    struct walk walk = {.ignored = ignored, .fields = fields};
+    struct walk walk = {.ignored = ignored, .gaps = gaps, .fields = fields};
     compare(&walk, a, b, 0);
     buf_free(&walk.path);
     buf_free(&walk.text);

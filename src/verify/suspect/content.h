@@ -8,11 +8,20 @@
 #include "base/buf.h"
 #include "base/table.h"
 #include "conf/conf.h"
+#include "elastic/hidden.h"
 
 /* `ignored` lists dotted paths that are left out. The digest is never zero. */
 struct hash content_digest(str document, const struct conf_strings *ignored);
-/* Whether any field differs. Adds the first few paths to the array `fields`, or NULL. */
-bool content_differs(str a, str b, const struct conf_strings *ignored, json_t *fields);
+/* The fields that an index leaves out of _source, which a comparison passes over. */
+struct content_gaps {
+    const struct hidden *hidden;
+    bool met; /* it has passed over one */
+};
+
+/* Whether any field differs. Adds the first few paths to the array `fields`. The last two may be
+ * NULL. */
+bool content_differs(str a, str b, const struct conf_strings *ignored, struct content_gaps *gaps,
+                     json_t *fields);
 /* Appends `row`, with the members of `earlier` that it lacks because they were `unchanged`. */
 void content_merge(str row, str unchanged, str earlier, struct buf *out);
 

@@ -81,17 +81,6 @@ static bool can_exist(str id)
     return id.len && id.len <= MAP_MAX_ID_BYTES && span_is_utf8(id);
 }
 
-void copies_add_ids_query(const str *ids, size_t count, struct buf *out)
-{
-    buf_add(out, STR("{\"ids\":{\"values\":["));
-    for (size_t i = 0; i < count; i++) {
-        if (i)
-            buf_add_char(out, ',');
-        span_quote(ids[i], out);
-    }
-    buf_add(out, STR("]}}"));
-}
-
 /* Adds a part for the suspects from *at on that share its target. */
 static void add_search(const struct lookup *lookup, struct scroll *scroll, size_t *at)
 {
@@ -108,7 +97,7 @@ static void add_search(const struct lookup *lookup, struct scroll *scroll, size_
         return;
     struct buf query = {0};
     buf_add(&query, STR("{\"bool\":{\"filter\":["));
-    copies_add_ids_query(ids, count, &query);
+    search_add_ids(ids, count, &query);
     if (lookup->check->filter.len)
         buf_printf(&query, ",%s", buf_text(&lookup->check->filter));
     buf_add(&query, STR("]}}"));
@@ -125,8 +114,12 @@ static int search_copies(struct lookup *lookup)
     bool refreshed;
     if (check_refresh(check, &refreshed, lookup->err) < 0)
         return -1;
-    struct scroll *scroll = scroll_new(
-        &check->search, &(struct scroll_options){true, true, .visit = take_hit, .arg = lookup});
+    bool has_seq_nos = true;
+    for (uint32_t i = 0; i < check->target_count; i++)
+        has_seq_nos &= survey_has_seq_nos(check->targets[i]);
+    struct scroll *scroll =
+        scroll_new(&check->search,
+                   &(struct scroll_options){has_seq_nos, true, .visit = take_hit, .arg = lookup});
     for (size_t at = 0; at < lookup->batch->count;)
         add_search(lookup, scroll, &at);
     meter_phase("looking up", 0);
@@ -176,7 +169,7 @@ static int take_document(void *arg, const struct hit *hit, size_t tag)
     const struct ask *asked = &lookup->asks[tag];
     if (!hit->found)
         return 0;
-    if (!str_equal(hit->id, asked->suspect->id) || hit->seq_no < 0 || !hit->index.ptr)
+    if (!str_equal(hit->id, asked->suspect->id) || !hit->index.ptr)
         return err_set(lookup->err, "_mget gave another document than was asked for");
     meet_concrete(lookup, asked->suspect->target, hit);
     add_copy(lookup, asked->suspect, hit)->at_home |= asked->at_home;
@@ -219,7 +212,7 @@ static uint64_t fingerprint(const struct suspect *suspect)
     uint64_t sum = 0;
     for (uint32_t i = 0; i < suspect->copy_count; i++) {
         const struct view *copy = &suspect->copies[i].view;
-        int64_t stamp[] = {copy->concrete, copy->seq_no, copy->term};
+        int64_t stamp[] = {copy->concrete, copy->seq_no, copy->term, copy->version};
         sum += hash_of((str){(const char *)stamp, sizeof stamp}, 0).lo;
     }
     return sum;

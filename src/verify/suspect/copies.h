@@ -13,6 +13,5 @@ void copies_forget(struct suspect *suspect);
 /* The copy that stands for the wanted document, or NULL; any other is a stray. */
 struct copy *copies_home(const struct check *check, const struct suspect *suspect,
                          const struct view *wanted);
-void copies_add_ids_query(const str *ids, size_t count, struct buf *out);
 
 #endif

@@ -4,8 +4,16 @@
 
 #include "verify/suspect/suspects.h"
 
-/* Reads what is planned of the source, and keeps each suspect's newest record. */
-int records_find(struct check *check, struct batch *batch, struct escrow_err *err);
+/*
+ * Reads what is planned of the source, and keeps each suspect's newest record. With `recalls`, what
+ * the witness said at first counts too, where retention has removed its record.
+ */
+int records_find(struct check *check, struct batch *batch, bool recalls, struct escrow_err *err);
+/* Where no lane's last change is newer than the others', takes the one that the index agrees with.
+ */
+int records_choose_by_index(struct check *check, struct batch *batch, struct suspect *suspect,
+                            struct escrow_err *err);
+void records_forget(struct suspect *suspect);
 /* The kept record, mapped. Both are valid until the next call here. */
 int records_get(struct check *check, struct batch *batch, const struct suspect *suspect,
                 struct record *record_out, struct mapped *mapped_out, struct escrow_err *err);

@@ -36,6 +36,7 @@ static void release(struct batch *batch, struct suspect *suspect)
 {
     table_remove(&batch->by_key, ledger_key(suspect->target, suspect->id));
     copies_forget(suspect);
+    records_forget(suspect);
     free((char *)suspect->first.routing.ptr);
     free((char *)suspect->record.routing.ptr);
     free((char *)suspect->ack.routing.ptr);
@@ -80,7 +81,7 @@ static bool is_right(const struct check *check, const struct suspect *suspect)
     if (check->options->content && view_present(first))
         return false;
     if (!view_present(first))
-        return !suspect->copy_count && !(first->flags & VIEW_FAILED);
+        return !suspect->copy_count && !(first->flags & (VIEW_FAILED | VIEW_DOUBTFUL));
     return suspect->copy_count == 1 && copies_home(check, suspect, first) &&
            view_agree(first, &suspect->copies[0].view);
 }
@@ -105,6 +106,8 @@ static int judge_chunk(struct check *check, struct batch *batch, struct suspect 
     int result = copies_reread(check, suspects, count, changed, err);
     for (size_t i = 0; i < count; i++) {
         suspects[i]->expected = &expected[i];
+        if (!result && !changed[i] && suspects[i]->last_count > 1)
+            result = records_choose_by_index(check, batch, suspects[i], err);
         if (!result && !changed[i] && check->flow && suspects[i]->kept)
             result = records_expect(check, batch, suspects[i], &expected[i], err);
     }
@@ -112,6 +115,12 @@ static int judge_chunk(struct check *check, struct batch *batch, struct suspect 
         result = simulate_pipelines(check, suspects, count, err);
     for (size_t i = 0; i < count; i++) {
         check->tally.in_flight += !result && changed[i];
+        for (uint32_t c = 0;
+             !result && !changed[i] && suspects[i]->kept && c < suspects[i]->copy_count; c++)
+            result = survey_learn_hidden(&check->search,
+                                         &check->targets[suspects[i]->target]
+                                              ->concretes[suspects[i]->copies[c].view.concrete],
+                                         err);
         if (!result && !changed[i])
             result = check->witness->judge(check, batch, suspects[i], err);
         if (!result)

@@ -23,12 +23,20 @@ enum expected_state {
 struct expected {
     enum expected_state state;
     struct buf body, unchanged;
+    bool varies;    /* its filters may give another result each time */
     char *pipeline; /* the record's */
     char *failure;  /* why the record cannot be mapped, or NULL */
 };
 
+/* The last change of a suspect in one lane. `kept` and `base` are as the suspect's. */
+struct last_change {
+    struct view view; /* owns its routing; `top` is of this lane's own versions */
+    uint64_t kept, base;
+};
+
 struct suspect {
-    uint32_t target, copy_count;
+    uint32_t target, copy_count, last_count;
+    struct last_change *lasts; /* of which `record` is one that no other is newer than */
     str id;
     struct view first;  /* what the witness said at first; owns its routing */
     struct view record; /* its newest record, read again; owns its routing */
@@ -36,6 +44,8 @@ struct suspect {
     uint64_t base;      /* the same for the record that it builds on */
     struct view ack;    /* this flow's, or VIEW_UNKNOWN; owns its routing */
     int64_t acked_ms;
+    uint32_t acked_in;    /* the concrete index's name in the ledger */
+    bool is_wrong;        /* its own copy is, and not only a stray */
     bool acked_by_other;  /* another flow's ack has its place */
     bool acked_elsewhere; /* by an index that the target does not stand for */
     struct copy *copies;
