@@ -89,8 +89,8 @@ static size_t on_data(char *data, size_t size, size_t count, void *arg)
 static int on_send(void *arg, char *peer, char *local, int peer_port, int local_port)
 {
     (void)peer, (void)local, (void)peer_port, (void)local_port;
-    ((struct call *)arg)->sends++;
-    return CURL_PREREQFUNC_OK;
+    struct call *call = arg;
+    return call->sends++ && call->request.once ? CURL_PREREQFUNC_ABORT : CURL_PREREQFUNC_OK;
 }
 
 static void set_connection(const struct conf_elastic *conf, CURL *easy)

@@ -316,6 +316,7 @@ const struct http_request *sender_next(struct sender *sender)
         .path = buf_text(&batch->path),
         .body = batch->kind == BATCH_CHECK ? STR_ABSENT : buf_str(&batch->body),
         .ndjson = batch->kind == BATCH_BULK,
+        .once = batch->kind == BATCH_BULK && !batch->sender->parts->context.keyed,
         .to = batch->to,
         .done = take_answer,
         .arg = batch,

@@ -94,9 +94,11 @@ def canal(kind, row, old=None):
 ], ids=lambda value: value if isinstance(value, str) else "")
 def test_an_update_of_the_id_field_moves_the_document(format, records, kafka, elastic, escrow):
     escrow.flow.update(format=format, id={"field": "sku"})
-    for record in records:
+    escrow.start()
+    for record, id in zip(records, ("old", "new")):
         kafka.send(*record)
-        escrow.run_once()
+        elastic.wait_for(id)
+    escrow.wait_for(acked=3)
     assert elastic.ids() == ["new"]
     elastic.put("old", OLD)
     assert verify(escrow, "--against", "kafka") == [("extra", "old")]

@@ -179,7 +179,7 @@ def test_the_ledger_claims_only_agreement_and_says_when_the_source_was_checked(k
 
 
 def test_repair_is_refused_when_the_daemon_runs_other_filters(kafka, elastic, escrow):
-    script = "return function(doc) doc.tag = '%s' end"
+    script = "return function(doc) doc:set('tag', '%s') end"
     escrow.write("tag.lua", script % "old")
     escrow.flow["filters"] = [{"lua": {"file": "tag.lua"}}]
     kafka.produce("a")

@@ -272,7 +272,7 @@ def test_the_proxys_filters_and_rules_are_tried_offline(proxy, escrow):
 
 @pytest.mark.parametrize("how", ["by query", "by another name"])
 def test_a_replay_does_not_revive_what_a_later_delete_erased(how, proxy, elastic):
-    elastic.create({"n": "integer"}, aliases={elastic.index + "-alias": {}})
+    elastic.call("PUT", f"/{elastic.index}/_alias/{elastic.index}-alias")
     elastic.put("a", {"n": 1}, refresh="true")
     elastic.answer("a", 400, times=1)
     proxy.bulk(action("index", "a"), {"n": 2})

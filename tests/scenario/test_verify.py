@@ -476,7 +476,8 @@ def test_incremental_starts_afresh_after_damage_or_a_rebuilt_topic(kafka, elasti
 
     kafka.rebuild()
     kafka.produce("c", "d", "e")
-    assert verify(escrow, *flags) == [("missing", id) for id in "cde"]
+    assert verify(escrow, *flags) == [("extra", "a"), ("extra", "b"),
+                                      *(("missing", id) for id in "cde")]
 
 
 @pytest.mark.parametrize("against", ["ledger", "file"])
