@@ -51,10 +51,12 @@ struct question {
     struct sought_event *event; /* or NULL */
 
     enum answer answer;
-    int64_t top;           /* the highest own version of its ID in its lane */
-    int64_t offset;        /* with ANSWER_NEWEST: where its record is */
-    int64_t low;           /* its lane's first retained offset */
-    struct folded *folded; /* or NULL */
+    int64_t
+        top; /* the highest own version of its ID in its lane; the caller may set what it knows */
+    int64_t field_elsewhere; /* the highest version field of the other lanes' last changes, or -1 */
+    int64_t offset;          /* with ANSWER_NEWEST: where its record is */
+    int64_t low;             /* its lane's first retained offset */
+    struct folded *folded;   /* or NULL */
     /* Another host has committed past it, in the same log, while its record was there to take over.
      */
     bool taken_over;

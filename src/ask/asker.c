@@ -280,13 +280,20 @@ static void answer(const struct asker *asker, struct question *question)
         position.lane < reader->count ? &reader->lanes[position.lane] : NULL;
     const struct newest_entry *own = newest_in(&asker->newest, question->key, position.lane);
     question->low = lane ? lane->low : 0;
-    question->top = max_i64(own ? own->top : 0, position.own_version);
+    question->top = max_i64(max_i64(own ? own->top : 0, question->top), position.own_version);
     question->answer = answer_in_lane(question, own, &position);
     question->taken_over = lane && lane->committed.author == COMMIT_BY_ESCROW &&
                            !question->other_epoch && lane->committed.log == question->log &&
                            lane->committed.owner != question->owner &&
                            position.offset < lane->committed.offset && position.offset >= lane->low;
     question->offset = position.offset;
+    question->field_elsewhere = -1;
+    size_t at = 0;
+    for (const struct newest_entry *each; (each = newest_next(&asker->newest, question->key, &at));)
+        if (each != own && !each->last.is_delete)
+            question->field_elsewhere =
+                max_i64(question->field_elsewhere, each->last.field_version);
+    position.field_before = own ? own->last.field_before : 0;
     /* Without its record, nothing says whose table was truncated. */
     if (!position.is_delete &&
         truncates_after(&asker->newest.truncates, own ? &own->table : NULL, position))

@@ -130,6 +130,19 @@ const struct newest_entry *newest_in(const struct newest *newest, struct hash ke
     return entry;
 }
 
+/* Version fields and times can make a ring. A tombstone, which has only its time, then gives way.
+ */
+static bool gives_way(const struct newest *newest, const struct newest_entry *entry,
+                      const struct position *to)
+{
+    const struct newest_entry *other;
+    for (size_t at = 0; to->field_version >= 0 && entry->last.field_version < 0 &&
+                        (other = newest_next(newest, entry->key, &at));)
+        if (position_is_newer(&other->last, &entry->last, entry->top))
+            return true;
+    return false;
+}
+
 /* A whole document is preferred, since only that makes `position` needless. */
 const struct newest_entry *newest_elsewhere(const struct newest *newest, struct hash key,
                                             const struct position *position, int64_t top)
@@ -137,7 +150,8 @@ const struct newest_entry *newest_elsewhere(const struct newest *newest, struct 
     const struct newest_entry *found = NULL, *entry;
     for (size_t at = 0; (entry = newest_next(newest, key, &at));)
         if (entry->last.lane != position->lane && !newest_is_truncated(newest, entry) &&
-            position_is_newer(&entry->last, position, top) && (!found || entry->has_whole))
+            !gives_way(newest, entry, position) && position_is_newer(&entry->last, position, top) &&
+            (!found || entry->has_whole))
             found = entry;
     return found;
 }
@@ -181,7 +195,9 @@ struct newest_entry *newest_note(struct newest *newest, struct hash key,
         entry->base_ordinal = position->ordinal;
         entry->has_whole = !is_partial;
     }
+    int64_t field_before = max_i64(entry->last.field_before, entry->last.field_version);
     entry->last = *position;
+    entry->last.field_before = field_before;
     entry->table = table;
     entry->record_hash = (uint32_t)record_hash;
     return entry;

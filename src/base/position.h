@@ -18,8 +18,10 @@ struct position {
     uint32_t epoch;   /* rises whenever the lane's offsets come to mean other records */
     uint32_t ordinal; /* among its record's changes */
     bool is_delete;
-    int64_t offset;        /* -1: no record stands behind it, and it has no order */
-    int64_t own_version;   /* record_own_version() */
+    int64_t offset;      /* -1: no record stands behind it, and it has no order */
+    int64_t own_version; /* record_own_version() */
+    int64_t
+        field_before; /* of a delete that has none: the highest before it in its lane, if known */
     int64_t field_version; /* from the flow's version field; -1 without one */
 };
 
@@ -58,7 +60,8 @@ static inline bool position_is_newer(const struct position *a, const struct posi
     if (by_field)
         return a->field_version != b->field_version ? a->field_version > b->field_version
                                                     : b->is_delete && !a->is_delete;
-    return a->own_version > b->own_version && a->own_version > b_top;
+    return a->own_version > b->own_version && a->own_version > b_top &&
+           (a->field_version < 0 || a->field_version >= b->field_before);
 }
 
 #endif

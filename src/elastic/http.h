@@ -36,7 +36,8 @@ struct http_request {
     const char *path; /* with its query, already encoded; copied */
     str body;         /* or absent; borrowed until `done` */
     bool ndjson;
-    bool once; /* it is not sent again when a kept connection breaks, and its fate is then unknown */
+    bool
+        once; /* it is not sent again when a kept connection breaks, and its fate is then unknown */
     size_t to;          /* one of the above, or what http_add_node() gave */
     int64_t timeout_ms; /* 0: conf_deadline_ms() */
     void (*done)(void *arg, const struct http_answer *answer);

@@ -195,6 +195,15 @@ static size_t take_items(struct batch *batch)
 
 /* ---- Whole requests ---- */
 
+/* With no other change to send, only a probe shows that other requests pass. */
+static bool is_refused_again(const struct batch *batch)
+{
+    return batch->count == 1 && batch->kind == BATCH_BULK &&
+           CHANGE_EXTRA(batch->changes[0], first_refused_ms) &&
+           !CHANGE_EXTRA(batch->changes[0], alone) &&
+           batch->sender->passed_ms < batch->changes[0]->extra->first_refused_ms;
+}
+
 /* Whether other requests have passed between two failures of the one that has only this change. */
 static bool fails_alone(const struct batch *batch)
 {
@@ -296,6 +305,7 @@ static size_t take_status(struct batch *batch, const struct http_answer *answer)
         fail(sender->parts, batch->changes[i], &failure, FAILED_ITEM);
     if (!is_items_fault) {
         adapt_concurrency(sender, failure.class == FAILURE_OVERLOAD);
+        sender->needs_probe = !is_clusters && !classify_passes(&failure) && is_refused_again(batch);
         kept = take_refusal(batch, &failure, is_clusters || classify_passes(&failure));
     }
     failure_clear(&failure);
@@ -358,6 +368,12 @@ size_t answers_take(struct batch *batch, const struct http_answer *answer)
         take_check(batch, answer);
         return 0;
     }
+    if (batch->kind == BATCH_PROBE) {
+        if (answer->fate == HTTP_ANSWERED && answer->status == 400 &&
+            classify_is_clusters(answer->body))
+            sender->passed_ms = batch->sent_ms;
+        return 0;
+    }
     if (batch->count > sender->pairs_cap) {
         sender->pairs_cap = batch->cap;
         sender->pairs = mem_resize(sender->pairs, batch->cap, sizeof *sender->pairs);
@@ -371,6 +387,8 @@ size_t answers_take(struct batch *batch, const struct http_answer *answer)
     }
     if (answer->fate == HTTP_UNKNOWN)
         return take_silence(batch, "%s", answer->error);
+    if (answer->status == 502)
+        sender->needs_probe = is_refused_again(batch);
     if (answer->status == 502 || answer->status == 504)
         return take_silence(batch, "the cluster answered HTTP %d", answer->status);
     if (answer->status != 200)

@@ -92,11 +92,12 @@ struct change {
     int64_t asked_ms; /* when the source last said that it is the newest, or 0 */
     uint64_t held;
     size_t bytes;
-    uint32_t attempts, record_changes;
-    uint8_t state, flags; /* change_state, held_flag */
+    uint32_t attempts, attempts_before, record_changes; /* the second: when it came into memory */
+    uint8_t state, flags;                               /* change_state, held_flag */
     uint8_t resends;
     bool is_read, mended;
     bool is_backed_up; /* `held` is only its copy; see settle_back_up() */
+    bool was_partial;  /* its record lacks columns, though it may have got them since */
     bool must_ask;
     bool unanswered;    /* a try of it may yet be applied */
     bool may_be_passed; /* an earlier change of its ID has a version as high */

@@ -16,33 +16,54 @@ static bool complete(struct parts *parts, struct change *change, str before)
     return is_whole;
 }
 
-static bool is_between(const struct position *after, const struct position *each,
-                       const struct position *before)
+/* A change of the ID, and when it was read or had its outcome. */
+struct known {
+    struct position position;
+    int64_t time_ms;
+};
+
+/* Records order the changes of one log. Otherwise it may be, unless it came here before `after`. */
+static bool may_be_between(const struct known *after, struct known each,
+                           const struct position *before)
 {
-    return position_is_newer(before, each, 0) && (!after || position_is_newer(each, after, 0));
+    if (position_same_log(before, &each.position) && !position_is_newer(before, &each.position, 0))
+        return false;
+    if (!after)
+        return true;
+    return position_same_log(&each.position, &after->position)
+               ? position_is_newer(&each.position, &after->position, 0)
+               : each.time_ms >= after->time_ms;
 }
 
 /* Whether a change of the ID between the two never reached the index. `after` may be NULL. */
-static bool has_missed(struct parts *parts, const struct change *change,
-                       const struct position *after, bool *retries_out)
+static bool has_missed(struct parts *parts, const struct change *change, const struct known *after,
+                       bool *retries_out)
 {
     struct context *context = &parts->context;
     const struct position *before =
         CHANGE_EXTRA(change, is_folded) ? &change->extra->unfolded : &change->position;
     struct ledger_entry drop;
-    *retries_out = false;
+    /* It may not even have been read. */
+    *retries_out = !change->is_read && lane_is_open(change->lane) &&
+                   before->epoch == change->lane->progress.epoch &&
+                   lane_next(change->lane) < before->offset &&
+                   context->source_kind == SOURCE_SHARED;
+    if (*retries_out)
+        return true;
     for (struct ledger_held *held = NULL;
          (held = ledger_held_next_of(context->ledger, change->key, held));) {
-        struct position position = held_position(held, context->by_field);
-        if (held->number != change->held && is_between(after, &position, before)) {
+        if (held->number != change->held &&
+            may_be_between(after,
+                           (struct known){held_position(held, context->by_field), held->time_ms},
+                           before)) {
             *retries_out = held->retry_ms;
             return true;
         }
     }
     if (!context_find_drop(context, change->key, &drop))
         return context_failed(context);
-    struct position dropped = entry_position(&drop, context->by_field);
-    return is_between(after, &dropped, before);
+    return may_be_between(
+        after, (struct known){entry_position(&drop, context->by_field), drop.time_ms}, before);
 }
 
 /* Between two changes that were read in one go, no record has been passed over. */
@@ -60,7 +81,7 @@ void columns_take_from_older(struct parts *parts, struct change *change)
         const struct change *older = change_older(change);
         if (!older || older->position.is_delete || older->unchanged.ptr ||
             !comes_straight_before(older, change) ||
-            has_missed(parts, change, &older->position, &retries) ||
+            has_missed(parts, change, &(struct known){older->position, older->read_ms}, &retries) ||
             !complete(parts, change, older->body))
             return;
     }
@@ -72,9 +93,10 @@ void columns_take_from_stored(struct parts *parts, struct change *change, str do
     struct context *context = &parts->context;
     struct ledger_entry ack;
     bool retries, is_acked = context_find_ack(context, change->key, &ack);
-    struct position acked =
-        is_acked ? entry_position(&ack, context->by_field) : (struct position){0};
-    if (has_missed(parts, change, is_acked && acked.offset >= 0 ? &acked : NULL, &retries))
+    struct known acked = is_acked
+                             ? (struct known){entry_position(&ack, context->by_field), ack.time_ms}
+                             : (struct known){0};
+    if (has_missed(parts, change, is_acked ? &acked : NULL, &retries))
         failure_set(failure, retries ? FAILURE_BLOCKED : FAILURE_CONFLICT, "unchanged_column",
                     "the change leaves out unchanged columns, and an earlier change of the ID is "
                     "held or was dropped; replay that one" REMEDY);

@@ -28,15 +28,19 @@ static struct flow *flow_of(const struct lane *lane)
 }
 
 /* A long queue is slow to work through the CPU's caches, and is worth it only when it collapses. */
-static bool has_room(void *arg)
+static bool has_room_within(const struct flow *flow, size_t bytes)
 {
-    const struct flow *flow = arg;
     const struct context *context = &flow->parts.context;
     if (flow->parts.slots.full_queues && context->now_ms >= flow->sender.reads_far_until_ms)
         return false;
-    return context->bytes < (size_t)context->flow->memory_bytes && !flow->frozen &&
-           !flow->stopping && !context_failed(context) && !share_is_spent(context->share) &&
-           !flow->parts.lanes.draining;
+    return context->bytes < bytes && !flow->frozen && !flow->stopping && !context_failed(context) &&
+           !share_is_spent(context->share) && !flow->parts.lanes.draining;
+}
+
+static bool has_room(void *arg)
+{
+    const struct flow *flow = arg;
+    return has_room_within(flow, (size_t)flow->parts.context.flow->memory_bytes);
 }
 
 /* ---- The sink ---- */
@@ -72,7 +76,7 @@ static bool sink_may_reopen(struct lane *lane)
 
 static int64_t sink_position(struct lane *lane)
 {
-    return lane->state == LANE_READING ? lane->taken : -1;
+    return lane->state == LANE_READING && !lane->seeks_key ? lane->taken : -1;
 }
 
 static void sink_extent(struct lane *lane, int64_t high)
@@ -87,9 +91,14 @@ static void sink_trimmed(struct lane *lane, int64_t low)
     lane->progress.low = max_i64(low, lane->progress.low);
 }
 
+/* Replays that wait for an anchor may have taken all the room, so it is read beside them. */
 static bool sink_has_room(void *arg)
 {
-    return has_room(arg) && !((struct flow *)arg)->parts.lanes.waiting;
+    const struct flow *flow = arg;
+    const struct context *context = &flow->parts.context;
+    size_t shares = context->now_ms < flow->order.wants_anchor_until_ms ? 2 : 1;
+    return has_room_within(flow, shares * (size_t)context->flow->memory_bytes) &&
+           !flow->parts.lanes.waiting;
 }
 
 static void sink_lease(void *arg, int64_t until_ms)

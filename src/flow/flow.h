@@ -14,7 +14,8 @@
  *  3. At most one change of an ID is in a request or an ask, and its slot is then taken.
  *  4. A change that was read is on its lane's pending list, that lane is open, and the list is in
  *     the order of the offsets, all below the lane's next.
- *  5. No commit passes a pending change, but for the last owner's held ones, which it lists.
+ *  5. No commit passes a pending change, but for the last owner's held ones, which it lists, and
+ *     those that a cut has put after its anchor.
  *  6. The entry of a held change is busy while the change is in memory.
  *  7. The counts of changes, of their bytes and of the pending ones are those of the slots.
  *

@@ -112,6 +112,7 @@ static inline struct change *make_change(struct parts *parts, const struct arriv
     struct change *change = change_new(context, arrival->record, mapped, arrival->key);
     change->target = arrival->target;
     change->flags = arrival->flags;
+    change->was_partial = mapped->unchanged.ptr;
     change->record_changes = arrival->record_changes;
     change->position = (struct position){
         .lane = origin->lane->source,
@@ -129,6 +130,11 @@ static inline struct change *make_change(struct parts *parts, const struct arriv
     else
         change->version = mapped->is_delete && context->orders ? -1 : mapped->version;
     settle_begin(parts, change, origin);
+    /* Compaction may take an earlier change with a higher version before an ask can see it. */
+    if (origin->is_read && origin->lane->compacted) {
+        change->may_be_passed = !context->by_field && change->version < origin->lane->top;
+        origin->lane->top = max_i64(origin->lane->top, change->position.own_version);
+    }
     if (!origin->is_read)
         take_replay_options(context, change, arrival);
     if (mapped->verdict == ESCROW_DROP && mapped->is_delete)

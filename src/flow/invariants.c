@@ -41,7 +41,7 @@ static uint64_t check_lane(const struct lane *lane)
         assert(lane_is_open(lane) && change->lane == lane && change->is_read); /* 4 */
         assert(offset >= last && offset < lane_next(lane));
         assert(offset >= commit->offset || ranges_has(&commit->held, offset) || /* 5 */
-               (offset < lane->least_commit && change->held));
+               (offset < lane->least_commit && (change->held || offset > commit->anchor.offset)));
         last = offset;
     }
     return count;

@@ -7,10 +7,13 @@
 #include "base/mem.h"
 
 enum {
-    WORTH_A_SEEK = 10000, /* offsets */
+    WORTH_A_SEEK = 10000,   /* offsets */
+    MOST_AFTER_ANCHOR = 64, /* more offsets than that were passed over on purpose */
     CEILING_SLACK_MS = 1000,
     CAUGHT_UP_STEP_MS = 60000, /* at most; it is in the commit, which should not always change */
 };
+
+#define ANCHOR_KEY_BITS UINT64_C(0xffffff0000000000)
 
 static struct hash source_key(uint32_t source)
 {
@@ -223,12 +226,38 @@ int64_t lane_next(const struct lane *lane)
     return STAILQ_EMPTY(&lane->inbox) ? lane->taken : STAILQ_FIRST(&lane->inbox)->offset;
 }
 
+/* The hash's top bits are the key's alone, and its lowest says whether this is a tombstone. */
+static struct anchor anchor_of(const struct record *record)
+{
+    return (struct anchor){record->offset, (hash_of(record->key, 0).lo & ANCHOR_KEY_BITS) |
+                                               (record_hash(record) << 1 & ~ANCHOR_KEY_BITS) |
+                                               !record->value.ptr};
+}
+
+static bool matches(const struct lane *lane, const struct record *record)
+{
+    return lane->expected.hash ==
+           (lane->forgets_anchor ? record_hash(record) : anchor_of(record).hash);
+}
+
 static int64_t break_lane(struct lane *lane, bool is_cut)
 {
     lane->is_cut |= is_cut;
     lane->lanes->logs += is_cut;
     lane->state = LANE_BROKEN;
     return SOURCE_REOPEN;
+}
+
+/* The offsets after the anchor had no records, but a cut may have freed them for some. */
+static void read_on_from_anchor(struct lane *lane)
+{
+    int64_t next = lane->expected.offset + 1;
+    int64_t after = max_i64(lane->taken, lane->settled_below) - next;
+    if (after <= 0 || after > MOST_AFTER_ANCHOR)
+        return;
+    lane->least_commit = max_i64(lane->least_commit, lane->progress.next);
+    lane->taken = min_i64(lane->taken, next);
+    lane->settled_below = min_i64(lane->settled_below, next);
 }
 
 /* The check is over. `is_same`: the anchor is there; `is_other`: it should be, and is not. */
@@ -238,6 +267,8 @@ static void end_check(struct lane *lane, bool is_same, bool is_other)
     if (!lane->checks_old_epoch) {
         if (is_other)
             break_lane(lane, true);
+        else if (is_same && lane->progress.anchor.offset >= 0)
+            read_on_from_anchor(lane);
         return;
     }
     lane->checks_old_epoch = false;
@@ -246,7 +277,8 @@ static void end_check(struct lane *lane, bool is_same, bool is_other)
         lane_doubt(lane, DOUBT_CUT);
     if (is_same && !lane->keeps_new_epoch) {
         lane->progress.epoch--;
-        lane->progress.anchor = lane->expected;
+        if (!lane->forgets_anchor)
+            lane->progress.anchor = lane->expected;
         lane->progress.seen_from = min_i64(lane->progress.seen_from, lane->old_seen_from);
         lane->lanes->held_is_stale = true;
     }
@@ -256,10 +288,13 @@ static void end_check(struct lane *lane, bool is_same, bool is_other)
 static int64_t check_anchor(struct lane *lane, int64_t offset, const struct record *record)
 {
     struct anchor expected = lane->expected;
-    bool is_same = record && offset == expected.offset && record_hash(record) == expected.hash;
+    bool is_same = record && offset == expected.offset && matches(lane, record);
     /* Only compaction takes a record out of the middle of a log. */
     bool is_compacted = offset > expected.offset && lane->compacted;
+    lane->seeks_key =
+        is_compacted && !(expected.hash & 1) && !lane->checks_old_epoch && !lane->forgets_anchor;
     end_check(lane, is_same, !is_same && !is_compacted);
+    lane->forgets_anchor = false;
     if (lane->state == LANE_BROKEN)
         return SOURCE_REOPEN;
     return lane->taken <= expected.offset || offset < expected.offset ? lane->taken
@@ -287,14 +322,21 @@ static void pass_gap(struct lane *lane, int64_t to)
     }
 }
 
+static void note_anchor(struct lane *lane, const struct record *record)
+{
+    if (record->offset <= lane->progress.anchor.offset || lane->seeks_key)
+        return;
+    lane->progress.anchor = anchor_of(record);
+    lane->dirty = true;
+}
+
 static void note_record(struct lane *lane, const struct record *record)
 {
     const struct lanes *lanes = lane->lanes;
     const struct context *context = lanes->context;
     int64_t time_ms = record_time(record);
     lane->ended_ms = 0;
-    if (record->offset > lane->progress.anchor.offset)
-        lane->progress.anchor = (struct anchor){record->offset, record_hash(record)};
+    note_anchor(lane, record);
     if (lane->compacted)
         note_caught_up(lane, min_i64(time_ms, context->now_ms));
     if (time_ms > context->now_ms + FRESH_MS && lanes->in_all > 1 && context->orders &&
@@ -315,8 +357,13 @@ int64_t lane_receive(struct lane *lane, const struct record *record, bool *is_ne
         if (next != SOURCE_READ_ON)
             return next;
     }
-    if (record->offset < lane->taken || !context->delivers)
+    if (lane->seeks_key && record->offset > lane->expected.offset)
+        lane->seeks_key = (anchor_of(record).hash ^ lane->expected.hash) & ANCHOR_KEY_BITS;
+    if (record->offset < lane->taken || !context->delivers) {
+        if (context->source_kind == SOURCE_SHARED && context->delivers)
+            note_anchor(lane, record);
         return SOURCE_READ_ON;
+    }
     if (record->offset > lane->taken)
         pass_gap(lane, record->offset);
     *is_new_out = lane_next_unsettled(lane, record->offset) == record->offset;
@@ -324,14 +371,19 @@ int64_t lane_receive(struct lane *lane, const struct record *record, bool *is_ne
     lane->dirty = true;
     if (context->source_kind == SOURCE_SHARED)
         note_record(lane, record);
-    return lane->taken - record->offset > WORTH_A_SEEK ? lane->taken : SOURCE_READ_ON;
+    return lane->taken - record->offset > WORTH_A_SEEK && !lane->seeks_key ? lane->taken
+                                                                           : SOURCE_READ_ON;
 }
 
 int64_t lane_reach_end(struct lane *lane, int64_t offset)
 {
     struct context *context = lane->lanes->context;
     int64_t next = lane->state == LANE_CHECKING ? check_anchor(lane, offset, NULL) : SOURCE_READ_ON;
-    if (next != SOURCE_READ_ON || lane->state != LANE_READING || !context->delivers)
+    if (next != SOURCE_READ_ON || lane->state != LANE_READING)
+        return next;
+    if (lane->seeks_key)
+        return break_lane(lane, true);
+    if (!context->delivers)
         return next;
     if (context->source_kind == SOURCE_LOCAL && lane->progress.ask_below > offset) {
         lane->progress.ask_below = offset;
@@ -360,6 +412,7 @@ int64_t lane_interrupt(struct lane *lane, enum source_break what)
     if (what != SOURCE_RECONNECTED || lane->state == LANE_BROKEN)
         return break_lane(lane, what == SOURCE_REPLACED);
     if (lane->state == LANE_READING && progress->anchor.offset >= progress->low) {
+        lane->seeks_key = false;
         lane->state = LANE_CHECKING;
         lane->expected = progress->anchor;
     }

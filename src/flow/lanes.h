@@ -59,7 +59,9 @@ struct lane {
     /* The check decides only whether `progress.epoch` - 1 still holds, and the lane reads on
      * anyway. */
     bool checks_old_epoch;
-    bool keeps_new_epoch;
+    bool keeps_new_epoch, forgets_anchor;
+    /* Its anchor is missing, which is compaction's doing only if a later record has its key. */
+    bool seeks_key;
     int64_t old_seen_from;
     int64_t refused;   /* an offset that the server did not have, or -1 */
     bool is_cut;       /* its anchor has gone, and it has not been opened since */
@@ -68,6 +70,7 @@ struct lane {
                           matters */
     bool had_old_gap;  /* the same for a gap in which a tombstone may have expired */
     bool compacted;
+    int64_t top; /* if so, the highest own version that this process has read */
     int64_t keeps_deletes_ms;
     int64_t ended_ms,
         hidden_below; /* since when records below that are there, and cannot be read */

@@ -2,6 +2,7 @@
 
 #include <assert.h>
 
+#include "ask/fold.h"
 #include "base/mem.h"
 #include "elastic/classify.h"
 #include "flow/columns.h"
@@ -62,16 +63,25 @@ bool order_is_strict(const struct context *context, const struct change *change)
 
 /* ---- Whose turn it is ---- */
 
+/* A replay waits for its lane to be read, which may in turn wait for what was read before. */
+static bool gives_way(const struct change *change, bool to_reads)
+{
+    return to_reads && !change->is_read;
+}
+
 /* Of the lanes' last changes the lowest goes first, so that the next is not refused. */
-static struct change *choose_lane(const struct slot *slot)
+static struct change *choose_lane(const struct slot *slot, bool reads_only)
 {
     struct change *last = slot_newest(slot);
-    for (struct change *each = last; each; each = change_older(each)) {
-        if (position_same_log(&each->position, &last->position) ||
+    while (last && gives_way(last, reads_only))
+        last = change_older(last);
+    for (struct change *each = slot->is_mixed ? last : NULL; each; each = change_older(each)) {
+        if (gives_way(each, reads_only) || position_same_log(&each->position, &last->position) ||
             !position_is_newer(&last->position, &each->position, 0))
             continue;
         const struct change *later = change_newer(each);
-        while (later && !position_same_log(&later->position, &each->position))
+        while (later && (gives_way(later, reads_only) ||
+                         !position_same_log(&later->position, &each->position)))
             later = change_newer(later);
         if (!later)
             last = each;
@@ -79,15 +89,25 @@ static struct change *choose_lane(const struct slot *slot)
     return last;
 }
 
-struct change *order_choose(const struct slot *slot)
+static struct change *choose(const struct slot *slot, bool reads_only)
 {
-    struct change *change =
-        slot->is_mixed && slot_newest(slot) ? choose_lane(slot) : slot_newest(slot);
+    struct change *change = choose_lane(slot, reads_only);
     /* One that lacks columns needs the one before it, so those go in order. */
     for (struct change *older = change; older && change->unchanged.ptr; older = change_older(older))
-        if (position_same_log(&older->position, &change->position) || older->position.offset < 0)
+        if (!gives_way(older, reads_only) &&
+            (position_same_log(&older->position, &change->position) || older->position.offset < 0))
             change = older;
     return change;
+}
+
+struct change *order_choose(const struct slot *slot)
+{
+    struct change *change = choose(slot, false);
+    struct change *read = change && !change->is_read && lane_is_open(change->lane) &&
+                                  change->lane->state != LANE_READING
+                              ? choose(slot, true)
+                              : NULL;
+    return read ? read : change;
 }
 
 /* ---- Rule 1 ---- */
@@ -149,14 +169,25 @@ static bool may_be_overtaken(struct parts *parts, const struct change *change)
         return false;
     if (change_has(change, HELD_MOVED))
         return true;
-    return time_ms && context->source_kind == SOURCE_SHARED && parts->lanes.in_all != 1 &&
-           (!lanes_have_seen(&parts->lanes, time_ms) ||
+    return context->source_kind == SOURCE_SHARED && parts->lanes.in_all != 1 &&
+           (!lanes_have_seen(&parts->lanes, max_i64(time_ms, 1)) ||
             has_unacked_delete_elsewhere(parts, change));
 }
 
 static bool is_after_crash(const struct context *context, const struct lane *lane)
 {
     return context->now_ms < lane->progress.unsafe_until_ms;
+}
+
+/* It must go above the write that another host may be about to send from another lane. */
+static bool is_bare_tombstone(const struct parts *parts, const struct change *change)
+{
+    const struct change *older = change_older(change);
+    return parts->context.by_field && change->position.is_delete &&
+           change->position.field_version < 0 && parts->lanes.open_count != parts->lanes.in_all &&
+           parts->context.source_kind == SOURCE_SHARED &&
+           !(older && older->position.is_delete && older->position.field_version >= 0 &&
+             position_same_log(&older->position, &change->position));
 }
 
 static bool needs_ask(struct parts *parts, const struct change *change)
@@ -168,7 +199,8 @@ static bool needs_ask(struct parts *parts, const struct change *change)
     bool was_asked = change->asked_ms && change->asked_ms >= lane->opened_ms;
     if (!context->orders)
         return !was_asked && CHANGE_EXTRA(change, counts);
-    if (!was_asked && (is_replayed(change) || change->record.offset < lane_ask_below(lane) ||
+    if (!was_asked && (is_replayed(change) || is_bare_tombstone(parts, change) ||
+                       change->record.offset < lane_ask_below(lane) ||
                        (context->source_kind == SOURCE_SHARED && is_after_crash(context, lane))))
         return true;
     return may_be_overtaken(parts, change);
@@ -321,7 +353,7 @@ static bool passes_acked_delete(struct parts *parts, struct change *change)
         return false;
     }
     change->must_ask |= !position_same_log(&deleted, &change->position) && deleted.offset >= 0 &&
-                        ack.version >= change->position.own_version &&
+                        (context->by_field || ack.version >= change->position.own_version) &&
                         ack.time_ms >= change->asked_ms;
     return true;
 }
@@ -345,6 +377,8 @@ static int64_t owner_wait_ms(struct order *order, const struct change *change)
     order->wants_lanes = true;
     if (lane->state == LANE_READING)
         return 0;
+    if (lane->state == LANE_CHECKING)
+        order->wants_anchor_until_ms = lanes->context->now_ms + 10 * (int64_t)MOMENT_MS;
     return lane_is_open(lane) || !lanes->is_assigned ||
                    (lane->closed_ms && lanes->context->now_ms < lane->closed_ms + REBALANCE_MS)
                ? MOMENT_MS
@@ -476,7 +510,8 @@ void order_take_conflict(struct order *order, struct change *change, const struc
     int64_t stored = bulk_stored_version(failure);
     bool has_ack = context->orders && context_find_ack(context, change->key, &ack);
     bool is_acked = has_ack && ack.version == stored;
-    if (has_ack && (is_acked || context->by_field) && settle_is_overtaken(parts, change, &ack, 0)) {
+    if (has_ack && (is_acked || context->by_field) &&
+        settle_is_overtaken(parts, change, &ack, top_unasked(context, change))) {
         supersede(parts, change);
         return;
     }
@@ -560,13 +595,15 @@ static struct change *asked_change(const struct slot *slot)
     return change;
 }
 
-static struct question question_of(const struct context *context, const struct change *change)
+static struct question question_of(struct context *context, const struct change *change)
 {
     const struct lane *lane = change->lane;
     const struct change_extra *extra = change->extra;
     /* With a version field, what explains a 409 may lie anywhere before it too. */
     bool reads_all =
         context->by_field && extra && extra->stored >= 0 && !change->position.is_delete;
+    int64_t looks_back_ms =
+        context->by_field && change->position.is_delete ? FRESH_MS + context->deadline_ms : 0;
     struct question question = {
         .key = change_has(change, HELD_MOVED) ? extra->ask_key
                                               : ask_key(change->target->text, change->id),
@@ -574,18 +611,24 @@ static struct question question_of(const struct context *context, const struct c
         .position = extra && extra->is_folded ? extra->unfolded : change->position,
         .other_epoch = change->position.epoch != lane->progress.epoch || lane->is_cut ||
                        lane->refused > lane->progress.high,
-        .time_ms = reads_all ? 0 : record_time(&change->record),
+        .time_ms = reads_all ? 0 : max_i64(record_time(&change->record) - looks_back_ms, 0),
         .record_hash = record_hash(&change->record),
         .owner = lane->progress.owner,
         .log = lane->progress.log,
     };
     question.position.own_version = record_own_version(&change->record);
+    /* The ledger remembers an earlier change for longer than a compacted topic does. */
+    struct ledger_entry ack;
+    if (lane->compacted && !context->by_field && context_find_ack(context, change->key, &ack) &&
+        ack.source == change->position.lane && ack.epoch == change->position.epoch &&
+        ack.flags & LEDGER_ORDERED)
+        question.top = ack.own_version;
     return question;
 }
 
 struct ask *order_next_ask(struct order *order)
 {
-    const struct context *context = &order->parts->context;
+    struct context *context = &order->parts->context;
     struct slot **slots = (struct slot **)(void *)order->to_ask.ptr;
     size_t count = order->to_ask.len / sizeof(struct slot *);
     struct ask *ask = &order->ask;
@@ -627,7 +670,15 @@ static void take_folded(struct parts *parts, struct change *change, const struct
             : folded->own_version;
     change->version = max_i64(change->version, parts->context.by_field ? position->field_version
                                                                        : position->own_version);
-    change_set_body(&parts->context, change, buf_str(&folded->body), buf_str(&folded->unchanged));
+    /* It may have got the columns that the records lack from an earlier change by now. */
+    struct buf whole = {0};
+    if (folded->unchanged.len && !change->unchanged.ptr &&
+        fold_row(buf_str(&folded->body), buf_str(&folded->unchanged), change->body, &whole))
+        change_set_body(&parts->context, change, buf_str(&whole), STR_ABSENT);
+    else
+        change_set_body(&parts->context, change, buf_str(&folded->body),
+                        buf_str(&folded->unchanged));
+    buf_free(&whole);
 }
 
 /* Whether the ledger has seen all that the source has no more, and would know of a newer change. */
@@ -709,10 +760,12 @@ static void take_answer(struct order *order, struct change *change, const struct
         change->position.offset = change->record.offset = question->offset;
         change->slot->is_mixed = true;
     }
+    if (context->by_field && change->position.is_delete && change->position.field_version < 0)
+        change->version = max_i64(change->version, question->field_elsewhere + 1);
     change->asked_ms = order->ask.now_ms;
     change->must_ask = false;
-    change->may_be_passed = !context->by_field && context->source_kind == SOURCE_SHARED &&
-                            question->top > change->position.own_version;
+    change->may_be_passed |= !context->by_field && context->source_kind == SOURCE_SHARED &&
+                             question->top > change->position.own_version;
 }
 
 void order_take_answers(struct order *order)

@@ -28,7 +28,8 @@ struct order {
     struct buf to_ask, asked;
     struct ask ask;
     bool is_asking;
-    bool wants_lanes; /* a replay waits to hear which lanes this host gets */
+    bool wants_lanes;              /* a replay waits to hear which lanes this host gets */
+    int64_t wants_anchor_until_ms; /* a replay waits for a lane that must read its anchor first */
 };
 
 enum order_step {

@@ -75,6 +75,13 @@ void retries_open(struct retries *retries, uint32_t index)
     retries->due_ms = retries->context->now_ms;
 }
 
+void retries_probe_again(struct retries *retries, uint32_t index)
+{
+    struct gate *gate = retries->shut_gates ? find_gate(retries, index) : NULL;
+    if (gate && gate->probes)
+        retries->due_ms = gate->probe_ms = retries->context->now_ms;
+}
+
 const struct failure *retries_why_shut(const struct retries *retries, uint32_t index)
 {
     const struct gate *gate = retries->shut_gates ? find_gate(retries, index) : NULL;

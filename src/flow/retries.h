@@ -31,6 +31,8 @@ bool retries_are_owed(const struct retries *retries);
 
 void retries_shut(struct retries *retries, uint32_t index, const struct failure *why);
 void retries_open(struct retries *retries, uint32_t index);
+/* A probe has ended without reaching the cluster. */
+void retries_probe_again(struct retries *retries, uint32_t index);
 /* Why the index's gate is shut, or NULL. */
 const struct failure *retries_why_shut(const struct retries *retries, uint32_t index);
 

@@ -247,7 +247,11 @@ static struct batch *next_batch(struct sender *sender)
         batch->target = targets_next_check(&sender->parts->targets, &batch->path);
         return batch;
     }
-    if (!batch) {
+    if (sender->needs_probe) {
+        sender->needs_probe = false;
+        batch = batch_new(sender, BATCH_PROBE, HTTP_TO_POOL);
+        buf_add_char(&batch->body, '\n');
+    } else if (!batch) {
         batch = batch_new(sender, BATCH_BULK, HTTP_TO_POOL);
         first_queue(sender, &batch->to);
         fill_from_queue(batch);
@@ -256,7 +260,7 @@ static struct batch *next_batch(struct sender *sender)
         (batch->kind == BATCH_BULK ? fill_from_plan : write_fetch)(batch);
     }
     int64_t timeout_ms = context->conf->elastic.timeout_ms;
-    if (batch->kind == BATCH_BULK)
+    if (batch->kind != BATCH_FETCH)
         bulk_path(&batch->path,
                   context->now_ms < sender->patient_until_ms ? timeout_ms
                                                              : min_i64(timeout_ms, SHARD_WAIT_MS),
@@ -315,7 +319,7 @@ const struct http_request *sender_next(struct sender *sender)
         .method = batch->kind == BATCH_CHECK ? "GET" : "POST",
         .path = buf_text(&batch->path),
         .body = batch->kind == BATCH_CHECK ? STR_ABSENT : buf_str(&batch->body),
-        .ndjson = batch->kind == BATCH_BULK,
+        .ndjson = batch->kind == BATCH_BULK || batch->kind == BATCH_PROBE,
         .once = batch->kind == BATCH_BULK && !batch->sender->parts->context.keyed,
         .to = batch->to,
         .done = take_answer,

@@ -7,7 +7,8 @@
 enum batch_kind {
     BATCH_BULK,
     BATCH_FETCH,
-    BATCH_CHECK
+    BATCH_CHECK,
+    BATCH_PROBE, /* a bulk request without items: does anything get through? */
 };
 
 /* One request. It has taken the slots of its changes. */
@@ -35,6 +36,7 @@ struct sender {
     int64_t passed_ms;        /* when the last bulk request that got its items answered was sent */
     int64_t patient_until_ms; /* the cluster is slow, and gets the whole timeout */
     int64_t reads_far_until_ms;
+    bool needs_probe;
     bool halted;  /* nothing is sent */
     bool hurried; /* a small batch waits for no company */
     struct bulk_answer answer;

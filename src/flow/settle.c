@@ -15,7 +15,7 @@ void settle_begin(struct parts *parts, struct change *change, const struct origi
     change->lane = origin->lane;
     change->is_read = origin->is_read;
     change->held = origin->held;
-    change->attempts = origin->attempts;
+    change->attempts = change->attempts_before = origin->attempts;
     change->read_ms = origin->read_ms;
     if (origin->is_read)
         TAILQ_INSERT_TAIL(&origin->lane->pending, change, in_lane);
@@ -83,6 +83,9 @@ static void end(struct parts *parts, struct change *change, enum outcome outcome
     bool leaves_hold = outcome <= OUTCOME_DROPPED || outcome == OUTCOME_HANDED_OVER;
     if (change->held) {
         count_backup_as_held(parts, change);
+        if (change->target && change->attempts == change->attempts_before &&
+            (leaves_hold || !ledger_held_get(parts->context.ledger, change->held)->retry_ms))
+            retries_probe_again(&parts->retries, change->target->name);
         if (leaves_hold)
             recorder_release(&parts->recorder,
                              ledger_held_get(parts->context.ledger, change->held));
@@ -209,10 +212,17 @@ static void supersede_one_held(struct parts *parts, struct ledger_held *held,
                                const struct position *position)
 {
     struct position older = held_position(held, parts->context.by_field);
-    if (!held->busy && held->flow == parts->context.name &&
-        (position_is_newer(position, &older, 0) ||
-         (position_same_change(position, &older) && !(held->flags & HELD_WHOLE))))
+    const struct context *context = &parts->context;
+    if (held->busy || held->flow != context->name ||
+        !(position_is_newer(position, &older, 0) ||
+          (position_same_change(position, &older) && !(held->flags & HELD_WHOLE))))
+        return;
+    if (position_same_log(position, &older) || context->source_kind != SOURCE_SHARED ||
+        context->by_field || !context->orders)
         settle_held(parts, held, OUTCOME_SUPERSEDED, STR_ABSENT);
+    else if (!held->retry_ms &&
+             context->delivers) /* Only an ask shows its lane's earlier changes. */
+        retries_schedule(&parts->retries, held, held->retry_ms = context->now_ms);
 }
 
 /* What it makes needless has an earlier offset, or else a lower version. */
@@ -291,7 +301,12 @@ static void step_aside(struct parts *parts, struct change *change)
         change->position = change->extra->unfolded;
         change->extra->is_folded = false;
     }
-    if (change->unanswered && change->slot && parts->context.orders)
+    if (!change->unanswered || !change->slot || !parts->context.orders)
+        return;
+    /* It will need their columns again. An ask has them send what it would. */
+    for (struct change *older = change; change->was_partial && (older = change_older(older));)
+        older->must_ask = true;
+    if (!change->was_partial)
         supersede_in_slot(parts, change);
 }
 

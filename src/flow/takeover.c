@@ -228,6 +228,8 @@ static void open_shared(struct lane *lane, const struct source_start *start, str
      * end. */
     bool is_cut = (lane->is_cut || lane->refused >= start->low) && (is_ours || commit->offset < 0);
     check_identity(lane, commit);
+    lane->forgets_anchor = lane->is_known && !progress->log;
+    lane->seeks_key = false;
     lane->reread_below = progress->read;
     if (is_cut) {
         start_over(lane, start);
@@ -277,6 +279,9 @@ static void open_shared(struct lane *lane, const struct source_start *start, str
     start_within(lane, start->low);
     if (!lane->checks_old_epoch)
         lane->expected = progress->anchor;
+    /* Format 1 knew its log by the first record, which is no anchor once it has been checked. */
+    if (lane->forgets_anchor)
+        progress->anchor.offset = -1;
     if (lane->expected.offset >= start->low)
         lane->state = LANE_CHECKING;
     lane->lanes->lease_until_ms = 0;
@@ -301,6 +306,19 @@ static void open_local(struct lane *lane, const struct source_start *start, str 
         lane->reread_below = progress->ask_below;
     }
     lane->taken = lane_next_unsettled(lane, 0);
+}
+
+/* A lane without an anchor takes the record before its start for one. */
+static int64_t first_to_read(const struct lane *lane)
+{
+    enum {
+        FEW = 4 /* transaction markers may stand between */
+    };
+    if (lane->state == LANE_CHECKING)
+        return lane->expected.offset;
+    return lane->lanes->context->source_kind == SOURCE_SHARED
+               ? max_i64(lane->taken - FEW, min_i64(lane->progress.low, lane->taken))
+               : lane->taken;
 }
 
 struct lane *lanes_open(struct lanes *lanes, const struct source_start *start,
@@ -332,9 +350,9 @@ struct lane *lanes_open(struct lanes *lanes, const struct source_start *start,
     lane->is_cut = false;
     lane->refused = -1;
     lanes->open_count++;
-    *reading_out = (struct source_reading){
-        .offset = lane->state == LANE_CHECKING ? lane->expected.offset : lane->taken,
-        .not_before_ms = context->orders ? progress->wait_until_ms : 0};
+    *reading_out =
+        (struct source_reading){.offset = first_to_read(lane),
+                                .not_before_ms = context->orders ? progress->wait_until_ms : 0};
     if (reading_out->not_before_ms > context->now_ms && context->delivers)
         log_info("flow %s: %s waits %" PRId64 " s, until no request of its last owner can land",
                  context->flow->name, lane->name,
@@ -371,13 +389,16 @@ struct source_commit lane_close(struct lane *lane)
 void lane_leave_unanswered(struct lane *lane)
 {
     struct progress *progress = &lane->progress;
-    if (lane->unanswered_until_ms <= lane->lanes->context->now_ms)
+    bool may_land = lane->unanswered_until_ms > lane->lanes->context->now_ms;
+    if (!may_land && TAILQ_EMPTY(&lane->pending))
         return;
-    progress->unsafe_until_ms = max_i64(progress->unsafe_until_ms, lane->unanswered_until_ms);
     progress->ask_below = max_i64(lane_ask_below(lane), lane->taken);
     progress->seen_since_ms = lane_seen_since_ms(lane);
     lane->is_new = false;
+    lane->dirty = true;
+    if (!may_land)
+        return;
+    progress->unsafe_until_ms = max_i64(progress->unsafe_until_ms, lane->unanswered_until_ms);
     lane->old_ceiling = progress->ceiling;
     lane->old_ceiling_until_ms = progress->ceiling_until_ms;
-    lane->dirty = true;
 }

@@ -20,7 +20,7 @@ enum {
 /* A record by which to know a log again. */
 struct anchor {
     int64_t offset; /* -1: none */
-    uint64_t hash;  /* record_hash() */
+    uint64_t hash;  /* of its key, time and value */
 };
 
 enum commit_author {

@@ -94,6 +94,12 @@ static void read_bulk(struct world *world, struct exchange *exchange, str rest)
     static const char *const ops[] = {"delete", "index", "create"};
     if (rest.len > LARGEST_REQUEST_BYTES)
         exchange->refusal = 413;
+    if (str_is(rest, "\n")) {
+        exchange->refusal = 400;
+        buf_add(&exchange->body,
+                STR("{\"error\":{\"type\":\"parse_exception\",\"reason\":\"no items\"}}"));
+        return;
+    }
     while (rest.len) {
         str line = next_line(world, &rest), address = STR_ABSENT;
         size_t op = 0;

@@ -190,9 +190,9 @@ void group_reset_offsets(struct world *world)
     for (int i = 0; i < world->partition_count; i++) {
         struct partition *partition = &world->partitions[i];
         partition->committed =
-            partition->was_cut ? -1 : pick(world, (int)partition->committed + 2) - 1;
+            partition->was_cut ? -1 : pick(world, (int)topic_true_commit(partition) + 2) - 1;
         partition->metadata.len = 0;
         trace(world, "%s is reset to %" PRId64, partition->name, partition->committed);
     }
-    world->rereads = true;
+    world->rereads = world->was_reset = true;
 }

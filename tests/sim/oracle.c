@@ -83,18 +83,58 @@ static bool is_blocked(const struct world *world, int key)
     return world->cluster.blocked && world->keys[key].index == 1;
 }
 
+/* Whether compaction has taken an earlier change of its partition that had a later time. */
+static bool has_lost_later_time(const struct event *event)
+{
+    for (const struct event *each = event->previous; each; each = each->previous)
+        if (each->compacted && each->partition == event->partition &&
+            (!event->is_dated || each->time_ms > event->time_ms))
+            return true;
+    return false;
+}
+
+/* Whether a lost record left no trace: compaction could have done the same. */
+static bool looks_compacted(const struct world *world, const struct event *lost)
+{
+    bool has_later = lost->is_delete;
+    for (const struct event *each = world->events; each < world->events + world->event_count;
+         each++)
+        if (each->partition == lost->partition && each->serial > lost->serial) {
+            if (each->offset == lost->offset && !each->compacted && !each->vanished)
+                return false;
+            has_later |= each->key == lost->key && each->offset > lost->offset;
+        }
+    return has_later;
+}
+
+/* Whether it took the place of a lost record, in a cut that nothing could show. */
+static bool is_hidden(const struct world *world, const struct event *event)
+{
+    bool hidden = event->offset < world->partitions[event->partition].unanchored;
+    for (const struct event *lost = world->events; world->compacts && lost < event; lost++)
+        hidden |= lost->vanished && lost->partition == event->partition &&
+                  lost->offset >= event->offset - MOST_MARKERS && looks_compacted(world, lost);
+    return event->refills && hidden;
+}
+
 /* One of the changes that nothing supersedes is in force, or held. */
 static void check_key(struct world *world, int number, const bool *is_held)
 {
     const struct document *document = oracle_document(world, number);
     const struct event *stored = document->event, *wanted = NULL;
-    bool spans = false, has_lost = false;
+    bool spans = false, has_lost = false, has_lost_top = false, has_fast_delete = false;
     for (const struct event *each = world->keys[number].newest; each; each = each->previous) {
         spans |= each->partition != world->keys[number].newest->partition;
         has_lost |= each->vanished;
+        has_fast_delete |= each->is_delete && !each->is_dated && each->time_ms > 0 &&
+                           each->time_ms < 2 * world->now_ms;
+        has_lost_top |= !each->compacted && has_lost_later_time(each);
     }
-    /* A change in another partition may have been let go of for one that the log then lost. */
-    if (spans && has_lost)
+    /*
+     * The limits of docs/guarantees.md. A change in another partition may have been let go of for
+     * one that the log then lost, and a delete that is dated ahead can be undone.
+     */
+    if (spans && (has_lost || has_lost_top || has_fast_delete))
         return;
     REQUIRE(world,
             !stored || (stored->is_partial && (spans || has_lost)) ||
@@ -106,7 +146,7 @@ static void check_key(struct world *world, int number, const bool *is_held)
         if (is_held[event->serial] || (event->is_delete ? !stored : event == stored))
             return;
         /* What it superseded may have been let go of before it vanished. */
-        if (event->vanished && world->kind != BY_POSITION && !wanted)
+        if ((event->vanished || is_hidden(world, event)) && world->kind != BY_POSITION && !wanted)
             return;
         wanted = wanted || event->vanished ? wanted : event;
     }
@@ -124,7 +164,8 @@ void oracle_check_end(struct world *world, const bool *is_held)
             copies[document->event->serial]++;
     for (int i = 0; i < world->event_count; i++) {
         const struct event *event = &world->events[i];
-        if (event->vanished || event->compacted || is_blocked(world, event->key))
+        if (event->vanished || event->compacted || is_hidden(world, event) ||
+            is_blocked(world, event->key))
             continue;
         if (world->kind == BY_POSITION)
             REQUIRE(world, event->lands ? copies[i] == 1 : is_held[i],

@@ -28,7 +28,8 @@ enum {
     MOST_PARTITIONS = 4,
     MOST_KEYS = 48,
     MOST_EVENTS = 320,
-    MOST_ROWS = 4, /* in a record */
+    MOST_ROWS = 4,    /* in a record */
+    MOST_MARKERS = 4, /* offsets without a record, between two records */
     RECORDS_A_POLL = 6,
     LARGEST_REQUEST_BYTES = 2500,
     SKEW_MS = 500,
@@ -69,6 +70,7 @@ struct event {
     enum flaw flaw;
     bool lands;     /* once the mapping is mended, nothing keeps it from the index */
     bool vanished;  /* the log has lost it */
+    bool refills;   /* a cut has freed its offset */
     bool compacted; /* or has removed it for a later one */
     struct buf value, headers;
     struct buf body; /* as the cluster must store it */
@@ -89,8 +91,10 @@ struct partition {
     char name[16];
     struct event *records[MOST_EVENTS];
     size_t count;
-    int64_t high;
-    bool was_cut; /* an offset may have had two records */
+    int64_t high, highest;
+    int64_t uncut;      /* with `was_cut`: no record before it has taken the place of another */
+    int64_t unanchored; /* a commit without an anchor, which a cut then left too high; or 0 */
+    bool was_cut;       /* an offset may have had two records */
     int64_t committed;
     struct buf metadata;
     int wanted, holder; /* hosts */
@@ -172,7 +176,8 @@ struct world {
     struct host hosts[MOST_HOSTS];
     int event_count, key_count, partition_count, host_count;
     uint64_t cuts;
-    bool rereads; /* records have vanished, or are read again */
+    bool was_reset; /* a commit has been made without an anchor */
+    bool rereads;   /* records have vanished, or are read again */
     struct cluster cluster;
 };
 
@@ -206,6 +211,8 @@ void topic_rebuild(struct world *world);
 void topic_cut(struct world *world);
 /* The same records at other offsets, with the commits translated. No host is running. */
 void topic_mirror(struct world *world);
+/* For whoever commits without an anchor, and so answers for having passed nothing unread. */
+int64_t topic_true_commit(const struct partition *partition);
 void topic_compact(struct world *world);
 /* The place of the first record from that offset on, or the count. */
 size_t topic_seek(const struct partition *partition, int64_t offset);

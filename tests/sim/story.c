@@ -78,9 +78,35 @@ static void stop_all(struct world *world)
         host_stop(world, &world->hosts[i]);
 }
 
+/* As format 1 leaves them: versions that a fast clock has lifted, and commits without anchors. */
+static void upgrade(struct world *world)
+{
+    int64_t clock = (world->now_ms + (chance(world, 500) ? FAST_MS : 0)) << 20;
+    size_t at = 0;
+    trace(world, "an older escrow has had the index and the group");
+    for (struct document *document; world->kind != BY_FIELD && world->kind != BY_POSITION &&
+                                    (document = table_next(&world->cluster.documents, &at));)
+        if (document->version >= 0)
+            document->version = max_i64(document->version, clock + pick(world, 1000));
+    for (int i = 0; i < world->partition_count; i++) {
+        struct buf *metadata = &world->partitions[i].metadata;
+        const char *held = strstr(buf_text(metadata), " held=");
+        char *old = mem_printf("escrow1 clock=%" PRId64 " owner=1%s", clock, held ? held : "");
+        bool is_escrows = group_committed(&world->partitions[i]).author == COMMIT_BY_ESCROW;
+        if (topic_true_commit(&world->partitions[i]) != world->partitions[i].committed) {
+            free(old);
+            continue; /* it could not have noticed the cut */
+        }
+        metadata->len = is_escrows ? 0 : metadata->len;
+        buf_add(metadata, is_escrows ? str_of(old) : STR(""));
+        free(old);
+    }
+    world->rereads = world->was_reset = true;
+}
+
 static void upheave(struct world *world)
 {
-    switch (pick(world, 7)) {
+    switch (pick(world, 8)) {
     case 0:
     case 1:
         topic_add_partition(world);
@@ -95,6 +121,10 @@ static void upheave(struct world *world)
     case 5:
         stop_all(world);
         group_reset_offsets(world);
+        break;
+    case 6:
+        stop_all(world);
+        upgrade(world);
         break;
     default:
         /* An event's ID is made of its position, so a mirror's are other events. */
@@ -175,7 +205,7 @@ static const char *business(const struct world *world)
         if (host_business(world, &world->hosts[i]))
             return host_business(world, &world->hosts[i]);
     for (int i = 0; i < world->partition_count; i++)
-        if (world->partitions[i].committed != world->partitions[i].high)
+        if (world->partitions[i].committed < world->partitions[i].high)
             return "a commit";
     return world->cluster.exchanges ? "a request" : NULL;
 }

@@ -128,6 +128,7 @@ static struct event *add_event(struct world *world, const struct event *first)
             world->partitions[event->partition].high + (chance(world, 100) ? pick(world, 4) : 0);
         choose_time(world, event);
     }
+    event->refills = event->offset < world->partitions[event->partition].highest;
     choose_change(world, event);
     key->newest = event;
     trace(world, "produce n=%d %s at topic/%d@%" PRId64 " time %" PRId64 " flaw %d%s%s",
@@ -170,8 +171,13 @@ void topic_add_partition(struct world *world)
 static void cut_to(struct world *world, int number, size_t count)
 {
     struct partition *partition = &world->partitions[number];
+    partition->highest = max_i64(partition->highest, partition->high);
+    if (group_committed(partition).anchor.offset < 0)
+        partition->unanchored = max_i64(partition->unanchored, partition->committed);
     partition->high = count ? partition->records[count - 1]->offset + 1 : 0;
     partition->count = count;
+    partition->uncut =
+        partition->was_cut ? min_i64(partition->uncut, partition->high) : partition->high;
     partition->was_cut = world->rereads = true;
     world->cuts++;
     trace(world, "%s is cut to %" PRId64, partition->name, partition->high);
@@ -203,6 +209,12 @@ void topic_rebuild(struct world *world)
     }
 }
 
+int64_t topic_true_commit(const struct partition *partition)
+{
+    return partition->was_cut ? min_i64(partition->committed, partition->uncut)
+                              : partition->committed;
+}
+
 /* The copy has no gaps. A translated commit is never ahead of the true one. */
 void topic_mirror(struct world *world)
 {
@@ -212,7 +224,8 @@ void topic_mirror(struct world *world)
         int64_t shift = pick(world, 3);
         if (partition->committed >= 0)
             partition->committed =
-                shift + pick(world, (int)topic_seek(partition, partition->committed) + 1);
+                shift + pick(world, (int)topic_seek(partition, topic_true_commit(partition)) + 1);
+        partition->uncut = max_i64(partition->committed, 0);
         for (size_t at = 0; at < partition->count; at++) {
             struct event *event = partition->records[at];
             do
@@ -223,7 +236,7 @@ void topic_mirror(struct world *world)
         partition->was_cut = true;
     }
     world->cuts++;
-    world->rereads = true;
+    world->rereads = world->was_reset = true;
 }
 
 void topic_compact(struct world *world)

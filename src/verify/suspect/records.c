@@ -58,6 +58,7 @@ static int keep(void *arg, const struct reread_change *change)
         view.flags |= VIEW_DIGEST;
         view.digest = content_digest(mapped->body, &check->options->ignored);
     }
+    last->field_before = max_i64(last->field_before, view_position(&last->view).field_version);
     view_keep(&last->view, &view);
     last->kept = spool_end(finder->batch->records) + 1;
     check->scratch.len = 0;
@@ -85,6 +86,7 @@ static void apply_truncate(const struct check *check, struct view *view)
 static bool is_newest(const struct suspect *suspect, const struct last_change *last)
 {
     struct position position = view_position(&last->view);
+    position.field_before = last->field_before;
     for (const struct last_change *other = suspect->lasts;
          other < suspect->lasts + suspect->last_count; other++) {
         struct position others = view_position(&other->view);
@@ -108,12 +110,17 @@ static void choose(const struct check *check, struct suspect *suspect)
     const struct last_change *best = NULL;
     for (uint32_t i = 0; i < suspect->last_count; i++)
         apply_truncate(check, &suspect->lasts[i].view);
+    /* Version fields and times can make a ring, which the highest version field then breaks. */
+    const struct last_change *highest = suspect->lasts;
+    for (uint32_t i = 0; i < suspect->last_count; i++)
+        highest =
+            suspect->lasts[i].view.version > highest->view.version ? &suspect->lasts[i] : highest;
     for (uint32_t i = 0; i < suspect->last_count; i++)
         if (is_newest(suspect, &suspect->lasts[i]) &&
             (!best || suspect->lasts[i].view.top > best->view.top))
             best = &suspect->lasts[i];
     if (suspect->last_count)
-        take_last(suspect, best ? best : suspect->lasts);
+        take_last(suspect, best ? best : highest);
 }
 
 static int read_planned(struct finder *finder, bool recalls)

@@ -30,7 +30,8 @@ struct expected {
 
 /* The last change of a suspect in one lane. `kept` and `base` are as the suspect's. */
 struct last_change {
-    struct view view; /* owns its routing; `top` is of this lane's own versions */
+    struct view view;     /* owns its routing; `top` is of this lane's own versions */
+    int64_t field_before; /* see struct position */
     uint64_t kept, base;
 };
 
