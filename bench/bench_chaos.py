@@ -14,7 +14,8 @@ def run(bench: Bench) -> None:
     changes, keys, rounds = (150_000, 20_000, 1) if bench.quick else (5_000_000, 50_000, 2)
     began = time.monotonic()
     with Cluster(**SHORT_LIVED if bench.quick else {}) as cluster, \
-            Chaos(cluster, bench.folder, unique_name(), seed, keys) as chaos:
+            Chaos(cluster, bench.folder, unique_name(), seed, keys,
+                  behind_s=5 if bench.quick else 130) as chaos:
         try:
             outcome = chaos.run(changes, rounds)
         finally:

@@ -130,13 +130,13 @@ const struct newest_entry *newest_in(const struct newest *newest, struct hash ke
     return entry;
 }
 
-/* Version fields and times can make a ring. A tombstone, which has only its time, then gives way.
+/* Version fields and times can make a ring. So only times decide where nothing beats the winner.
  */
 static bool gives_way(const struct newest *newest, const struct newest_entry *entry,
                       const struct position *to)
 {
     const struct newest_entry *other;
-    for (size_t at = 0; to->field_version >= 0 && entry->last.field_version < 0 &&
+    for (size_t at = 0; (to->field_version < 0) != (entry->last.field_version < 0) &&
                         (other = newest_next(newest, entry->key, &at));)
         if (position_is_newer(&other->last, &entry->last, entry->top))
             return true;

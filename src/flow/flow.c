@@ -43,6 +43,18 @@ static bool has_room(void *arg)
     return has_room_within(flow, (size_t)flow->parts.context.flow->memory_bytes);
 }
 
+static int64_t oldest_pending_ms(const struct flow *flow)
+{
+    int64_t oldest_ms = CLOCK_NEVER;
+    for (const struct lane *lane = flow->parts.lanes.first; lane; lane = lane->next) {
+        const struct change *change = TAILQ_FIRST(&lane->pending);
+        /* One that was held has the time of its first reading. */
+        if (change)
+            oldest_ms = min_i64(oldest_ms, max_i64(change->read_ms, lane->opened_ms));
+    }
+    return oldest_ms == CLOCK_NEVER ? 0 : oldest_ms;
+}
+
 /* ---- The sink ---- */
 
 static str sink_stored_cursor(void *arg, const char *name)
@@ -96,8 +108,9 @@ static bool sink_has_room(void *arg)
 {
     const struct flow *flow = arg;
     const struct context *context = &flow->parts.context;
-    size_t shares = context->now_ms < flow->order.wants_anchor_until_ms ? 2 : 1;
-    return has_room_within(flow, shares * (size_t)context->flow->memory_bytes) &&
+    bool seeks_anchor =
+        context->now_ms < flow->order.wants_anchor_until_ms && !oldest_pending_ms(flow);
+    return has_room_within(flow, seeks_anchor ? SIZE_MAX : (size_t)context->flow->memory_bytes) &&
            !flow->parts.lanes.waiting;
 }
 
@@ -413,18 +426,6 @@ void flow_note_asking(struct flow *flow, const char *trouble)
                          trouble);
     else
         context->waits_until_ms = max_i64(context->waits_until_ms, context->now_ms);
-}
-
-static int64_t oldest_pending_ms(const struct flow *flow)
-{
-    int64_t oldest_ms = CLOCK_NEVER;
-    for (const struct lane *lane = flow->parts.lanes.first; lane; lane = lane->next) {
-        const struct change *change = TAILQ_FIRST(&lane->pending);
-        /* One that was held has the time of its first reading. */
-        if (change)
-            oldest_ms = min_i64(oldest_ms, max_i64(change->read_ms, lane->opened_ms));
-    }
-    return oldest_ms == CLOCK_NEVER ? 0 : oldest_ms;
 }
 
 void flow_save(struct flow *flow)

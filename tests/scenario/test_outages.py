@@ -113,3 +113,18 @@ def test_a_crash_before_the_answer_counts_the_change_once(kafka, elastic, escrow
     assert not kafka.committed()
     escrow.run_once()
     assert escrow.counts() == {"read": 1, "acked": 1}
+
+
+@pytest.mark.long
+@pytest.mark.timeout(600)
+def test_an_outage_past_the_default_poll_interval_costs_no_rebalance(kafka, elastic, escrow):
+    kafka.produce("before")
+    escrow.start()
+    escrow.wait_for(acked=1)
+    members = kafka.members()
+    elastic.go_down()
+    kafka.send_all((f"k{n}", {"text": "x" * 1000}) for n in range(50_000))
+    time.sleep(310)
+    assert kafka.members() == members
+    elastic.come_back()
+    escrow.wait_for(read=50_001, acked=50_001, timeout=120)

@@ -136,8 +136,8 @@ void promises_check_memory(const struct world *world, const struct host *host)
     flow_stats(host->flow, &stats);
     REQUIRE(world, !stats.fatal, "the flow ends: %s", stats.fatal);
     REQUIRE(world,
-            stats.changes <= 2 * (uint64_t)world->conf->flows->memory_bytes / LEAST_CHANGE_BYTES +
-                                 RECORDS_A_POLL * MOST_ROWS,
+            stats.changes <= (uint64_t)world->conf->flows->memory_bytes / LEAST_CHANGE_BYTES +
+                                 2 * RECORDS_A_POLL * MOST_ROWS,
             "%" PRIu64 " changes are in memory", stats.changes);
 }
 
@@ -148,7 +148,8 @@ static bool may_stay_held(const struct world *world, const struct event *event)
         (world->cluster.blocked && world->keys[event->key].index == 1))
         return true;
     /* Once offsets have changed, only times can show that a later record is later. */
-    if (world->partitions[event->partition].was_cut && oracle_is_superseded(world, event))
+    if ((world->partitions[event->partition].was_cut || world->was_reset) &&
+        oracle_is_superseded(world, event))
         return true;
     bool goes_by_others = world->kind == BY_FIELD || world->kind == WITH_UNCHANGED;
     for (const struct event *each = world->keys[event->key].newest; goes_by_others && each;
@@ -168,8 +169,9 @@ static void check_ledger(struct world *world, const struct host *host, bool *is_
         const struct event *event = held_event(world, host, held);
         str cause = ledger_name_text(host->ledger, held->cause);
         trace(world, "host %d holds n=%d: %s", host->number, event->serial, cause.ptr);
-        /* A commit without an anchor cannot say that another host has taken it over. */
-        bool is_stranded = world->was_reset && !host->readings[event->partition].lane;
+        /* A commit of another log cannot say that its host has taken it over. */
+        bool is_stranded = (world->was_reset || world->partitions[event->partition].was_cut) &&
+                           !host->readings[event->partition].lane;
         REQUIRE(world, is_stranded || may_stay_held(world, event), "n=%d is good, and held: %s",
                 event->serial, cause.ptr);
         is_held[event->serial] = true;

@@ -13,6 +13,7 @@ import sys
 import time
 
 from support import wait_until
+from support.broker import cut_log
 from support.elastic import Elastic
 from support.escrow import Escrow
 from support.kafka import Kafka
@@ -20,7 +21,8 @@ from support.servers import Servers
 from support.verifying import verify
 
 HOSTS, FIRST_PARTITIONS, HOT_KEYS = "abc", 6, 1000
-FAULTS = ("kill", "kill", "freeze", "wipe_ledger", "restart_broker", "lose_node", "add_partitions")
+FAULTS = ("kill", "kill", "freeze", "wipe_ledger", "restart_broker", "lose_node", "add_partitions",
+          "cut_log")
 PATIENCE_S, TIMEOUT_S = 240, 10
 
 
@@ -65,7 +67,8 @@ class Outcome:
 class Chaos:
     """A context manager. `cluster` is a running support.cluster.Cluster."""
 
-    def __init__(self, cluster, folder, name, seed, keys):
+    def __init__(self, cluster, folder, name, seed, keys, behind_s=5):
+        self._behind_s = behind_s
         self._cluster, self._dice = cluster, random.Random(-seed - 1)
         self._model = Model(seed, keys)
         self._partitions = FIRST_PARTITIONS
@@ -74,10 +77,8 @@ class Chaos:
             self._kafka = Kafka(self._servers.start("kafka"), name)
             self._kafka.set_partitions(self._partitions)
             self._elastic = stack.enter_context(contextlib.closing(Elastic(cluster.url, name)))
-            # It forgets a delete at its next refresh, so any write that comes late revives one.
             self._index = self._elastic.create({"n": "long"}, settings={
-                "number_of_shards": 3, "number_of_replicas": 1, "gc_deletes": "0s",
-                "refresh_interval": "2s"})
+                "number_of_shards": 3, "number_of_replicas": 1, "refresh_interval": "2s"})
             stack.callback(cluster.revive)
             self.hosts = [stack.enter_context(contextlib.closing(self._new_host(folder / host)))
                           for host in HOSTS]
@@ -92,7 +93,7 @@ class Chaos:
     def run(self, changes, rounds):
         """Sends the changes, and meanwhile makes each of FAULTS `rounds` times."""
         faults = self._dice.sample(FAULTS * rounds, len(FAULTS) * rounds)
-        self._share = changes // (2 * len(faults) + 1)
+        self._share = changes // (2 * len(faults) + rounds + 1)
         self._cluster.wait_for(self._index)
         for host in self.hosts:
             host.start()
@@ -143,15 +144,32 @@ class Chaos:
         self._cluster.revive()
         self._cluster.wait_for(self._index, timeout=PATIENCE_S)
 
-    def _add_partitions(self, _):
-        # Two hosts now have changes of one key. As docs/hosts.md says, only the cluster's own
-        # memory of a delete orders those, so it has one until the old backlog is through.
-        self._elastic.set({"gc_deletes": f"{PATIENCE_S}s"})
-        self._partitions += 2
-        self._kafka.set_partitions(self._partitions)
-        self._send()
+    def _add_partitions(self, host):
+        """The host hardly runs, so that its keys' later changes land long before its backlog."""
+        host.signal(signal.SIGSTOP)
+        try:
+            self._send()
+            self._partitions += 2
+            self._kafka.set_partitions(self._partitions)
+            self._send()
+            for _ in range(self._behind_s // 2):
+                host.signal(signal.SIGCONT)
+                time.sleep(0.003)
+                host.signal(signal.SIGSTOP)
+                time.sleep(2)
+        finally:
+            host.signal(signal.SIGCONT)
+
+    def _cut_log(self, _):
+        """Only IDs of their own are lost, so that the model holds for all the others."""
+        end = self._kafka.end_offset()
+        self._kafka.send_all(((f"lost{n}", {"n": 0}) for n in range(20)), partition=0)
         self._catch_up()
-        self._elastic.set({"gc_deletes": "0s"})
+        self._servers.kill("kafka")
+        cut_log(self._servers, self._kafka.topic, 0, end)
+        self._servers.start("kafka")
+        self._kafka.reconnect()
+        self._send()
 
     def _new_host(self, folder):
         """All but the last send straight to the primaries."""
@@ -165,6 +183,9 @@ class Chaos:
 
     def _send(self):
         self._kafka.send_all(self._model.changes(self._share))
+        self._model.stored["fast"] = self._model.count
+        self._kafka.send("fast", {"n": self._model.count}, partition=0,
+                         timestamp=time.time_ns() // 1_000_000 + 7_200_000)
 
     def _members(self):
         members = list(self._kafka.members().values())
@@ -208,20 +229,18 @@ class Chaos:
 
     def _judge(self, owners):
         model, wrong = self._model, self._compare()
-        if wrong["resurrected"]:
-            # A dead host's request may land late; escrow then deletes again after its deadline.
-            time.sleep(2 * TIMEOUT_S)
-            wrong = self._compare()
         wrong["bad, but not held by the owner"] = model.bad.keys() - {
             change["id"] for host in self.hosts for change in host.held("--class", "mapping")
             if model.bad.get(change["id"]) == bad_number(change) and
             owners[f"{self._kafka.topic}[{change['position']['partition']}]"] is host}
 
         # A document whose newest change is held is not what the topic says; all the others are.
-        found = {id for _, id in verify(self.hosts[0], "--against", "kafka")}
+        found = {id for _, id in verify(self.hosts[0], "--against", "kafka")
+                 if not id.startswith("lost")}
         wrong["verify disagrees with the model"] = found ^ model.bad.keys()
 
         # Former owners still hold changes that others have since delivered later ones of.
+        self._elastic.set({"gc_deletes": "0s"})
         self._elastic.forget_deletes()
         for host in self.hosts:
             host.run("replay", "--held", expect=(0, 1))
@@ -234,6 +253,7 @@ class Chaos:
 
     def _compare(self):
         model = self._model.stored
-        stored = {hit["_id"]: hit["_source"]["n"] for hit in self._elastic.hits()}
+        stored = {hit["_id"]: hit["_source"]["n"] for hit in self._elastic.hits()
+                  if not hit["_id"].startswith("lost")}
         return {"lost": model.keys() - stored.keys(), "resurrected": stored.keys() - model.keys(),
                 "stale": {id for id, n in model.items() if stored.get(id, n) != n}}
