@@ -18,11 +18,11 @@ struct position {
     uint32_t epoch;   /* rises whenever the lane's offsets come to mean other records */
     uint32_t ordinal; /* among its record's changes */
     bool is_delete;
-    int64_t offset;      /* -1: no record stands behind it, and it has no order */
-    int64_t own_version; /* record_own_version() */
-    int64_t
-        field_before; /* of a delete that has none: the highest before it in its lane, if known */
+    int64_t offset;        /* -1: no record stands behind it, and it has no order */
+    int64_t own_version;   /* record_own_version() */
     int64_t field_version; /* from the flow's version field; -1 without one */
+    /* Of a delete that has none: the highest before it in its lane, if known. */
+    int64_t field_before;
 };
 
 /* Whether the two offsets can be compared. */

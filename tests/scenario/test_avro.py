@@ -6,6 +6,7 @@ import ssl
 import struct
 import subprocess
 import threading
+import time
 
 import pytest
 
@@ -159,6 +160,18 @@ def test_the_flow_waits_while_the_registry_is_down(registry, kafka, elastic, esc
     elastic.wait_for("1", timeout=60)
     escrow.wait_for(acked=1, held=0)
     assert escrow.log.count("waiting for the schema registry") == 1
+
+
+@pytest.mark.long
+def test_a_registry_that_is_down_for_a_minute_holds_nothing(registry, kafka, elastic, escrow):
+    kafka.send("1", registry.add(POST)({"title": "a"}))
+    registry.go_down()
+    escrow.start()
+    escrow.wait_for_log("waiting for the schema registry")
+    time.sleep(62)
+    registry.come_back()
+    elastic.wait_for("1", timeout=60)
+    escrow.wait_for(acked=1, held=0)
 
 
 def test_a_single_run_gives_up_on_the_registry_and_holds_nothing(registry, kafka, elastic, escrow):

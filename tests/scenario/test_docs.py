@@ -169,7 +169,14 @@ def a_plugin(reader, elastic, request):
 def a_table(reader, elastic, request):
     postgres = request.getfixturevalue("postgres")
     postgres.execute(f"CREATE TABLE {elastic.index} AS SELECT 42 AS id, now() AS updated_at")
+    postgres.execute("CREATE TABLE items (id int PRIMARY KEY)")
     reader.places.update({r"postgresql://\S+": postgres.url, r"\bposts\b": elastic.index})
+    flow = reader.escrow.flow
+    kafka = {**flow["kafka"], "topic": request.getfixturevalue("kafka").create_topic("-items"),
+             "group": elastic.index + "-items"}
+    reader.escrow.config["flows"].append({**flow, "name": "items", "kafka": kafka,
+                                          "format": "debezium", "index": elastic.create("-items")})
+    reader.escrow.write_config()
 
 
 PROPS = {"docs/import.md": a_dead_letter, "docs/pipelines.md": a_pipeline,

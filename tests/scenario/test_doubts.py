@@ -1,4 +1,4 @@
-"""Where the ledger's acks may not be the whole truth, no verify says clean until that is settled."""
+"""Where the ledger's acks may not be the whole truth, no verify says clean until it is settled."""
 import time
 
 import pytest
@@ -15,16 +15,19 @@ def row(id, **more):
     return {"id": id}, change("c", {"id": id, **more})
 
 
-def test_tombstones_that_expired_unread_leave_extras_which_repair_deletes(kafka, elastic, escrow):
+@pytest.mark.parametrize("anchor", ["kept", "gone"])
+def test_tombstones_that_expired_unread_leave_extras_which_repair_deletes(anchor, kafka, elastic,
+                                                                          escrow):
     kafka.rebuild(config=COMPACTED)
-    kafka.produce("kept", "gone")
+    kafka.produce(*sorted(["gone", "kept"], key=anchor.__eq__))
     escrow.run_once()
     assert verify(escrow, *KAFKA, "--incremental") == []
     kafka.send("gone", None)
     kafka.compact(["gone"])
     escrow.run_once()
 
-    assert doubts(escrow) == ["tombstones"]
+    # An anchor that has left no trace may as well have been cut off.
+    assert doubts(escrow) == ["cut"] * (anchor == "gone") + ["tombstones"]
     assert "escrow verify main --against kafka --repair" in report(escrow, expect=2)["error"]
     assert verify(escrow, *KAFKA, "--incremental") == [("extra", "gone")]
     assert verify(escrow, *KAFKA, "--repair", expect=0) == [("extra", "gone")]

@@ -43,6 +43,14 @@ def build_example(escrow, installed):
     return build
 
 
+def test_a_plugin_built_for_abi_1_0_still_filters_events(build_example, escrow, elastic):
+    folder = build_example()
+    call("cc", "-shared", "-fPIC", "-Werror", "-I", ROOT / "tests/golden/released", "-o", "mask.so",
+         "mask.c", cwd=folder)
+    escrow.run_once()
+    assert elastic.docs() == {"1": {"id": 1, "card": "********1234"}, "2": {"id": 2}}
+
+
 def test_a_plugin_built_against_the_installed_header_filters_events(build_example, escrow, elastic):
     build_example()
     escrow.run_once()

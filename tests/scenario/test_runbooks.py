@@ -7,6 +7,7 @@ from confluent_kafka import Consumer, KafkaException, TopicPartition
 
 from support import dead_letters, wait_until
 from support.manual import Reader
+from support.verifying import doubts
 
 pytestmark = pytest.mark.full_cluster
 OPERATIONS, LOGSTASH = "docs/operations.md", "docs/logstash.md"
@@ -97,6 +98,20 @@ def test_an_index_from_an_old_snapshot_is_brought_up_to_date(service, kafka, ela
     assert counted.stdout.split() == ["1", "differs", "20", "extra", "1", "missing"]
     assert repaired.code == 0 and elastic.docs() == latest
     escrow.run("verify")
+
+
+def test_a_topic_that_was_made_anew_is_settled(service, kafka, elastic, escrow):
+    kafka.produce("kept", "lost")
+    escrow.run_once()
+    kafka.rebuild()
+    kafka.produce("kept", "new")
+    deliver(service)
+    assert doubts(escrow) == ["cut"]
+
+    found, repaired, _ = service.follow(OPERATIONS, "After Kafka has lost records")
+
+    assert found.stdout.split("\t")[:2] == ["extra", "lost"] and repaired.code == 0
+    assert elastic.ids() == ["kept", "new"] and doubts(escrow) == []
 
 
 class Logstash:

@@ -47,7 +47,7 @@ def test_the_table_mends_a_gap_and_settles_it(against, postgres, kafka, elastic,
 
 
 def test_the_topics_older_records_do_not_undo_it_and_later_ones_land(against, postgres, kafka,
-                                                                    elastic, escrow):
+                                                                     elastic, escrow):
     change_rows(postgres)
     verify(escrow, *against, "--repair", expect=0)
     mended = titles(elastic)

@@ -130,18 +130,16 @@ static void a_written_time_reads_back(void **state)
     buf_free(&text);
 }
 
-static void the_partition_clock_rises_whatever_the_records_time(void **state)
+static void an_own_version_is_the_time_and_the_low_bits_of_the_offset(void **state)
 {
     (void)state;
-    const int64_t now_ms = 1800000000000, previous = now_ms << 20;
-    const int64_t useless[] = {-1, 0, INT64_MIN, INT64_MAX, now_ms * 1000, now_ms - 500, now_ms};
-    for (size_t i = 0; i < COUNT_OF(useless); i++)
-        assert_int_equal(record_version(previous, 3, &(struct record){.time_ms = useless[i]}),
-                         previous + 3);
-    struct record later = {.time_ms = now_ms + 1};
-    assert_int_equal(record_version(previous, 3, &later), (now_ms + 1) << 20);
-    later.flags = RECORD_TIMELESS;
-    assert_int_equal(record_version(previous, 3, &later), previous + 3);
+    const int64_t now_ms = 1800000000000, useless[] = {-1, 0, INT64_MIN, INT64_MAX};
+    struct record record = {.time_ms = now_ms, .offset = (5 << 20) + 3};
+    assert_int_equal(record_own_version(&record), (now_ms << 20) + 3);
+    for (size_t i = 0; i < COUNT_OF(useless); i++) {
+        record.time_ms = useless[i];
+        assert_int_equal(record_own_version(&record), 3);
+    }
 }
 
 static void ranges_keep_every_offset_however_coarse_they_get(void **state)
@@ -249,7 +247,7 @@ int main(void)
         cmocka_unit_test(short_texts_with_close_numbers_hash_apart),
         cmocka_unit_test(zlib_reads_back_even_what_does_not_shrink),
         cmocka_unit_test(ranges_keep_every_offset_however_coarse_they_get),
-        cmocka_unit_test(the_partition_clock_rises_whatever_the_records_time),
+        cmocka_unit_test(an_own_version_is_the_time_and_the_low_bits_of_the_offset),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -13,16 +13,16 @@ static void actions_keep_their_text_inside_its_strings(void **state)
     (void)state;
     struct buf request = {0};
     bulk_add(&request, &(struct bulk_action){BULK_INDEX, STR("i"), STR("a\"}\n"), STR("r"),
-                                             STR("p"), 0, STR("{\"x\":1.10}")});
+                                             STR("p"), 0, false, STR("{\"x\":1.10}")});
     bulk_add(&request, &(struct bulk_action){BULK_DELETE, STR("i"), STR("b"), STR_ABSENT, STR("p"),
-                                             INT64_MAX, STR_ABSENT});
+                                             INT64_MAX, true, STR_ABSENT});
     bulk_add(&request, &(struct bulk_action){BULK_CREATE, STR("i"), STR("c"), STR_ABSENT,
-                                             STR_ABSENT, -1, STR("{}")});
+                                             STR_ABSENT, -1, false, STR("{}")});
     assert_string_equal(
         buf_text(&request),
         "{\"index\":{\"_index\":\"i\",\"_id\":\"a\\\"}\\n\",\"routing\":\"r\",\"pipeline\":\"p\","
         "\"version_type\":\"external_gte\",\"version\":0}}\n{\"x\":1.10}\n"
-        "{\"delete\":{\"_index\":\"i\",\"_id\":\"b\",\"version_type\":\"external_gte\","
+        "{\"delete\":{\"_index\":\"i\",\"_id\":\"b\",\"version_type\":\"external\","
         "\"version\":9223372036854775807}}\n"
         "{\"create\":{\"_index\":\"i\",\"_id\":\"c\"}}\n{}\n");
     buf_free(&request);

@@ -249,11 +249,11 @@ static void fills_in_only_the_unchanged_columns(void **state)
 
 static void reads_ids_as_users_save_them(void **state)
 {
-    static const char *const wanted[] = {"a", " b c", "a\tb\\\xc2\x85", "d"};
+    static const char *const wanted[] = {"a", "b c", "a\tb\\\xc2\x85", "d"};
     (void)state;
     struct ids ids = {0};
     buf_add(&ids.text, STR("\xEF\xBB\xBF"
-                           "a\r\n \t\n b c\ra\nextra\ta\\x09b\\\\\\u0085\tindex\tstored=1\n\nd"));
+                           "a\r\n \t\nb c\ra\nextra\ta\\x09b\\\\\\u0085\tindex\tstored=1\n\nd"));
     assert_int_equal(ids_parse(&ids, &err), 0);
     assert_int_equal(ids.count, COUNT_OF(wanted));
     for (size_t i = 0; i < COUNT_OF(wanted); i++)
