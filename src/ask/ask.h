@@ -49,14 +49,17 @@ struct question {
     int64_t time_ms;          /* every lane is read from here */
     uint64_t record_hash;
     struct sought_event *event; /* or NULL */
+    /* The lane in which the ledger knows of a delete, or NULL; NULL too once that lane has
+     * shown a change of the ID, since the answer then allows for it. */
+    const char *deleted_in;
 
     enum answer answer;
     int64_t
         top; /* the highest own version of its ID in its lane; the caller may set what it knows */
     int64_t field_elsewhere; /* the highest version field of the other lanes' last changes, or -1 */
-    int64_t offset;          /* with ANSWER_NEWEST: where its record is */
-    int64_t low;             /* its lane's first retained offset */
-    struct folded *folded;   /* or NULL */
+    int64_t offset; /* where its record is: with ANSWER_NEWEST, or if it was met; otherwise -1 */
+    int64_t low;    /* its lane's first retained offset */
+    struct folded *folded; /* or NULL */
     /* Another host has committed past it, in the same log, while its record was there to take over.
      */
     bool taken_over;

@@ -118,10 +118,9 @@ static int refresh(struct asker *asker, struct escrow_err *err)
 }
 
 /* The reader's count for a lane that the source has no more. */
-static uint32_t lane_of(const struct asker *asker, const struct question *question)
+static uint32_t lane_named(const struct asker *asker, const char *name)
 {
-    uintptr_t place =
-        (uintptr_t)table_get(&asker->lane_numbers, hash_of(str_of(question->lane), 0));
+    uintptr_t place = (uintptr_t)table_get(&asker->lane_numbers, hash_of(str_of(name), 0));
     return (uint32_t)(place ? place - 1 : asker->reader->count);
 }
 
@@ -135,10 +134,14 @@ static int aim(struct asker *asker, const struct ask *ask, struct escrow_err *er
     if (since_ms > 0 && reader_narrow(reader, since_ms, -1, err) < 0)
         return -1;
     for (size_t i = 0; i < ask->count; i++) {
-        uint32_t number = lane_of(asker, &ask->questions[i]);
+        struct question *question = &ask->questions[i];
+        uint32_t number = lane_named(asker, question->lane);
+        question->offset = -1;
+        if (number == reader->count)
+            continue;
         struct reader_lane *lane = &reader->lanes[number];
-        if (number < reader->count && !ask->questions[i].other_epoch)
-            lane->from = max_i64(min_i64(lane->from, ask->questions[i].position.offset), lane->low);
+        if (!question->other_epoch)
+            lane->from = max_i64(min_i64(lane->from, question->position.offset), lane->low);
     }
     return 0;
 }
@@ -208,10 +211,15 @@ static int note_record(void *arg, size_t lane, const struct record *record)
         if (!newest_counts(&mapped))
             continue;
         struct hash key = ask_key(mapped.index, mapped.id);
-        if (!asker->noted && !table_get(&pass->wanted, key))
+        struct question *question = table_get(&pass->wanted, key);
+        if (!asker->noted && !question)
             continue;
         struct position position = newest_position(lane, record, &mapped);
         hash = hash ? hash : record_hash(record);
+        if (question && question->record_hash == hash &&
+            question->offset != question->position.offset &&
+            lane_named(asker, question->lane) == lane)
+            question->offset = record->offset;
         if (!newest_note(&asker->newest, key, &position, mapped.unchanged.ptr,
                          map_table(asker->map), hash, pass->err))
             return -1;
@@ -233,8 +241,9 @@ static int read_lanes(struct asker *asker, struct ask *ask, struct escrow_err *e
     asker->asked_ms = ask->now_ms;
     if (asker->noted || ask->more || (is_run && offsets_to_read(reader) > WORTH_REMEMBERING))
         aim_past_noted(asker);
-    for (size_t i = 0; !asker->noted && i < ask->count; i++)
-        table_put(&pass.wanted, ask->questions[i].key, &ask->questions[i]);
+    for (size_t i = 0; i < ask->count; i++)
+        if (!asker->noted || ask->questions[i].other_epoch)
+            table_put(&pass.wanted, ask->questions[i].key, &ask->questions[i]);
     int result = reader_read(reader, note_record, &pass, err);
     table_free(&pass.wanted);
     return result ? -1 : 0;
@@ -258,7 +267,9 @@ static enum answer answer_in_lane(const struct question *question, const struct 
         return ANSWER_NEWEST;
     }
     position->epoch = question->other_epoch;
-    if (own && question->other_epoch && position_is_newer(&own->last, position, 0))
+    if (own && question->other_epoch &&
+        (question->offset >= 0 ? question->offset < own->base_offset
+                               : position_is_newer(&own->last, position, 0)))
         return own->has_whole ? ANSWER_SUPERSEDED : ANSWER_UNFOLDABLE;
     if (own && !question->other_epoch && is_before_base(position, own))
         return own->has_whole || position->is_delete ? ANSWER_SUPERSEDED : ANSWER_UNFOLDABLE;
@@ -275,11 +286,13 @@ static void answer(const struct asker *asker, struct question *question)
 {
     const struct reader *reader = asker->reader;
     struct position position = question->position;
-    position.lane = lane_of(asker, question);
+    position.lane = lane_named(asker, question->lane);
     const struct reader_lane *lane =
         position.lane < reader->count ? &reader->lanes[position.lane] : NULL;
     const struct newest_entry *own = newest_in(&asker->newest, question->key, position.lane);
     question->low = lane ? lane->low : 0;
+    /* A mirror may have the anchor at its old offset, and earlier records at others. */
+    question->other_epoch |= question->offset >= 0 && question->offset != position.offset;
     question->top = max_i64(max_i64(own ? own->top : 0, question->top), position.own_version);
     question->answer = answer_in_lane(question, own, &position);
     question->taken_over = lane && lane->committed.author == COMMIT_BY_ESCROW &&
@@ -288,6 +301,9 @@ static void answer(const struct asker *asker, struct question *question)
                            position.offset < lane->committed.offset && position.offset >= lane->low;
     question->offset = position.offset;
     question->field_elsewhere = -1;
+    if (question->deleted_in &&
+        newest_in(&asker->newest, question->key, lane_named(asker, question->deleted_in)))
+        question->deleted_in = NULL;
     size_t at = 0;
     for (const struct newest_entry *each; (each = newest_next(&asker->newest, question->key, &at));)
         if (each != own && !each->last.is_delete)
@@ -384,7 +400,7 @@ static int fold_all(struct asker *asker, struct ask *ask, struct escrow_err *err
     for (struct question *question = ask->questions; fold < folds + count; question++) {
         if (question->answer != ANSWER_FOLDED)
             continue;
-        uint32_t number = lane_of(asker, question);
+        uint32_t number = lane_named(asker, question->lane);
         struct reader_lane *lane = &reader->lanes[number];
         *fold = (struct fold){table_get(&pass.wanted, question->key), question, number,
                               .last = newest_in(&asker->newest, question->key, number)->last};

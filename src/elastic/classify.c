@@ -178,7 +178,8 @@ static enum failure_class class_of(const struct failure *failure)
         return class == FAILURE_BLOCKED ? FAILURE_BLOCKED : FAILURE_OVERLOAD;
     /* Such as an inference processor whose model is starting. Nothing is wrong with the document.
      */
-    if (failure->status == 409 && class == UNKNOWN && strstr(failure->type, "_exception"))
+    if (failure->status == 409 && class == UNKNOWN && failure->type &&
+        strstr(failure->type, "_exception"))
         return FAILURE_UNAVAILABLE;
     if (failure->processor && !is_of_environment(class))
         return FAILURE_PIPELINE;

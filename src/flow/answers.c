@@ -131,6 +131,8 @@ static enum item_result take_item(struct batch *batch, struct change *change,
                     "the cluster's health",
                     context->flow->name, change->target->text.ptr);
     }
+    if (change->extra)
+        change->extra->most_together = 0;
     if (is_acked(context, change, item))
         take_ack(sender, change, item);
     else if (item->noop && item->status < 300)

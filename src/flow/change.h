@@ -72,6 +72,7 @@ struct change_extra {
     int64_t stored;           /* a version that the cluster has, and that it must go above; or -1 */
     int64_t not_before_ms;    /* watched: an ack from before then is not its own */
     int64_t first_refused_ms; /* when a whole request with it first failed, or 0 */
+    uint32_t most_together;   /* the size of the part that such a request was split into, or 0 */
     uint16_t conflicts;
     bool has_own_pause; /* a rule has said how long it is to wait */
     bool is_folded, overwrites, unchecked, alone;

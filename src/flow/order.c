@@ -599,6 +599,7 @@ static struct question question_of(struct context *context, const struct change 
 {
     const struct lane *lane = change->lane;
     const struct change_extra *extra = change->extra;
+    assert(extra || !change_has(change, HELD_MOVED));
     /* With a version field, what explains a 409 may lie anywhere before it too. */
     bool reads_all =
         context->by_field && extra && extra->stored >= 0 && !change->position.is_delete;
@@ -617,12 +618,18 @@ static struct question question_of(struct context *context, const struct change 
         .log = lane->progress.log,
     };
     question.position.own_version = record_own_version(&change->record);
-    /* The ledger remembers an earlier change for longer than a compacted topic does. */
+    /* The ledger remembers a change, and a tombstone, for longer than the source does. */
     struct ledger_entry ack;
-    if (lane->compacted && !context->by_field && context_find_ack(context, change->key, &ack) &&
-        ack.source == change->position.lane && ack.epoch == change->position.epoch &&
-        ack.flags & LEDGER_ORDERED)
+    if (context->by_field ||
+        !(lane->compacted || ledger_is_deleted(context->ledger, change->key)) ||
+        !context_find_ack(context, change->key, &ack))
+        return question;
+    if (ack.source == change->position.lane && ack.epoch == change->position.epoch &&
+        ack.flags & LEDGER_ORDERED && lane->compacted)
         question.top = ack.own_version;
+    const struct lane *acked_in = lanes_find(lane->lanes, ack.source);
+    if (ack.flags & LEDGER_DELETED)
+        question.deleted_in = acked_in ? acked_in->name : "";
     return question;
 }
 
@@ -732,9 +739,7 @@ static void take_answer(struct order *order, struct change *change, const struct
         return;
     }
     bool is_there = question->answer == ANSWER_NEWEST || question->answer == ANSWER_FOLDED;
-    /* The ledger remembers a tombstone in another lane for longer than the source does. */
-    bool ledger_counts =
-        !is_there || (!context->by_field && ledger_is_deleted(context->ledger, change->key));
+    bool ledger_counts = !is_there || question->deleted_in;
     if (question->answer == ANSWER_SUPERSEDED || is_older_than_row(context, change) ||
         (ledger_counts && context->orders && context_find_ack(context, change->key, &ack) &&
          settle_is_overtaken(parts, change, &ack, question->top))) {

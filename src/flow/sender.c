@@ -29,6 +29,7 @@ static struct batch *batch_new(struct sender *sender, enum batch_kind kind, size
     batch->sender = sender;
     batch->kind = kind;
     batch->to = to;
+    batch->most = MAX_BULK_ITEMS;
     batch->count = batch->path.len = batch->body.len = 0;
     return batch;
 }
@@ -85,6 +86,8 @@ static void split(const struct batch *batch, size_t count)
         struct batch *part = plan(batch->sender, BATCH_BULK, batch->to);
         for (size_t i = bounds[half + 1]; i < bounds[half]; i++) {
             change_set_state(batch->changes[i], CHANGE_SENT);
+            change_extra(batch->changes[i])->most_together =
+                (uint32_t)(bounds[half] - bounds[half + 1]);
             add(part, batch->changes[i]);
         }
     }
@@ -159,6 +162,17 @@ static void plan_fetch(struct sender *sender, struct change *change)
     add(fetch, change);
 }
 
+/* One that has left its part of a split request, to be asked about, must not undo the split. */
+static bool needs_own_batch(struct batch *batch, const struct change *change)
+{
+    if (!change->extra)
+        return false;
+    if (change->extra->most_together && change->extra->most_together < batch->most &&
+        !change->extra->alone)
+        batch->most = change->extra->most_together;
+    return change->extra->alone || batch->count >= batch->most;
+}
+
 /* `is_planned`: the batch was made up for it. */
 static void offer(struct batch *batch, struct change *change, bool is_planned)
 {
@@ -166,7 +180,7 @@ static void offer(struct batch *batch, struct change *change, bool is_planned)
     enum order_step step = order_prepare(sender->order, change);
     if (step == ORDER_FETCH) {
         plan_fetch(sender, change);
-    } else if (step == ORDER_SEND && CHANGE_EXTRA(change, alone) && !is_planned) {
+    } else if (step == ORDER_SEND && !is_planned && needs_own_batch(batch, change)) {
         change_set_state(change, CHANGE_SENT);
         add(plan(sender, BATCH_BULK, batch->to), change);
     } else if (step == ORDER_SEND) {
@@ -181,7 +195,7 @@ static void fill_from_queue(struct batch *batch)
     struct slots *slots = &parts->slots;
     if (slots->queues[batch->to].bytes >= sender->bulk_bytes)
         buf_reserve(&batch->body, sender->bulk_bytes + sender->bulk_bytes / 8);
-    for (struct slot *slot; batch->body.len < sender->bulk_bytes && batch->count < MAX_BULK_ITEMS &&
+    for (struct slot *slot; batch->body.len < sender->bulk_bytes && batch->count < batch->most &&
                             (slot = slots_take(slots, batch->to));) {
         struct change *change = order_choose(slot);
         if (change)

@@ -19,7 +19,7 @@ struct batch {
     struct http_request request;
     struct buf path, body;
     struct change **changes;
-    size_t count, cap;
+    size_t count, cap, most;
     struct target *target; /* of a check */
     size_t to;
     int64_t sent_ms;

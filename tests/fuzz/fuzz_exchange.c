@@ -51,7 +51,7 @@ static void recall_all(struct ledger *ledger)
     struct totals totals;
     totals_load(ledger, PROXY_FLOW, &totals);
     for (struct ledger_held *held = NULL; (held = ledger_held_next(ledger, held)); totals.held--)
-        assert(!held->busy && guard_recall(ledger, held, NULL, &request, &err) >= 0);
+        assert(!held->busy && guard_recall(ledger, held, NULL, true, &request, &err) >= 0);
     assert(totals.held == 0);
     for (size_t i = 0; i < request.count; i++)
         assert(request.items[i].op == REQUEST_CREATE || request.items[i].guard.kind);
