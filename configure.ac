@@ -28,6 +28,7 @@ AC_CHECK_LIB([unistring], [u8_toupper], [AC_SUBST([UNISTRING_LIBS], [-lunistring
 
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as errors])])
 AC_ARG_ENABLE([sanitizers], [AS_HELP_STRING([--enable-sanitizers], [build with ASan and UBSan])])
+AC_ARG_ENABLE([tsan], [AS_HELP_STRING([--enable-tsan], [build with ThreadSanitizer])])
 AC_ARG_ENABLE([fuzzers],
               [AS_HELP_STRING([--enable-fuzzers], [instrument for libFuzzer; needs CC=clang])])
 
@@ -37,11 +38,12 @@ AS_IF([test "$enable_sanitizers" = yes || test "$enable_fuzzers" = yes],
       [CHECK_CFLAGS="$CHECK_CFLAGS -fsanitize=address,undefined -fno-sanitize-recover=all"
        CHECK_CFLAGS="$CHECK_CFLAGS -fno-omit-frame-pointer"])
 AS_IF([test "$enable_fuzzers" = yes], [CHECK_CFLAGS="$CHECK_CFLAGS -fsanitize=fuzzer-no-link"])
+AS_IF([test "$enable_tsan" = yes], [CHECK_CFLAGS="$CHECK_CFLAGS -fsanitize=thread"])
 AC_SUBST([CHECK_CFLAGS])
 
 # mimalloc replaces malloc without being called by name, so --as-needed must not drop it.
 # The sanitizers bring an allocator of their own.
-AS_IF([test "$enable_sanitizers" != yes && test "$enable_fuzzers" != yes],
+AS_IF([test "$enable_sanitizers" != yes && test "$enable_fuzzers" != yes && test "$enable_tsan" != yes],
       [AC_CHECK_LIB([mimalloc], [mi_malloc],
                     [MALLOC_LIBS="-Wl,--push-state,--no-as-needed -lmimalloc -Wl,--pop-state"],
                     [AC_MSG_ERROR([mimalloc is missing: install libmimalloc-dev])])])

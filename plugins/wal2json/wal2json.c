@@ -261,4 +261,5 @@ const struct escrow_plugin escrow_plugin = {
     .open = wal2json_open,
     .close = wal2json_close,
     .decode = wal2json_decode,
+    .in_order = true,
 };

@@ -3,7 +3,7 @@
  *
  * A plugin is one shared object, NAME.so, that exports one symbol, `escrow_plugin`, and links
  * nothing of escrow's: all that it needs comes through `struct escrow_host`. Plugins are trusted
- * code. Each use in a config is an instance of its own, called by one thread at a time; no call
+ * code. Each use in a config has instances of its own, each called by one thread at a time; no call
  * after open() may block. Arguments are borrowed for the call, and whoever allocates frees.
  *
  * Within a major version, fields and constants are only appended. escrow loads a plugin whose major
@@ -462,6 +462,12 @@ struct escrow_plugin {
      * `json_key`. On ESCROW_FAIL the key is used if `json_key` was set.
      */
     int (*unpack)(void *self, struct escrow_record *record, struct escrow_err *err);
+
+    /*
+     * Since 1.1: it learns from one record for the next, so its flow's records are not shared out
+     * among threads. That holds for every plugin that was built for 1.0.
+     */
+    bool in_order;
 };
 
 /* const struct escrow_plugin escrow_plugin = {ESCROW_PLUGIN_HEAD, .name = "mine", ...}; */

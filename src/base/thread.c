@@ -27,3 +27,9 @@ int thread_run_for(int seconds, void *(*run)(void *), void *arg, struct escrow_e
         pthread_detach(thread);
     return 0;
 }
+
+size_t thread_cores(void)
+{
+    cpu_set_t cores;
+    return sched_getaffinity(0, sizeof cores, &cores) < 0 ? 1 : (size_t)CPU_COUNT(&cores);
+}

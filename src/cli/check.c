@@ -13,6 +13,7 @@
 #include "monitor/monitor.h"
 #include "proxy/proxy.h"
 #include "rules/rules.h"
+#include "source/joiner.h"
 #include "source/source.h"
 #include "json/span.h"
 
@@ -162,9 +163,12 @@ static int check_flow(struct checker *checker, const struct conf_flow *flow, str
     if (!map)
         return -1;
     const struct source_type *source = source_type_of(flow);
-    bool failed = (source->check_settings && source->check_settings(flow, err) < 0) ||
+    struct joiner *joiner = flow->multiline ? joiner_new(flow->multiline, err) : NULL;
+    bool failed = (flow->multiline && !joiner) ||
+                  (source->check_settings && source->check_settings(flow, err) < 0) ||
                   provision_check(checker->conf, flow, err) < 0 ||
                   (checker->connects && check_servers(checker, flow, map, err) < 0);
+    joiner_free(&joiner);
     map_close(&map);
     const char *notation = conf_logstash_notation(flow);
     if (notation && !failed) {

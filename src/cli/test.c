@@ -7,6 +7,7 @@
 #include "base/mem.h"
 #include "cli/cli.h"
 #include "cli/trial.h"
+#include "source/joiner.h"
 #include "json/scan.h"
 #include "json/span.h"
 
@@ -304,21 +305,41 @@ static int run_case(struct run *run, str span, struct escrow_err *err)
     return try_case(run, buf_str(&run->wrapped), err);
 }
 
-static int run_lines(struct run *run, str input, struct escrow_err *err)
+static int try_text(struct run *run, str text, struct escrow_err *err)
 {
-    while (input.len) {
-        str line = str_cut(&input, '\n');
-        if (str_is_blank(str_without_bom(line)))
+    run->wrapped.len = 0;
+    buf_add(&run->wrapped, STR("{\"value_base64\":\""));
+    base64_encode(text, &run->wrapped);
+    buf_add(&run->wrapped, STR("\"}"));
+    return try_case(run, buf_str(&run->wrapped), err);
+}
+
+static int run_lines(struct run *run, const struct conf_multiline *multiline, str input,
+                     struct escrow_err *err)
+{
+    struct joiner *joiner = multiline ? joiner_new(multiline, err) : NULL;
+    struct joined joined = {0};
+    int result = multiline && !joiner ? -1 : 0;
+    while (input.len && result == 0) {
+        struct record line = {.value = str_cut(&input, '\n')};
+        if (str_is_blank(str_without_bom(line.value)))
             continue;
-        run->at = line.ptr;
-        run->wrapped.len = 0;
-        buf_add(&run->wrapped, STR("{\"value_base64\":\""));
-        base64_encode(line, &run->wrapped);
-        buf_add(&run->wrapped, STR("\"}"));
-        if (try_case(run, buf_str(&run->wrapped), err) < 0)
-            return -1;
+        if (joined.lines && !joiner_continues(joiner, &joined, &line)) {
+            result = try_text(run, buf_str(&joined.text), err);
+            joined.lines = 0;
+        }
+        if (!joined.lines && result == 0)
+            run->at = line.value.ptr;
+        if (joiner)
+            joiner_add(joiner, &joined, &line);
+        else
+            result = try_text(run, line.value, err);
     }
-    return 0;
+    if (joined.lines && result == 0)
+        result = try_text(run, buf_str(&joined.text), err);
+    joined_free(&joined);
+    joiner_free(&joiner);
+    return result;
 }
 
 static bool is_held_report(str span)
@@ -351,8 +372,9 @@ static int run_value(struct run *run, str span, struct escrow_err *err)
 
 static int run_all(struct run *run, str input, struct escrow_err *err)
 {
-    if (trial_reads_text(run->trial) && (run->events || !starts_with_case(input)))
-        return run_lines(run, input, err);
+    const struct conf_flow *text_flow = trial_text_flow(run->trial);
+    if (text_flow && (run->events || !starts_with_case(input)))
+        return run_lines(run, text_flow->multiline, input, err);
     for (str rest = input;;) {
         while (rest.len && isspace((unsigned char)*rest.ptr))
             rest = str_after(rest, 1);

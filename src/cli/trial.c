@@ -81,11 +81,11 @@ void trial_close(struct trial **trial)
     *trial = NULL;
 }
 
-bool trial_reads_text(const struct trial *trial)
+const struct conf_flow *trial_text_flow(const struct trial *trial)
 {
     struct escrow_err ignored;
     const struct conf_flow *flow = conf_flow_named(trial->conf, trial->default_flow, &ignored);
-    return flow && str_is(str_of(flow->format), "text");
+    return flow && str_is(str_of(flow->format), "text") ? flow : NULL;
 }
 
 /* ---- Reading a case ---- */

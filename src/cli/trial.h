@@ -12,8 +12,8 @@ struct trial;
 struct trial *trial_open(const struct conf *conf, const char *flow, struct simulation *simulation,
                          struct escrow_err *err);
 void trial_close(struct trial **trial);
-/* Whether the flow of cases that name none has format = "text". */
-bool trial_reads_text(const struct trial *trial);
+/* The flow of cases that name none, if it has format = "text"; or NULL. */
+const struct conf_flow *trial_text_flow(const struct trial *trial);
 /* Whether a span is written as a case, and not as a bare event. */
 bool trial_is_case(str span);
 /*

@@ -168,6 +168,20 @@ static int settle_deletes(struct reader *reader, struct conf_flow *flow, const j
     return 0;
 }
 
+static int check_multiline(struct reader *reader, const struct conf_flow *flow)
+{
+    const struct conf_multiline *multiline = flow->multiline;
+    if (!multiline)
+        return 0;
+    at(reader, flow, "multiline");
+    if (!!multiline->starts + !!multiline->continues + !!multiline->ends != 1)
+        return reader_fail(reader, "needs exactly one of `starts`, `continues` and `ends`");
+    if (flow->sql || flow->avro || conf_flow_keyed(flow))
+        return reader_fail(reader, "joins lines of text into events, so it needs id = \"position\" "
+                                   "and no `sql` or `registry`");
+    return 0;
+}
+
 static int settle_flow(struct reader *reader, struct conf_flow *flow, const json_t *table)
 {
     at(reader, flow, "name");
@@ -190,7 +204,7 @@ static int settle_flow(struct reader *reader, struct conf_flow *flow, const json
         return reader_fail(at(reader, flow, "index"),
                            "is required, since a file has no topic to name the index after");
     if (settle_formats(reader, flow, table) < 0 || settle_id(reader, flow) < 0 ||
-        settle_deletes(reader, flow, table) < 0)
+        settle_deletes(reader, flow, table) < 0 || check_multiline(reader, flow) < 0)
         return -1;
     return settle_watch(reader, flow, table);
 }

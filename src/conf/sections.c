@@ -60,6 +60,12 @@ static const struct conf_option watch_options[] = {
     {0}};
 #undef OWNER
 
+#define OWNER conf_multiline
+static const struct conf_option multiline_options[] = {
+#include "conf/multiline.def"
+    {0}};
+#undef OWNER
+
 #define OWNER conf_proxy
 static const struct conf_option proxy_options[] = {
 #include "conf/proxy.def"
@@ -75,6 +81,8 @@ static const struct conf_option monitor_options[] = {
 static const struct conf_section flow_sections[] = {
     SECTION(conf_flow, kafka, CONF_OPTIONAL, "A source: topics, read in a consumer group."),
     SECTION(conf_flow, sql, CONF_OPTIONAL, "A source: a table, polled for changed rows."),
+    SECTION(conf_flow, multiline, CONF_OPTIONAL,
+            "Joins lines, or records of one partition and key, into one event."),
     SECTION(conf_flow, watch, CONF_OPTIONAL, "Tunes a flow whose `mode` is `watch`."),
     SECTION(conf_flow, verify, CONF_OPTIONAL, "Has the daemon verify the flow on a schedule."),
     {0},

@@ -8,6 +8,7 @@
 #include "base/log.h"
 #include "base/mem.h"
 #include "base/task.h"
+#include "base/thread.h"
 #include "daemon/asking.h"
 #include "daemon/identity.h"
 #include "daemon/mappings.h"
@@ -93,6 +94,7 @@ static int open_runner(struct engine *engine, const struct conf_flow *conf, stru
         .rules = engine->rules,
         .topology = engine->topology,
         .share = &runner->share,
+        .threads = engine->conf->threads ? (size_t)engine->conf->threads : thread_cores(),
         .delivers = engine->mode != ENGINE_REPLAY,
     };
     if (getrandom(&options.seed, sizeof options.seed, 0) < 0)

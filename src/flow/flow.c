@@ -5,6 +5,7 @@
 
 #include "base/err.h"
 #include "base/mem.h"
+#include "flow/inbox.h"
 #include "flow/jobs.h"
 #include "flow/sender.h"
 #include "flow/watch/internal.h"
@@ -15,6 +16,7 @@ struct flow {
     struct sender sender;
     struct watch *watch; /* or NULL */
     struct intake intake;
+    struct inbox inbox;
     struct jobs jobs;
     struct source_sink sink;
     bool frozen, stopping;
@@ -73,17 +75,16 @@ static struct lane *sink_open(void *arg, const struct source_start *start,
 
 static int64_t sink_record(struct lane *lane, const struct record *record)
 {
-    bool is_new;
-    int64_t next = lane_receive(lane, record, &is_new);
-    if (is_new)
-        intake_read(&flow_of(lane)->intake, lane, record);
+    enum lane_news news;
+    int64_t next = lane_receive(lane, record, &news);
+    inbox_receive(&flow_of(lane)->inbox, lane, record, news);
     return next;
 }
 
 /* What was read before the break may be in memory alone by now, so it lands first. */
 static bool sink_may_reopen(struct lane *lane)
 {
-    return TAILQ_EMPTY(&lane->pending) && STAILQ_EMPTY(&lane->inbox);
+    return TAILQ_EMPTY(&lane->pending) && STAILQ_EMPTY(&lane->inbox) && !lane->joined.lines;
 }
 
 static int64_t sink_position(struct lane *lane)
@@ -111,7 +112,7 @@ static bool sink_has_room(void *arg)
     bool seeks_anchor =
         context->now_ms < flow->order.wants_anchor_until_ms && !oldest_pending_ms(flow);
     return has_room_within(flow, seeks_anchor ? SIZE_MAX : (size_t)context->flow->memory_bytes) &&
-           !flow->parts.lanes.waiting;
+           inbox_has_room(&flow->inbox);
 }
 
 static void sink_lease(void *arg, int64_t until_ms)
@@ -226,6 +227,11 @@ static void open_parts(struct parts *parts, const struct flow_options *options, 
 struct flow *flow_open(const struct flow_options *options, int64_t now_ms, struct escrow_err *err)
 {
     struct map *map = map_open(options->conf, options->flow, err);
+    struct joiner *joiner = NULL;
+    if (map && options->flow->multiline && !(joiner = joiner_new(options->flow->multiline, err))) {
+        err_prepend(err, "%s: flow %s", options->conf->path, options->flow->name);
+        map_close(&map);
+    }
     if (!map)
         return NULL;
     struct flow *flow = mem_zalloc(1, sizeof *flow);
@@ -241,6 +247,10 @@ struct flow *flow_open(const struct flow_options *options, int64_t now_ms, struc
                                    .map = map,
                                    .watch = flow->watch,
                                    .backs_up = source_type_of(options->flow) == &source_pipe};
+    flow->inbox =
+        (struct inbox){.intake = &flow->intake,
+                       .workers = workers_new(options->conf, options->flow, map, options->threads),
+                       .joiner = joiner};
     flow->jobs = (struct jobs){.intake = &flow->intake, .has_room = has_room, .arg = flow};
     flow->sink = (struct source_sink){
         .arg = flow,
@@ -297,6 +307,9 @@ void flow_close(struct flow **flow_inout)
     retries_free(&parts->retries);
     handover_free(&parts->handover);
     lanes_free(&parts->lanes);
+    workers_free(&flow->inbox.workers);
+    joiner_free(&flow->inbox.joiner);
+    prepared_clear(&flow->intake.prepared);
     targets_free(&parts->targets);
     recorder_clear(&parts->recorder);
     buf_free(&flow->intake.payload);
@@ -324,6 +337,8 @@ void flow_set_identity(struct flow *flow, uint64_t identity, bool takes_any)
 void flow_set_mappings(struct flow *flow, json_t *mappings)
 {
     map_set_mappings(flow->intake.map, mappings);
+    if (flow->inbox.workers)
+        workers_set_mappings(flow->inbox.workers, mappings);
 }
 
 void flow_set_importer(struct flow *flow, flow_importer *importer, void *arg)
@@ -382,7 +397,7 @@ void flow_step(struct flow *flow, int64_t now_ms)
         lanes_step(&parts->lanes);
     }
     if (!flow->frozen && !parts->lanes.draining)
-        intake_empty_inboxes(&flow->intake);
+        inbox_step(&flow->inbox, sink_has_room(flow));
     retries_step(&parts->retries, has_room, feed_retry, flow);
     jobs_feed(&flow->jobs);
     if (flow->watch && !flow->frozen && !flow->stopping)
@@ -394,10 +409,10 @@ int64_t flow_due_ms(const struct flow *flow)
     const struct parts *parts = &flow->parts;
     int64_t now_ms = parts->context.now_ms;
     int64_t due_ms = min_i64(heap_due_ms(&parts->slots.timers), sender_due_ms(&flow->sender));
-    /* A decoder that has just begun to wait is asked again each millisecond. */
+    /* Workers, and a decoder that has just begun to wait, are asked each millisecond. */
     if (parts->lanes.waiting || share_is_spent(parts->context.share))
-        due_ms = min_i64(
-            due_ms, now_ms + (now_ms - flow->intake.inbox_moved_ms < MOMENT_MS ? 1 : MOMENT_MS));
+        due_ms =
+            min_i64(due_ms, now_ms + (now_ms - flow->inbox.moved_ms < MOMENT_MS ? 1 : MOMENT_MS));
     if (has_room((struct flow *)flow))
         due_ms = min_i64(due_ms, min_i64(parts->retries.due_ms, jobs_due_ms(&flow->jobs)));
     return due_ms;
@@ -432,6 +447,7 @@ void flow_save(struct flow *flow)
 {
     struct parts *parts = &flow->parts;
     parts->context.wants_commit = false;
+    inbox_save(&flow->inbox);
     handover_count(&parts->handover, flow->stopping);
     for (struct lane *lane = parts->lanes.first; lane; lane = lane->next)
         lane_save(lane);
@@ -460,6 +476,8 @@ void flow_freeze(struct flow *flow, bool frozen)
 void flow_hurry(struct flow *flow)
 {
     flow->sender.hurried = true;
+    if (!flow->stopping || flow->intake.backs_up)
+        inbox_end_events(&flow->inbox);
 }
 
 void flow_stop_reading(struct flow *flow)
@@ -472,6 +490,8 @@ void flow_end(struct flow *flow)
 {
     struct parts *parts = &flow->parts;
     flow_stop_reading(flow);
+    if (flow->intake.backs_up)
+        inbox_flush(&flow->inbox);
     flow_freeze(flow, true);
     sender_abandon(&flow->sender);
     for (struct lane *lane = parts->lanes.first; lane; lane = lane->next) {
@@ -491,7 +511,7 @@ void flow_stats(const struct flow *flow, struct flow_stats *stats_out)
     const struct parts *parts = &flow->parts;
     const struct context *context = &parts->context;
     const struct lanes *lanes = &parts->lanes;
-    bool awaits_decoder = lanes->waiting && !share_is_spent(context->share);
+    bool awaits_decoder = lanes->waiting && flow->inbox.is_stuck && !share_is_spent(context->share);
     *stats_out = (struct flow_stats){
         .totals = parts->recorder.totals,
         .changes = context->changes + lanes->waiting -
@@ -515,7 +535,10 @@ void flow_stats(const struct flow *flow, struct flow_stats *stats_out)
 
 json_t *flow_filter_counters(const struct flow *flow)
 {
-    return map_filter_counters(flow->intake.map);
+    json_t *counters = map_filter_counters(flow->intake.map);
+    if (flow->inbox.workers)
+        workers_add_counters(flow->inbox.workers, counters);
+    return counters;
 }
 
 bool flow_has_lane(const struct flow *flow, str name)

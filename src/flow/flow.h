@@ -36,6 +36,7 @@
  *   sender     requests; answers.c takes in what the cluster says
  *   watch      changes that another shipper sends
  *   intake     records become changes
+ *   inbox      records that wait for more lines, a worker or the decoder
  *   jobs       replays
  */
 #ifndef FLOW_FLOW_H
@@ -59,6 +60,7 @@ struct flow_options {
     struct rules *rules;
     struct topology *topology; /* or NULL */
     struct share *share;       /* or NULL */
+    size_t threads;            /* for its workers; with under 2 it has none */
     bool delivers;             /* false: only what is replayed */
     uint64_t seed;             /* for jitter, and to tell this run from others */
 };

@@ -203,6 +203,10 @@ static uint8_t mend(struct intake *intake, struct arrival *arrival, struct rules
             decision);
         if (decision->verb != RULES_RESEND || !decision->body.ptr || resends++ == RULES_MAX_RESENDS)
             break;
+        if (intake->is_prepared && !intake->prepared.has_excerpt)
+            continue; /* it was not decoded, so there is nothing to mend */
+        if (intake->is_prepared)
+            map_resume(intake->map, &intake->prepared.excerpt);
         map_again(intake->map, decision->body, mapped);
     }
     return resends;
@@ -213,7 +217,8 @@ static void note_truncate(struct intake *intake, const struct arrival *arrival)
     struct parts *parts = intake->parts;
     struct lane *lane = arrival->origin.lane;
     lane_doubt(lane, DOUBT_TRUNCATE);
-    truncates_note(&parts->truncates, map_table(intake->map),
+    truncates_note(&parts->truncates,
+                   intake->is_prepared ? intake->prepared.table : map_table(intake->map),
                    (struct position){.lane = lane->source,
                                      .epoch = arrival->origin.epoch,
                                      .offset = arrival->record->offset,
@@ -248,27 +253,32 @@ static void take_failed(struct intake *intake, struct arrival *arrival)
     admit(intake, change, mapped);
 }
 
+static inline void take_arrival(struct intake *intake, struct arrival *arrival)
+{
+    struct parts *parts = intake->parts;
+    if (arrival->mapped.verdict == ESCROW_FAIL) {
+        take_failed(intake, arrival);
+        return;
+    }
+    find_place(parts, arrival);
+    if (!adopt_twin(intake, arrival))
+        return;
+    struct change *change = make_change(parts, arrival);
+    if (arrival->mapped.verdict == ESCROW_KEEP)
+        supersede_same_record(parts, change);
+    admit(intake, change, &arrival->mapped);
+}
+
 static inline void take_change(struct intake *intake, const struct origin *origin, size_t which,
                                size_t count)
 {
-    struct parts *parts = intake->parts;
     struct arrival arrival;
     arrival.origin = *origin;
     arrival.flags = 0;
     arrival.record_changes = (uint32_t)count;
     map_change(intake->map, which, &arrival.mapped);
     arrival.record = map_kept_record(intake->map);
-    if (arrival.mapped.verdict == ESCROW_FAIL) {
-        take_failed(intake, &arrival);
-        return;
-    }
-    find_place(parts, &arrival);
-    if (!adopt_twin(intake, &arrival))
-        return;
-    struct change *change = make_change(parts, &arrival);
-    if (arrival.mapped.verdict == ESCROW_KEEP)
-        supersede_same_record(parts, change);
-    admit(intake, change, &arrival.mapped);
+    take_arrival(intake, &arrival);
 }
 
 /* What the record says is counted under the proxy's flow, and the record itself as acked here. */
@@ -333,38 +343,18 @@ bool intake_record(struct intake *intake, const struct record *record, const str
     return count;
 }
 
-static inline bool take_read(struct intake *intake, struct lane *lane, const struct record *record)
+void intake_prepared(struct intake *intake, const struct record *record,
+                     const struct origin *origin, str packed)
 {
-    const struct context *context = &intake->parts->context;
-    return !share_is_spent(context->share) &&
-           intake_record(intake, record,
-                         &(struct origin){.lane = lane,
-                                          .is_read = true,
-                                          .epoch = lane->progress.epoch,
-                                          .read_ms = context->now_ms},
-                         INTAKE_EVERY_CHANGE);
-}
-
-void intake_read(struct intake *intake, struct lane *lane, const struct record *record)
-{
-    if (STAILQ_EMPTY(&lane->inbox) && take_read(intake, lane, record))
-        return;
-    if (!lane->lanes->waiting)
-        intake->inbox_moved_ms = intake->parts->context.now_ms;
-    lane_postpone(lane, record);
-}
-
-void intake_empty_inboxes(struct intake *intake)
-{
-    struct lanes *lanes = &intake->parts->lanes;
-    struct record record;
-    for (struct lane *lane = lanes->first; lane && lanes->waiting; lane = lane->next) {
-        while (lane_peek(lane, &record) && take_read(intake, lane, &record)) {
-            lane_pop(lane);
-            intake->inbox_moved_ms = intake->parts->context.now_ms;
-            intake->parts->context.moves++;
-        }
+    struct prepared *prepared = &intake->prepared;
+    intake->is_prepared = true;
+    for (size_t count = prepared_open(prepared, packed), i = 0; i < count; i++) {
+        struct arrival arrival = {.origin = *origin, .record_changes = (uint32_t)count};
+        prepared_next(prepared, &arrival.mapped);
+        arrival.record = prepared->keeps_excerpt ? &prepared->excerpt : record;
+        take_arrival(intake, &arrival);
     }
+    intake->is_prepared = false;
 }
 
 void intake_direct(struct intake *intake, const struct record *record, const struct origin *origin,

@@ -5,6 +5,7 @@
 
 #include "flow/decide.h"
 #include "flow/flow.h"
+#include "map/prepared.h"
 
 struct intake {
     struct parts *parts;
@@ -12,8 +13,9 @@ struct intake {
     struct watch *watch; /* or NULL */
     flow_importer *importer;
     void *importer_arg;
-    bool backs_up;          /* its source is a pipe */
-    int64_t inbox_moved_ms; /* when a record last came into an empty inbox, or left one */
+    bool backs_up; /* its source is a pipe */
+    struct prepared prepared;
+    bool is_prepared; /* the record at hand comes from there, and not from the map */
     struct buf payload;
 };
 
@@ -21,10 +23,9 @@ enum {
     INTAKE_EVERY_CHANGE = -1
 };
 
-/* A record that its lane has received. If the decoder must wait, it goes to the lane's inbox. */
-void intake_read(struct intake *intake, struct lane *lane, const struct record *record);
-/* Offers the waiting records to the decoder again. */
-void intake_empty_inboxes(struct intake *intake);
+/* A record whose changes a worker has packed. */
+void intake_prepared(struct intake *intake, const struct record *record,
+                     const struct origin *origin, str packed);
 /* These two give false when the decoder must wait. `ordinal` may be INTAKE_EVERY_CHANGE. */
 bool intake_record(struct intake *intake, const struct record *record, const struct origin *origin,
                    int64_t ordinal);

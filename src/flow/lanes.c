@@ -83,6 +83,7 @@ static void free_first(struct lane_items *items)
 {
     struct lane_item *item = STAILQ_FIRST(items);
     STAILQ_REMOVE_HEAD(items, link);
+    work_release(&item->work);
     buf_free(&item->bytes);
     free(item);
 }
@@ -103,6 +104,7 @@ void lanes_free(struct lanes *lanes)
             free_first(&lane->inbox);
         lane_forget_cursors(lane);
         buf_free(&lane->cursor);
+        joined_free(&lane->joined);
         free(lane->unsettled);
         free(lane->name);
         free(lane);
@@ -223,7 +225,9 @@ int64_t lane_next_unsettled(struct lane *lane, int64_t offset)
 
 int64_t lane_next(const struct lane *lane)
 {
-    return STAILQ_EMPTY(&lane->inbox) ? lane->taken : STAILQ_FIRST(&lane->inbox)->offset;
+    return !STAILQ_EMPTY(&lane->inbox) ? STAILQ_FIRST(&lane->inbox)->offset
+           : lane->joined.lines        ? lane->joined.offset
+                                       : lane->taken;
 }
 
 /* The hash's top bits are the key's alone, and its lowest says whether this is a tombstone. */
@@ -344,10 +348,10 @@ static void note_record(struct lane *lane, const struct record *record)
         lane_doubt(lane, DOUBT_FUTURE);
 }
 
-int64_t lane_receive(struct lane *lane, const struct record *record, bool *is_new_out)
+int64_t lane_receive(struct lane *lane, const struct record *record, enum lane_news *news_out)
 {
     struct context *context = lane->lanes->context;
-    *is_new_out = false;
+    *news_out = LANE_PASSED;
     context->moves++;
     if (lane->state != LANE_READING) {
         assert(lane_is_open(lane));
@@ -366,8 +370,12 @@ int64_t lane_receive(struct lane *lane, const struct record *record, bool *is_ne
     }
     if (record->offset > lane->taken)
         pass_gap(lane, record->offset);
-    *is_new_out = lane_next_unsettled(lane, record->offset) == record->offset;
-    lane->taken = lane_next_unsettled(lane, record->offset + 1);
+    bool is_new = lane_next_unsettled(lane, record->offset) == record->offset;
+    *news_out = is_new ? LANE_NEW : LANE_SETTLED;
+    /* An event is known by its first line alone. */
+    lane->taken = context->flow->multiline && (is_new || lane->joined.lines)
+                      ? record->offset + 1
+                      : lane_next_unsettled(lane, record->offset + 1);
     lane->dirty = true;
     if (context->source_kind == SOURCE_SHARED)
         note_record(lane, record);
@@ -427,9 +435,11 @@ static struct lane_item *add_item(struct lane_items *items, int64_t offset)
     return item;
 }
 
-void lane_postpone(struct lane *lane, const struct record *record)
+void lane_postpone(struct lane *lane, const struct record *record, struct work *work)
 {
-    record_pack(&add_item(&lane->inbox, record->offset)->bytes, record);
+    struct lane_item *item = add_item(&lane->inbox, record->offset);
+    record_pack(&item->bytes, record);
+    item->work = work;
     lane->lanes->waiting++;
 }
 

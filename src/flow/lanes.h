@@ -6,8 +6,10 @@
 #define FLOW_LANES_H
 
 #include "flow/change.h"
+#include "map/workers.h"
 #include "outcome/doubt.h"
 #include "outcome/progress.h"
+#include "source/joiner.h"
 
 enum lane_state {
     LANE_CLOSED,   /* known from the ledger, or from a replay */
@@ -28,6 +30,7 @@ struct lane_item {
     STAILQ_ENTRY(lane_item) link;
     int64_t offset;
     struct buf bytes;
+    struct work *work; /* a record's, if the workers have it */
 };
 
 STAILQ_HEAD(lane_items, lane_item);
@@ -48,6 +51,8 @@ struct lane {
     struct change_list pending;
     struct lane_items inbox, cursors;
     struct buf cursor;
+    struct joined joined; /* lines that come after all of those */
+    int64_t joined_ms;    /* since when it has been waiting for more */
     /* Below `settled_below`, only these ranges lack outcomes. */
     struct range *unsettled;
     size_t unsettled_count, unsettled_at;
@@ -128,8 +133,14 @@ struct source_commit lane_close(struct lane *lane);
  */
 void lane_leave_unanswered(struct lane *lane);
 
-/* The sink's calls. The first sets *is_new_out when the record is to become changes. */
-int64_t lane_receive(struct lane *lane, const struct record *record, bool *is_new_out);
+enum lane_news {
+    LANE_PASSED,  /* the lane has been there */
+    LANE_SETTLED, /* it has an outcome, unless it is a later line of an event that has none */
+    LANE_NEW,
+};
+
+/* The sink's calls. */
+int64_t lane_receive(struct lane *lane, const struct record *record, enum lane_news *news_out);
 int64_t lane_reach_end(struct lane *lane, int64_t offset);
 int64_t lane_interrupt(struct lane *lane, enum source_break what);
 void lane_set_cursor(struct lane *lane, str cursor);
@@ -140,8 +151,8 @@ int64_t lane_next(const struct lane *lane);
 /* The first such offset from `offset` on that lacks an outcome. */
 int64_t lane_next_unsettled(struct lane *lane, int64_t offset);
 
-/* Keeps a received record until the decoder can take it. */
-void lane_postpone(struct lane *lane, const struct record *record);
+/* Keeps a received record until the decoder can take it, or its `work` is done. */
+void lane_postpone(struct lane *lane, const struct record *record, struct work *work);
 /* The first such record, which points into the inbox; false when there is none. */
 bool lane_peek(const struct lane *lane, struct record *record_out);
 void lane_pop(struct lane *lane);

@@ -7,6 +7,7 @@ libescrow_a_SOURCES += \
 	src/flow/events.c src/flow/events.h \
 	src/flow/flow.c src/flow/flow.h \
 	src/flow/handover.c src/flow/handover.h \
+	src/flow/inbox.c src/flow/inbox.h \
 	src/flow/intake.c src/flow/intake.h \
 	src/flow/invariants.c \
 	src/flow/job.h \

@@ -76,6 +76,16 @@ void decoder_close(struct decoder **decoder_inout)
     *decoder_inout = NULL;
 }
 
+bool decoder_has_plugin(const struct decoder *decoder)
+{
+    return decoder->unpacker.plugin || decoder->plugin.plugin;
+}
+
+bool decoder_is_in_order(const struct decoder *decoder)
+{
+    return instance_is_in_order(&decoder->unpacker) || instance_is_in_order(&decoder->plugin);
+}
+
 static int refuse(struct decoder *decoder, int verdict, const char *type, str key, bool json_key)
 {
     decoder->type = type;
@@ -202,7 +212,7 @@ int decoder_read(struct decoder *decoder, const struct record *record, size_t *c
         return ESCROW_KEEP;
     }
     int verdict =
-        decoder->unpacker.plugin || decoder->plugin.plugin || decoder->keys.format
+        decoder_has_plugin(decoder) || decoder->keys.format
             ? read_by_plugins(decoder, host_record(record))
             : read_json(decoder, record->key, record->flags & RECORD_JSON_KEY, record->value);
     if (verdict == ESCROW_KEEP && decoder->explode.wanted)

@@ -17,6 +17,9 @@ enum {
 struct decoder *decoder_open(const struct conf *conf, const struct conf_flow *flow,
                              struct escrow_err *err);
 void decoder_close(struct decoder **decoder);
+bool decoder_has_plugin(const struct decoder *decoder);
+/* As instance_is_in_order(). */
+bool decoder_is_in_order(const struct decoder *decoder);
 
 /*
  * Gives an escrow_verdict. With ESCROW_KEEP the record has *count_out events, at least one. With

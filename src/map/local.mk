@@ -5,8 +5,10 @@ libescrow_a_SOURCES += \
 	src/map/map.c src/map/map.h \
 	src/map/misfit.c src/map/misfit.h \
 	src/map/misread.c src/map/misread.h \
+	src/map/prepared.c src/map/prepared.h \
 	src/map/template.c src/map/template.h \
 	src/map/topics.c src/map/topics.h \
+	src/map/workers.c src/map/workers.h \
 	src/map/wrapping.c src/map/wrapping.h
 
 check_PROGRAMS += tests/unit/test_template

@@ -162,6 +162,12 @@ bool map_filters_may_set(const struct map *map, enum metadata_name name)
     return metadata_may_change(map->metadata, map->flow, name);
 }
 
+bool map_may_share(const struct map *map)
+{
+    return (filters_exist(&map->filters) || decoder_has_plugin(map->decoder)) &&
+           !map->filters.pipelines.context.in_order && !decoder_is_in_order(map->decoder);
+}
+
 static bool set_by_filter(const struct map *map, enum metadata_name name)
 {
     return map->filtered && metadata_changed(map->metadata, name);
@@ -467,8 +473,13 @@ uint64_t map_fingerprint(const struct map *map)
 
 const struct record *map_kept_record(struct map *map)
 {
-    if (map->count <= MOST_CHANGES_OF_A_KEPT_RECORD)
-        return map->record;
+    return map->count <= MOST_CHANGES_OF_A_KEPT_RECORD ? map->record : map_excerpt(map);
+}
+
+const struct record *map_excerpt(struct map *map)
+{
+    if (map->decoded != ESCROW_KEEP)
+        return NULL;
     if (!map->hash)
         map->hash = record_hash(map->record);
     map->excerpt_headers.len = 0;
@@ -489,6 +500,13 @@ const struct record *map_kept_record(struct map *map)
     map->excerpt.value = decoder_row(map->decoder, map->mapped->ordinal);
     map->excerpt.headers = buf_str(&map->excerpt_headers);
     return &map->excerpt;
+}
+
+void map_resume(struct map *map, const struct record *excerpt)
+{
+    map_record(map, excerpt);
+    assert(map->decoded == ESCROW_KEEP);
+    decoder_event(map->decoder, 0, &map->event);
 }
 
 size_t map_record_waiting(struct map *map, const struct record *record, int64_t patience_ms,

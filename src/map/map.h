@@ -61,6 +61,11 @@ void map_name(struct map *map, size_t ordinal, struct mapped *mapped_out);
 uint32_t map_table(const struct map *map);
 /* The record to keep with that change: the whole, or an excerpt if it has over two changes. */
 const struct record *map_kept_record(struct map *map);
+/* That excerpt in any case, from which a map makes the change without its decoder; NULL if the
+ * record was not decoded. */
+const struct record *map_excerpt(struct map *map);
+/* Decodes such an excerpt, for map_again(). */
+void map_resume(struct map *map, const struct record *excerpt);
 /* Maps that change again, from a body that a rule has mended. */
 void map_again(struct map *map, str body, struct mapped *mapped_inout);
 /* Differs when the same record may come out otherwise: by its settings, its filters or their code.
@@ -75,6 +80,8 @@ bool map_index_of(const struct map *map, str topic, struct buf *index_out);
  * and several records may then have one ID.
  */
 bool map_filters_may_set(const struct map *map, enum metadata_name name);
+/* Whether it runs plugins, and several maps may share a flow's records. */
+bool map_may_share(const struct map *map);
 /* Of the last change. */
 const struct map_input *map_input(const struct map *map);
 const struct filters *map_filters(const struct map *map);

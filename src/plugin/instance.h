@@ -31,4 +31,10 @@ int instance_open(struct instance *instance, const struct instance_plan *plan,
                   struct escrow_err *err);
 void instance_close(struct instance *instance);
 
+/* Whether it must see all of its flow's records. */
+static inline bool instance_is_in_order(const struct instance *instance)
+{
+    return instance->plugin && (!instance->plugin->abi_minor || instance->plugin->in_order);
+}
+
 #endif

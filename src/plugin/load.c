@@ -126,7 +126,8 @@ static int check(const struct escrow_plugin *plugin, const char *name, struct es
                        "built for plugin ABI %u.%u, but this escrow has %u.%u; rebuild it against "
                        "this escrow's escrow.h",
                        plugin->abi_major, plugin->abi_minor, ESCROW_ABI_MAJOR, ESCROW_ABI_MINOR);
-    if (plugin->size < sizeof *plugin)
+    if (plugin->size <
+        (plugin->abi_minor ? sizeof *plugin : offsetof(struct escrow_plugin, in_order)))
         return err_set(err, "its descriptor is too small; start it with ESCROW_PLUGIN_HEAD");
     if (!plugin->name || strcmp(plugin->name, name) != 0)
         return err_set(err, "it calls itself \"%s\"; a plugin's file must be named after it",

@@ -1,5 +1,7 @@
 #include "plugin/steps.h"
 
+#include <stdatomic.h>
+
 #include <assert.h>
 
 #include "base/err.h"
@@ -128,6 +130,7 @@ static void open_parts(struct step *step, const char *name)
         (note_metadata(step, &err) < 0 && err_wrap(&err, "%s", name)))
         steps_add_problem(context, err.text);
     context->fingerprint = context->fingerprint * 31 + step->instance.fingerprint;
+    context->in_order |= instance_is_in_order(&step->instance);
     if (settings_read(&step->shared, plan.options, steps_shared_options, NULL, &err) < 0) {
         err_prepend(&err, "%s", name);
         steps_add_problem(context, err.text);
@@ -225,6 +228,13 @@ int steps_handle(const struct steps *handlers, struct steps_context *context)
     return verdict;
 }
 
+/* One thread writes it, so it needs no locked instruction. */
+static inline void count_one(_Atomic uint64_t *counter)
+{
+    atomic_store_explicit(counter, atomic_load_explicit(counter, memory_order_relaxed) + 1,
+                          memory_order_relaxed);
+}
+
 /* After apply() has given anything but ESCROW_KEEP, or touched a column that is not there. */
 static int settle_step(struct step *step, struct steps_context *context, int verdict)
 {
@@ -236,10 +246,10 @@ static int settle_step(struct step *step, struct steps_context *context, int ver
     if (!context->cause.step)
         context->cause = (struct steps_cause){.step = step};
     if (!blind && verdict == ESCROW_DROP) {
-        step->dropped++;
+        count_one(&step->dropped);
         return ESCROW_DROP;
     }
-    step->failed++;
+    count_one(&step->failed);
     if (step->ignore_failure && !blind)
         return ESCROW_KEEP;
     if (step->on_failure.count)
@@ -255,13 +265,13 @@ static inline int apply_step(struct step *step, struct steps_context *context)
         /* As in the cluster, a filter's own handlers do not cover its condition. */
         if (wanted < 0 || change->blind) {
             context->cause = (struct steps_cause){.step = step, .in_condition = true};
-            step->failed++;
+            count_one(&step->failed);
             return ESCROW_FAIL;
         }
         if (!wanted)
             return ESCROW_KEEP;
     }
-    step->applied++;
+    count_one(&step->applied);
     context->cause.step = NULL;
     context->err.text[0] = '\0';
     int verdict = step->instance.plugin->apply(step->instance.self, change, &context->err);

@@ -13,8 +13,8 @@ struct steps {
 };
 
 struct step {
-    struct cond *cond; /* or NULL */
-    uint64_t applied, failed, dropped;
+    struct cond *cond;                         /* or NULL */
+    _Atomic uint64_t applied, failed, dropped; /* any thread may read them */
     struct instance instance;
     bool ignore_failure;
     struct steps on_failure;
@@ -40,6 +40,7 @@ struct steps_context {
     const struct conf_flow *flow;
     struct metadata metadata;
     uint64_t fingerprint; /* of every step, in order */
+    bool in_order;        /* one of them is */
     /* While they are opened. */
     struct buf where; /* what each problem starts with */
     json_t *problems; /* of strings */

@@ -1,5 +1,6 @@
 libescrow_a_SOURCES += \
 	src/source/file.c \
+	src/source/joiner.c src/source/joiner.h \
 	src/source/kafka/admin.c src/source/kafka/admin.h \
 	src/source/kafka/check.c \
 	src/source/kafka/client.c src/source/kafka/client.h \

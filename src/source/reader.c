@@ -2,6 +2,7 @@
 
 #include "base/err.h"
 #include "base/mem.h"
+#include "source/joiner.h"
 
 struct reader *reader_open(const struct conf_flow *flow, struct escrow_err *err)
 {
@@ -11,6 +12,8 @@ struct reader *reader_open(const struct conf_flow *flow, struct escrow_err *err)
         return NULL;
     }
     struct reader *reader = type->open_reader(flow, err);
+    if (reader)
+        reader->multiline = flow->multiline;
     if (reader && reader_refresh(reader, err) < 0)
         reader_close(&reader);
     return reader;
@@ -64,9 +67,71 @@ int reader_narrow(struct reader *reader, int64_t since_ms, int64_t until_ms, str
                                                        : narrow_end(reader, until_ms, false, err);
 }
 
+struct joining {
+    struct joiner *joiner;
+    struct joining_lane {
+        struct joined joined;
+        struct range wanted;
+    } *lanes;
+    reader_visit *visit;
+    void *arg;
+};
+
+static int end_event(struct joining *joining, size_t number)
+{
+    struct joining_lane *lane = &joining->lanes[number];
+    struct record event;
+    bool is_wanted = lane->joined.lines && lane->joined.offset >= lane->wanted.from &&
+                     lane->joined.offset < lane->wanted.to;
+    lane->joined.lines = 0;
+    if (!is_wanted)
+        return 0;
+    joined_record(&lane->joined, &event);
+    return joining->visit(joining->arg, number, &event);
+}
+
+static int join_line(void *arg, size_t lane, const struct record *record)
+{
+    struct joining *joining = arg;
+    struct joined *joined = &joining->lanes[lane].joined;
+    int result = joiner_continues(joining->joiner, joined, record) ? 0 : end_event(joining, lane);
+    joiner_add(joining->joiner, joined, record);
+    return result;
+}
+
+/* It reads an event's length more at either end. Every other offset may be a transaction's mark. */
+static int read_joined(struct reader *reader, reader_visit *visit, void *arg,
+                       struct escrow_err *err)
+{
+    struct joining joining = {joiner_new(reader->multiline, err), .visit = visit, .arg = arg};
+    int64_t margin = 2 * reader->multiline->max_lines;
+    if (!joining.joiner)
+        return -1;
+    joining.lanes = mem_zalloc(reader->count, sizeof *joining.lanes);
+    for (size_t i = 0; i < reader->count; i++) {
+        struct reader_lane *lane = &reader->lanes[i];
+        joining.lanes[i].wanted = (struct range){lane->from, lane->to};
+        if (lane->from < lane->to) {
+            lane->from = max_i64(lane->from - margin, lane->low);
+            lane->to += min_i64(margin, lane->high - lane->to);
+        }
+    }
+    int result = reader->ops->read(reader, join_line, &joining, err);
+    for (size_t i = 0; i < reader->count; i++) {
+        reader->lanes[i].from = joining.lanes[i].wanted.from;
+        reader->lanes[i].to = joining.lanes[i].wanted.to;
+        result = result ? result : end_event(&joining, i);
+        joined_free(&joining.lanes[i].joined);
+    }
+    free(joining.lanes);
+    joiner_free(&joining.joiner);
+    return result;
+}
+
 int reader_read(struct reader *reader, reader_visit *visit, void *arg, struct escrow_err *err)
 {
-    return reader->ops->read(reader, visit, arg, err);
+    return reader->multiline ? read_joined(reader, visit, arg, err)
+                             : reader->ops->read(reader, visit, arg, err);
 }
 
 struct reader_lane *reader_add_lane(struct reader *reader, const char *name, const char *topic)

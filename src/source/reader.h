@@ -36,7 +36,8 @@ struct reader {
     const struct reader_ops *ops;
     struct reader_lane *lanes; /* a refresh may move them and add more, and keeps their order */
     size_t count;
-    uint64_t breaks;         /* rises at a refresh if what was read before may be so no more */
+    uint64_t breaks; /* rises at a refresh if what was read before may be so no more */
+    const struct conf_multiline *multiline; /* or NULL */
     const atomic_bool *stop; /* the caller's, or NULL: a read fails soon after it is set */
 };
 
@@ -48,7 +49,10 @@ int reader_refresh(struct reader *reader, struct escrow_err *err);
 /* Narrows each lane to the offsets between two record times; -1 leaves that end alone. */
 int reader_narrow(struct reader *reader, int64_t since_ms, int64_t until_ms,
                   struct escrow_err *err);
-/* Visits [from, to) of every lane, each in order. Fails rather than miss a record. */
+/*
+ * Visits [from, to) of every lane, each in order. Fails rather than miss a record. Where lines are
+ * joined, it visits the whole events that begin there.
+ */
 int reader_read(struct reader *reader, reader_visit *visit, void *arg, struct escrow_err *err);
 /* For a source's own reader. It copies the names. */
 struct reader_lane *reader_add_lane(struct reader *reader, const char *name, const char *topic);
