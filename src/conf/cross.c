@@ -350,6 +350,9 @@ static int check_shared_indices(struct reader *reader)
 int cross_check(struct reader *reader, const json_t *table)
 {
     struct conf *conf = reader->conf;
+    if (conf->proxy && conf->proxy->observe && strcmp(conf->proxy->answer_held, "error") != 0)
+        return reader_fail(at(reader, NULL, "proxy.answer_held"),
+                           "contradicts observe = true; remove one");
     for (size_t j = 0; j < conf->flow_count; j++) {
         const json_t *written = json_array_get(json_object_get(table, "flows"), j);
         if (settle_flow(reader, &conf->flows[j], written) < 0)

@@ -246,6 +246,13 @@ int64_t bulk_stored_version(const struct failure *failure)
     return at ? strtoll(at + sizeof words - 1, NULL, 10) : -1;
 }
 
+bool bulk_refuses_id(const struct bulk_item *item)
+{
+    static const str words = {"_id must be unset", 17};
+    return item->status == 400 && item->error.ptr &&
+           memmem(item->error.ptr, item->error.len, words.ptr, words.len);
+}
+
 bool bulk_lacks_shard(const struct failure *failure)
 {
     return failure->class == FAILURE_UNAVAILABLE &&
@@ -323,6 +330,7 @@ void bulk_match(const struct bulk_answer *answer, struct bulk_pair *pairs, size_
             (keeps_slot(pairs[i].item) || keeps_slot(&answer->items[i])))
             return;
     for (size_t i = 0; i < count; i++)
-        if (!pairs[i].item && keeps_slot(&answer->items[i]))
+        if (!pairs[i].item && (keeps_slot(&answer->items[i]) ||
+                               (!pairs[i].id.ptr && bulk_is_version_conflict(&answer->items[i]))))
             pairs[i].item = &answer->items[i];
 }

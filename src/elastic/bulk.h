@@ -55,6 +55,8 @@ bool bulk_read_single(struct bulk_item *item, int status, str body);
 void bulk_failure(const struct bulk_item *item, struct failure *failure);
 /* Whether it was refused for the version that is stored. Other things answer 409 too. */
 bool bulk_is_version_conflict(const struct bulk_item *item);
+/* Whether it was refused for having an ID, as by a time series. */
+bool bulk_refuses_id(const struct bulk_item *item);
 /* That version, from its failure; or -1. */
 int64_t bulk_stored_version(const struct failure *failure);
 /* Whether the cluster gave up waiting for a shard of the index. */

@@ -58,6 +58,7 @@ static void add_concrete(struct survey *survey, const char *name, const json_t *
     survey->terms = terms < survey->terms ? terms : survey->terms;
     if (concrete->route.shards > survey->most_shards)
         survey->most_shards = concrete->route.shards;
+    survey->is_time_series |= str_is(str_of(text_at(settings, "index.mode")), "time_series");
     survey->hides_shards |= !concrete->tells_shards;
     survey->filtered |= json_object_get(alias, "filter") || text_at(alias, "search_routing");
     if (text_at(alias, "index_routing") && !survey->routing)

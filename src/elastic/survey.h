@@ -24,12 +24,13 @@ struct concrete {
 };
 
 struct survey {
-    char *name;        /* an index, alias, data stream or pattern */
-    char *routing;     /* what an alias gives the documents that have none; or NULL */
-    bool filtered;     /* an alias that shows only some documents */
-    int window;        /* the most hits in a page */
-    int terms;         /* the most terms in a query */
-    bool hides_shards; /* so it cannot be read shard by shard */
+    char *name;          /* an index, alias, data stream or pattern */
+    char *routing;       /* what an alias gives the documents that have none; or NULL */
+    bool filtered;       /* an alias that shows only some documents */
+    int window;          /* the most hits in a page */
+    int terms;           /* the most terms in a query */
+    bool is_time_series; /* its IDs are of its own making */
+    bool hides_shards;   /* so it cannot be read shard by shard */
     uint32_t most_shards;
     struct concrete *concretes; /* none when nothing has that name */
     size_t count;

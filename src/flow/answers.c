@@ -2,6 +2,7 @@
 #include "base/mem.h"
 #include "elastic/classify.h"
 #include "elastic/target.h"
+#include "flow/events.h"
 #include "flow/sender.h"
 #include "json/scan.h"
 #include "json/span.h"
@@ -53,7 +54,8 @@ static bool is_acked(const struct context *context, const struct change *change,
 {
     /* The ID is a hash of the event, so a document that has it is that event. */
     if (item->status == 409)
-        return change_creates(context, change) && bulk_is_version_conflict(item);
+        return change_creates(context, change) && bulk_is_version_conflict(item) &&
+               (!change->is_nameless || events_may_have_landed(change));
     if (item->status == 404 && change->position.is_delete)
         return !item->error.ptr;
     return item->status >= 200 && item->status < 300 && !item->error.ptr && !item->diverted &&
@@ -137,6 +139,9 @@ static enum item_result take_item(struct batch *batch, struct change *change,
         take_ack(sender, change, item);
     else if (item->noop && item->status < 300)
         take_drop(sender->parts, change);
+    else if (!context->keyed && !change->is_nameless && !CHANGE_EXTRA(change, index) &&
+             bulk_refuses_id(item))
+        change->target->names_itself = true;
     else
         return take_failure(batch, change, item);
     slot_release(slot, 0);
@@ -165,7 +170,7 @@ static void receive(const struct batch *batch, struct bulk_pair *pairs)
         if (i + PREFETCH_ITEMS < batch->count)
             prefetch_change(batch->changes[i + PREFETCH_ITEMS]);
         change_set_state(change, CHANGE_WAITING);
-        pairs[i] = (struct bulk_pair){change_sent_index(change), change->id, NULL};
+        pairs[i] = (struct bulk_pair){change_sent_index(change), change_sent_id(change), NULL};
     }
 }
 

@@ -100,6 +100,7 @@ struct change {
     bool is_backed_up; /* `held` is only its copy; see settle_back_up() */
     bool was_partial;  /* its record lacks columns, though it may have got them since */
     bool must_ask;
+    bool is_nameless;   /* it was last sent without its ID */
     bool unanswered;    /* a try of it may yet be applied */
     bool may_be_passed; /* an earlier change of its ID has a version as high */
     str id, routing, pipeline, body, unchanged;
@@ -129,6 +130,11 @@ static inline bool change_has(const struct change *change, unsigned flags)
 static inline str change_sent_index(const struct change *change)
 {
     return CHANGE_EXTRA(change, index) ? str_of(change->extra->index) : change->target->text;
+}
+
+static inline str change_sent_id(const struct change *change)
+{
+    return change->is_nameless ? STR_ABSENT : change->id;
 }
 
 static inline str change_sent_pipeline(const struct change *change)

@@ -25,8 +25,16 @@ enum events_step events_prepare(struct parts *parts, const struct change *change
                : EVENTS_SEND;
 }
 
+bool events_may_have_landed(const struct change *change)
+{
+    const struct lane *lane = change->lane;
+    return change->unanswered || is_sent_again(change) ||
+           (change->is_read && !lane->is_new && change->record.offset < lane->progress.ask_below);
+}
+
 void events_note_unanswered(struct change *change)
 {
+    change->unanswered = true;
     change->must_ask = true;
     if (change->target->history == TARGET_MAY_ROLL)
         change->target->history_until_ms = 0;

@@ -15,6 +15,8 @@ enum events_step {
 };
 
 enum events_step events_prepare(struct parts *parts, const struct change *change);
+/* Whether an earlier try of it, by this process or another, may have been written. */
+bool events_may_have_landed(const struct change *change);
 void events_note_unanswered(struct change *change);
 struct question events_question(struct parts *parts, const struct change *change);
 /* It may end the change. */

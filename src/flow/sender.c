@@ -136,12 +136,13 @@ void sender_free(struct sender *sender)
 static void write_change(struct batch *batch, struct change *change)
 {
     const struct context *context = &batch->sender->parts->context;
+    change->is_nameless = change->target->names_itself && !CHANGE_EXTRA(change, index);
     bulk_add(&batch->body, &(struct bulk_action){
                                .op = change->position.is_delete        ? BULK_DELETE
                                      : change_creates(context, change) ? BULK_CREATE
                                                                        : BULK_INDEX,
                                .index = change_sent_index(change),
-                               .id = change->id,
+                               .id = change_sent_id(change),
                                .routing = change->routing,
                                .pipeline = change_sent_pipeline(change),
                                .version = context->keyed ? change->version : -1,

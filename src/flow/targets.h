@@ -11,7 +11,8 @@ struct target {
     uint32_t name;
     str text;
     struct placement *placement; /* with discovery */
-    bool declared;               /* the config names it, so a refusal is a mistake there */
+    bool names_itself; /* a time series, which makes IDs of its documents' dimensions and times */
+    bool declared;     /* the config names it, so a refusal is a mistake there */
 
     /* A keyed flow asks what the name stands for: before it first sends, and then now and then. */
     bool checked;

@@ -23,6 +23,7 @@ struct delivery_options {
     struct ledger *ledger;
     struct scribe *scribe;
     struct body_filters *filters; /* or NULL */
+    bool vouches_for_held;        /* see `answer_held` */
     bool observes;                /* one round, and the cluster's own answer */
 };
 

@@ -94,6 +94,7 @@ static struct proxy *prepare(const struct conf *conf, struct escrow_err *err)
     proxy->part = (struct engine_part){.fd = -1, .step = step, .close = close_proxy};
     proxy->conf = own;
     proxy->options.observes = own->observe;
+    proxy->options.vouches_for_held = strcmp(own->answer_held, "success") == 0;
     if (own->observe && own->filters)
         err_format(err, "proxy.observe changes nothing, so it takes no proxy.filters");
     else if (!own->cert_file != !own->key_file)

@@ -34,7 +34,7 @@ struct recall *recall_start(struct engine *engine, const struct conf *conf, stru
     struct recall *recall = mem_zalloc(1, sizeof *recall);
     recall->engine = engine;
     recall->conf = conf;
-    recall->options = (struct delivery_options){engine_ledger(engine), scribe, NULL, false};
+    recall->options = (struct delivery_options){.ledger = engine_ledger(engine), .scribe = scribe};
     buf_add(&recall->order, order->numbers);
     recall->rest.rest = buf_str(&recall->order);
     recall->drop_why = order->drop_why ? mem_text(str_of(order->drop_why)) : NULL;

@@ -43,6 +43,15 @@ static int status_of(const struct delivery_item *item)
                                          : 400;
 }
 
+/* What the client would not get through by sending it again, and the ledger now answers for. */
+static bool is_taken_over(const struct delivery *delivery, size_t at)
+{
+    const struct delivery_item *item = &delivery->items[at];
+    return delivery->options->vouches_for_held && delivery->kind == DELIVERY_BULK &&
+           item->state == ITEM_FAILED && item->extra->decided &&
+           item->extra->decision.verb != RULES_RETRY && item->extra->failure.class != FAILURE_AUTH;
+}
+
 /* A filter's drop reads as an ingest pipeline's does. */
 static void add_own_answer(const struct delivery *delivery, size_t at, struct buf *out)
 {
@@ -51,7 +60,7 @@ static void add_own_answer(const struct delivery *delivery, size_t at, struct bu
     add_text(out, "{\"_index\":", delivery->request.items[at].index);
     add_text(out, ",\"_id\":", delivery->request.items[at].id);
     buf_add_char(out, ',');
-    if (item->state == ITEM_DROPPED)
+    if (item->state == ITEM_DROPPED || is_taken_over(delivery, at))
         buf_add(out,
                 STR("\"_version\":-3,\"result\":\"noop\","
                     "\"_shards\":{\"total\":0,\"successful\":0,\"failed\":0},\"status\":200}"));
@@ -72,11 +81,12 @@ static void add_bulk_answer(const struct delivery *delivery, struct buf *out)
             buf_printf(out, "\"%.*s\":%.*s,", STR_ARG(name), STR_ARG(value));
     }
     for (size_t at = 0; at < delivery->request.count; at++)
-        errors |= delivery->items[at].state == ITEM_FAILED && !delivery->items[at].answer.diverted;
+        errors |= delivery->items[at].state == ITEM_FAILED &&
+                  !delivery->items[at].answer.diverted && !is_taken_over(delivery, at);
     buf_printf(out, "\"errors\":%s,\"items\":[", errors ? "true" : "false");
     for (size_t at = 0; at < delivery->request.count; at++) {
         buf_add(out, at ? STR(",") : STR_ABSENT);
-        if (delivery->items[at].answer.span.ptr) {
+        if (delivery->items[at].answer.span.ptr && !is_taken_over(delivery, at)) {
             buf_add(out, delivery->items[at].answer.span);
             continue;
         }
@@ -95,7 +105,10 @@ struct reply reply_to_delivery(const struct delivery *delivery, const struct tri
     if (delivery->given_up)
         return whole->fate == HTTP_ANSWERED ? reply : reply_unanswered(&scratch[0], whole);
     scratch[0].len = scratch[1].len = 0;
-    if (!delivery->verbatim && !delivery->options->observes) {
+    bool is_verbatim = delivery->verbatim;
+    for (size_t at = 0; delivery->options->vouches_for_held && at < delivery->request.count; at++)
+        is_verbatim &= !is_taken_over(delivery, at);
+    if (!is_verbatim && !delivery->options->observes) {
         bool is_single = delivery->kind == DELIVERY_SINGLE;
         if (is_single)
             add_own_answer(delivery, 0, &scratch[0]);

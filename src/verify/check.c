@@ -40,6 +40,12 @@ static int survey_if_absent(struct check *check, uint32_t number, struct escrow_
         return 0;
     int result = survey_take(&check->search, before.name, survey, err);
     survey_clear(&before);
+    if (result == 0 && survey->is_time_series && check->flow && check->flow != &verify_proxy_flow)
+        return err_set(
+            err,
+            "%s is a time series, whose IDs say nothing of their records, so it cannot be "
+            "verified; `escrow replay --since` sends a range again without doubling it",
+            survey->name);
     return result;
 }
 

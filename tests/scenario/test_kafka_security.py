@@ -1,10 +1,14 @@
 """A real broker that wants TLS, a client certificate or a SASL password."""
+import base64
+import json
 import pathlib
 import re
+import time
 
 import confluent_kafka
 import pytest
 
+from support.relay import Response
 from support.servers import Servers
 from support.verifying import verify
 
@@ -125,3 +129,26 @@ def test_a_failed_handshake_is_named(removed, cause, kafka, elastic, escrow, con
 def test_check_says_why_a_way_in_cannot_work(kafka, escrow, name, value, says):
     escrow.flow["kafka"]["properties"] = {name: value}
     assert says in escrow.run("check", expect=2).stderr
+
+
+def test_oauthbearer_gets_its_tokens_by_oidc_or_check_says_why_not(kafka, elastic, escrow, connect):
+    def part(value):
+        return base64.urlsafe_b64encode(json.dumps(value).encode()).decode().rstrip("=")
+
+    claims = {"sub": "escrow", "iat": int(time.time()) - 5, "exp": int(time.time()) + 600}
+    token = Response.of({"access_token": f"{part({'alg': 'none'})}.{part(claims)}."})
+    elastic.intercept(lambda *_: token, when=lambda request: request.path == "/token")
+    properties = connect("PLAIN")
+    del properties["sasl.username"], properties["sasl.password"]
+    properties |= {"sasl.mechanism": "OAUTHBEARER", "sasl.oauthbearer.method": "oidc",
+                   "sasl.oauthbearer.client.id": "escrow",
+                   "sasl.oauthbearer.client.secret": "oidc-secret",
+                   "sasl.oauthbearer.token.endpoint.url": elastic.url + "/token"}
+    checked = escrow.run("check", "--connect", expect=(0, 2))
+    if checked.code:
+        assert "was built without OIDC" in checked.stderr
+        return
+    kafka.produce("a")
+    results = [checked, escrow.run_once()]
+    assert elastic.ids() == ["a"] and verify(escrow, "--against", "kafka") == []
+    assert "-secret" not in str(results)

@@ -6,7 +6,7 @@ import zlib
 import pytest
 from elasticsearch import Elasticsearch, helpers
 from support import ROOT, wait_until
-from support.proxy import LOGSTASH_FILTER, Proxy, action, ndjson
+from support.proxy import LOGSTASH_FILTER, Proxy, action, ndjson, statuses
 from support.relay import Response
 
 MEND = """
@@ -131,3 +131,15 @@ def test_a_gzip_body_that_is_flushed_but_not_finished(proxy, elastic, escrow):
     answer = proxy.send("POST", f"/{elastic.index}/_bulk", body, {"Content-Encoding": "gzip"})
     assert answer.status == 200 and elastic.docs() == {"a": {"n": 1}}
     assert escrow.counts() == {"read": 1, "acked": 1}
+
+
+def test_a_client_that_resends_whole_batches_hears_success_for_what_is_held(proxy, escrow, elastic):
+    proxy.options["answer_held"] = "success"
+    lines = [line for n in NUMBERS for line in (action("create"), {"n": n})]
+    answer = proxy.bulk(*lines)
+    escrow.kill()
+    assert not answer.json()["errors"] and statuses(answer) == [201, 201, 200, 201]
+    assert_mended_and_held(escrow, elastic)
+
+    elastic.set({"blocks.write": True})
+    assert statuses(proxy.bulk(*lines)) == [403] * 4

@@ -116,6 +116,12 @@ static int pass_property(struct kafka_client *client, rd_kafka_conf_t *settings,
     rd_kafka_conf_res_t result = rd_kafka_conf_set(settings, name, value, NULL, 0);
     if (result == RD_KAFKA_CONF_OK)
         return 0;
+    if (str_starts(str_of(name), STR("sasl.oauthbearer.")) &&
+        rd_kafka_conf_set(settings, "builtin.features", "oidc", NULL, 0) != RD_KAFKA_CONF_OK)
+        return err_set(err,
+                       "this librdkafka, %s, was built without OIDC; install one that has it, or "
+                       "use SCRAM or a certificate",
+                       rd_kafka_version_str());
     return err_set(err, "librdkafka %s %s; see its CONFIGURATION.md", rd_kafka_version_str(),
                    result == RD_KAFKA_CONF_UNKNOWN ? "has no such property"
                                                    : "does not take that value");
