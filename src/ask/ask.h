@@ -46,6 +46,7 @@ struct question {
     const char *lane;
     struct position position; /* its lane's number and its epoch do not count */
     bool other_epoch;         /* its offset may be of another log */
+    bool was_refused;         /* the index has a version as high */
     int64_t time_ms;          /* every lane is read from here */
     uint64_t record_hash;
     struct sought_event *event; /* or NULL */
@@ -59,7 +60,8 @@ struct question {
     int64_t field_elsewhere; /* the highest version field of the other lanes' last changes, or -1 */
     int64_t offset; /* where its record is: with ANSWER_NEWEST, or if it was met; otherwise -1 */
     int64_t low;    /* its lane's first retained offset */
-    struct folded *folded; /* or NULL */
+    int64_t partials_below; /* its ID has changes that lack columns, below this offset; or 0 */
+    struct folded *folded;  /* or NULL */
     /* Another host has committed past it, in the same log, while its record was there to take over.
      */
     bool taken_over;

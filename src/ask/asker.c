@@ -282,7 +282,19 @@ static enum answer answer_in_lane(const struct question *question, const struct 
                                                                       : ANSWER_GONE;
 }
 
-static void answer(const struct asker *asker, struct question *question)
+/*
+ * A write that is dated ahead may have been let go of, for a change that its own lane has replaced
+ * since. If it has landed, it refuses this one anyway.
+ */
+static bool may_never_land(const struct newest_entry *other, const struct question *question,
+                           int64_t now_ms)
+{
+    return !question->was_refused && !other->last.is_delete && other->has_whole &&
+           other->last.field_version < 0 &&
+           other->last.own_version >> RECORD_OFFSET_BITS > now_ms + FRESH_MS;
+}
+
+static void answer(const struct asker *asker, struct question *question, int64_t now_ms)
 {
     const struct reader *reader = asker->reader;
     struct position position = question->position;
@@ -300,6 +312,7 @@ static void answer(const struct asker *asker, struct question *question)
                            lane->committed.owner != question->owner &&
                            position.offset < lane->committed.offset && position.offset >= lane->low;
     question->offset = position.offset;
+    question->partials_below = own && own->had_partial ? own->last.offset + 1 : 0;
     question->field_elsewhere = -1;
     if (question->deleted_in &&
         newest_in(&asker->newest, question->key, lane_named(asker, question->deleted_in)))
@@ -320,7 +333,7 @@ static void answer(const struct asker *asker, struct question *question)
         position = own->last;
     const struct newest_entry *other =
         newest_elsewhere(&asker->newest, question->key, &position, question->top);
-    if (other)
+    if (other && !may_never_land(other, question, now_ms))
         question->answer = other->has_whole ? ANSWER_SUPERSEDED : ANSWER_UNFOLDABLE;
 }
 
@@ -424,7 +437,7 @@ int asker_answer(struct asker *asker, struct ask *ask, struct escrow_err *err)
         return -1;
     }
     for (size_t i = 0; i < ask->count; i++)
-        answer(asker, &ask->questions[i]);
+        answer(asker, &ask->questions[i], ask->now_ms);
     int result = fold_all(asker, ask, err);
     if (result < 0)
         ask_free_answers(ask);

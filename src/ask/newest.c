@@ -199,6 +199,7 @@ struct newest_entry *newest_note(struct newest *newest, struct hash key,
     entry->last = *position;
     entry->last.field_before = field_before;
     entry->table = table;
+    entry->had_partial |= is_partial;
     entry->record_hash = (uint32_t)record_hash;
     return entry;
 }

@@ -20,7 +20,8 @@ struct newest_entry {
     uint32_t record_hash; /* the low half of the last change's */
     uint32_t table;       /* map_table() */
     bool has_whole;
-    bool marked; /* the caller's */
+    bool had_partial; /* any of its changes lacked columns */
+    bool marked;      /* the caller's */
 };
 
 struct newest_region {

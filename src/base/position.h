@@ -9,6 +9,8 @@
 #include <stdint.h>
 
 enum {
+    /* A change that is sent this soon after its time, or after an ask, meets any later delete. */
+    FRESH_MS = 15000,
     /* Of a change that was read from the side, in a source whose offsets do not repeat. */
     POSITION_NO_EPOCH = 0xffffff
 };

@@ -3,13 +3,12 @@
 #define FLOW_CONTEXT_H
 
 #include "base/log.h"
+#include "base/position.h"
 #include "base/share.h"
 #include "ledger/ledger.h"
 #include "source/source.h"
 
 enum {
-    /* A change that is sent this soon after its time, or after an ask, meets any later delete. */
-    FRESH_MS = 15000,
     /* How soon something that will be over in a moment is tried again. */
     MOMENT_MS = 10,
 };

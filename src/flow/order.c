@@ -612,6 +612,7 @@ static struct question question_of(struct context *context, const struct change 
         .position = extra && extra->is_folded ? extra->unfolded : change->position,
         .other_epoch = change->position.epoch != lane->progress.epoch || lane->is_cut ||
                        lane->refused > lane->progress.high,
+        .was_refused = extra && extra->stored >= 0,
         .time_ms = reads_all ? 0 : max_i64(record_time(&change->record) - looks_back_ms, 0),
         .record_hash = record_hash(&change->record),
         .owner = lane->progress.owner,
@@ -729,6 +730,15 @@ static bool is_older_than_row(struct context *context, const struct change *chan
            ack.time_ms > record_time(&change->record);
 }
 
+/* It will not be sent, so the index lacks columns that the changes after it may count on. */
+static void ask_about_later(const struct change *change, int64_t below)
+{
+    for (struct change *later = change_newer(change); later; later = change_newer(later))
+        later->must_ask |= later->unchanged.ptr != NULL;
+    if (change->lane->lanes->context->source_kind == SOURCE_SHARED)
+        lane_send_ahead(change->lane, below - 1);
+}
+
 static void take_answer(struct order *order, struct change *change, const struct question *question)
 {
     struct parts *parts = order->parts;
@@ -743,12 +753,16 @@ static void take_answer(struct order *order, struct change *change, const struct
     if (question->answer == ANSWER_SUPERSEDED || is_older_than_row(context, change) ||
         (ledger_counts && context->orders && context_find_ack(context, change->key, &ack) &&
          settle_is_overtaken(parts, change, &ack, question->top))) {
+        if (question->partials_below)
+            ask_about_later(change, question->partials_below);
         settle_supersede(parts, change);
         return;
     }
     if (needs_owner(context, change) && !lane_is_open(change->lane)) {
-        bool is_taken_over = question->taken_over && !change_has(change, HELD_DIRECT) &&
-                             (change->held || CHANGE_EXTRA(change, whole));
+        uint64_t held = CHANGE_EXTRA(change, whole) ? change->extra->whole->held : change->held;
+        bool is_taken_over =
+            question->taken_over && !change_has(change, HELD_DIRECT) && held &&
+            ledger_held_get(context->ledger, held)->epoch == change->lane->progress.epoch;
         settle_unsent(parts, change, is_taken_over ? OUTCOME_HANDED_OVER : OUTCOME_ELSEWHERE);
         return;
     }

@@ -214,7 +214,19 @@ static void check_identity(const struct lane *lane, const struct source_commit *
             context->flow->kafka->group, lane->name, context->flow->name);
 }
 
-static void open_shared(struct lane *lane, const struct source_start *start, str pending)
+/* A reset wipes the commit's list of held changes, and their last owner may have let go of them. */
+static void list_taken_over(const struct lane *lane, str pending, struct source_commit *commit)
+{
+    for (struct unpack in = {.rest = pending}; in.rest.len && !in.broken;) {
+        struct range range;
+        range.from = (int64_t)unpack_u64(&in);
+        range.to = min_i64((int64_t)unpack_u64(&in), min_i64(lane->progress.next, commit->offset));
+        if (range.from < range.to)
+            ranges_add(&commit->held, range);
+    }
+}
+
+static void open_shared(struct lane *lane, struct source_start *start, str pending)
 {
     const struct context *context = lane->lanes->context;
     const struct source_commit *commit = &start->committed;
@@ -242,6 +254,7 @@ static void open_shared(struct lane *lane, const struct source_start *start, str
     } else if (commit->author == COMMIT_BY_ESCROW) {
         follow_host(lane, start);
     } else {
+        list_taken_over(lane, pending, &start->committed);
         follow_offset(lane, start, group_hash == progress->group_hash);
     }
     if (is_cut || !is_ours)
@@ -316,7 +329,8 @@ static int64_t first_to_read(const struct lane *lane)
     };
     if (lane->state == LANE_CHECKING)
         return lane->expected.offset;
-    return lane->lanes->context->source_kind == SOURCE_SHARED
+    /* Only the server can say whether an offset is past the end, or behind an open transaction. */
+    return lane->lanes->context->source_kind == SOURCE_SHARED && lane->taken <= lane->progress.high
                ? max_i64(lane->taken - FEW, min_i64(lane->progress.low, lane->taken))
                : lane->taken;
 }
@@ -335,7 +349,8 @@ struct lane *lanes_open(struct lanes *lanes, const struct source_start *start,
     if (!start->replaced)
         buf_add(&lane->cursor, stored.cursor);
     if (context->source_kind == SOURCE_SHARED) {
-        open_shared(lane, start, stored.pending);
+        struct source_start own = *start;
+        open_shared(lane, &own, stored.pending);
     } else {
         if (context->source_kind == SOURCE_LOCAL)
             open_local(lane, start, stored.pending);

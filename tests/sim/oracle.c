@@ -123,18 +123,23 @@ static void check_key(struct world *world, int number, const bool *is_held)
     const struct document *document = oracle_document(world, number);
     const struct event *stored = document->event, *wanted = NULL;
     bool spans = false, has_lost = false, has_lost_top = false, has_fast_delete = false;
+    bool has_delete = false, lacks_time = false;
     for (const struct event *each = world->keys[number].newest; each; each = each->previous) {
         spans |= each->partition != world->keys[number].newest->partition;
         has_lost |= each->vanished;
+        has_delete |= each->is_delete;
+        lacks_time |= !each->is_dated;
         has_fast_delete |= each->is_delete && !each->is_dated && each->time_ms > 0 &&
                            each->time_ms < 2 * world->now_ms;
         has_lost_top |= !each->compacted && has_lost_later_time(each);
     }
     /*
      * The limits of docs/guarantees.md. A change in another partition may have been let go of for
-     * one that the log then lost, and a delete that is dated ahead can be undone.
+     * one that the log then lost, and a delete that is dated ahead can be undone. A tombstone has
+     * no version field, so only times place it among other partitions' writes.
      */
-    if (spans && (has_lost || has_lost_top || has_fast_delete))
+    if (spans && (has_lost || has_lost_top || has_fast_delete ||
+                  (world->kind == BY_FIELD && has_delete && lacks_time)))
         return;
     REQUIRE(world,
             !stored || (stored->is_partial && (spans || has_lost)) ||

@@ -147,6 +147,8 @@ static bool may_stay_held(const struct world *world, const struct event *event)
     if (!event->lands || event->vanished ||
         (world->cluster.blocked && world->keys[event->key].index == 1))
         return true;
+    if (event->compacted && world->partitions[event->partition].was_cut)
+        return true;
     /* Once offsets have changed, only times can show that a later record is later. */
     if ((world->partitions[event->partition].was_cut || world->was_reset) &&
         oracle_is_superseded(world, event))
