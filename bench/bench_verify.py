@@ -101,9 +101,19 @@ def measure_all(bench: Bench, escrow: Escrow, elastic: Elastic, database: str, c
         "ledger proof, 100 tampered": lambda: verify(100, "proof", "-c", escrow.config_file)})
     measure([bench.binary, "verify", "--repair", "-c", escrow.config_file])
 
-    scrolled, cold, clean, by_hand, by_sql, tampered = usages.values()
+    note("writing every ID again")
+    with (escrow.folder / "documents").open("ab") as file:
+        subprocess.run(["psql", "-Xq", database, "-c", "copy (select row_to_json(t) "
+                        f"from {elastic.index} t order by id) to stdout"], stdout=file, check=True)
+    measure([bench.binary, "run", "--once", "-c", escrow.config_file], timeout_s=7200)
+    elastic.call("POST", f"/{elastic.index}/_flush")
+    elastic.count()
+    usages |= bench.compare({"ledger proof, after every ID was overwritten":
+                             lambda: verify(0, "proof", "-c", escrow.config_file)})
+
+    scrolled, cold, clean, by_hand, by_sql, tampered, overwritten = usages.values()
     targets = {cold: (scrolled, 20), clean: (scrolled, 20), tampered: (scrolled, 10),
-               by_sql: (by_hand, 2)}
+               by_sql: (by_hand, 2), overwritten: (scrolled, 20)}
 
     def standing(usage: Usage) -> str:
         if usage not in targets:

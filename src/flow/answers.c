@@ -182,6 +182,8 @@ static size_t take_items(struct batch *batch)
     bool overloaded = false;
     uint64_t superseded = parts->recorder.totals.superseded;
     for (size_t i = 0; i < batch->count; i++) {
+        if (i + 2 * (size_t)PREFETCH_ITEMS < batch->count)
+            prefetch_change(batch->changes[i + 2 * (size_t)PREFETCH_ITEMS]);
         if (i + PREFETCH_ITEMS < batch->count)
             prefetch_outcome(parts, batch->changes[i + PREFETCH_ITEMS]);
         const struct bulk_item *item = sender->pairs[i].item;

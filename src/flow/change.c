@@ -36,7 +36,7 @@ struct change *change_new(struct context *context, const struct record *record,
     change->state = CHANGE_NEW;
     change->resends = 0;
     change->mended = change->is_backed_up = change->must_ask = change->unanswered =
-        change->may_be_passed = false;
+        change->may_be_passed = change->is_nameless = false;
     change->record = *record;
     change->id = keep(&to, mapped->id);
     change->routing = keep(&to, mapped->routing);

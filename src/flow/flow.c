@@ -73,10 +73,10 @@ static struct lane *sink_open(void *arg, const struct source_start *start,
     return lanes_open(&((struct flow *)arg)->parts.lanes, start, reading_out);
 }
 
-static int64_t sink_record(struct lane *lane, const struct record *record)
+static int64_t sink_record(struct lane *lane, const struct record *record, bool is_followed)
 {
     enum lane_news news;
-    int64_t next = lane_receive(lane, record, &news);
+    int64_t next = lane_receive(lane, record, is_followed, &news);
     inbox_receive(&flow_of(lane)->inbox, lane, record, news);
     return next;
 }

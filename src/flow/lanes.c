@@ -340,7 +340,6 @@ static void note_record(struct lane *lane, const struct record *record)
     const struct context *context = lanes->context;
     int64_t time_ms = record_time(record);
     lane->ended_ms = 0;
-    note_anchor(lane, record);
     if (lane->compacted)
         note_caught_up(lane, min_i64(time_ms, context->now_ms));
     if (time_ms > context->now_ms + FRESH_MS && lanes->in_all > 1 && context->orders &&
@@ -348,7 +347,8 @@ static void note_record(struct lane *lane, const struct record *record)
         lane_doubt(lane, DOUBT_FUTURE);
 }
 
-int64_t lane_receive(struct lane *lane, const struct record *record, enum lane_news *news_out)
+int64_t lane_receive(struct lane *lane, const struct record *record, bool is_followed,
+                     enum lane_news *news_out)
 {
     struct context *context = lane->lanes->context;
     *news_out = LANE_PASSED;
@@ -377,10 +377,13 @@ int64_t lane_receive(struct lane *lane, const struct record *record, enum lane_n
                       ? record->offset + 1
                       : lane_next_unsettled(lane, record->offset + 1);
     lane->dirty = true;
-    if (context->source_kind == SOURCE_SHARED)
-        note_record(lane, record);
-    return lane->taken - record->offset > WORTH_A_SEEK && !lane->seeks_key ? lane->taken
-                                                                           : SOURCE_READ_ON;
+    if (context->source_kind != SOURCE_SHARED)
+        return SOURCE_READ_ON;
+    bool seeks = lane->taken - record->offset > WORTH_A_SEEK && !lane->seeks_key;
+    note_record(lane, record);
+    if (seeks || !is_followed)
+        note_anchor(lane, record);
+    return seeks ? lane->taken : SOURCE_READ_ON;
 }
 
 int64_t lane_reach_end(struct lane *lane, int64_t offset)

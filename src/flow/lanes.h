@@ -140,7 +140,8 @@ enum lane_news {
 };
 
 /* The sink's calls. */
-int64_t lane_receive(struct lane *lane, const struct record *record, enum lane_news *news_out);
+int64_t lane_receive(struct lane *lane, const struct record *record, bool is_followed,
+                     enum lane_news *news_out);
 int64_t lane_reach_end(struct lane *lane, int64_t offset);
 int64_t lane_interrupt(struct lane *lane, enum source_break what);
 void lane_set_cursor(struct lane *lane, str cursor);

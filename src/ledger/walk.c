@@ -4,7 +4,6 @@
  */
 #include "ledger/walk.h"
 
-#include <sched.h>
 #include <stdatomic.h>
 
 #include "base/mem.h"
@@ -258,12 +257,10 @@ static int walk_with(struct ledger *ledger, const struct ledger_walk *job, size_
 int ledger_walk(struct ledger *ledger, const struct ledger_walk *walk, struct escrow_err *err)
 {
     /* A writer opens its old segments one at a time. */
-    cpu_set_t cores;
-    size_t threads = !ledger->folder.writable && ledger->folder.count > 1 &&
-                             !ledger->options.no_threads &&
-                             sched_getaffinity(0, sizeof cores, &cores) == 0
-                         ? (size_t)CPU_COUNT(&cores)
-                         : 1;
+    size_t threads =
+        !ledger->folder.writable && ledger->folder.count > 1 && !ledger->options.no_threads
+            ? thread_cores()
+            : 1;
     return walk_with(ledger, walk, threads < MOST_THREADS ? threads : MOST_THREADS, err);
 }
 

@@ -364,14 +364,14 @@ static void map_event(struct map *map, uint32_t ordinal)
 {
     struct mapped *mapped = map->mapped;
     const struct event *event = &map->event;
-    *mapped = (struct mapped){
-        .ordinal = ordinal,
-        .is_delete = event->is_delete,
-        .version = -1,
-        .unchanged = event->unchanged,
-        .depends = map->stamps && map->record->flags & RECORD_TIMELESS ? ESCROW_ON_CLOCK : 0,
-        .failure = &map->failure,
-    };
+    /* A compound literal is cleared by an instruction that is slow to start. */
+    static const struct mapped blank = {.version = -1};
+    *mapped = blank;
+    mapped->ordinal = ordinal;
+    mapped->is_delete = event->is_delete;
+    mapped->unchanged = event->unchanged;
+    mapped->depends = map->stamps && map->record->flags & RECORD_TIMELESS ? ESCROW_ON_CLOCK : 0;
+    mapped->failure = &map->failure;
     map->filtered = false;
     map->input.body = STR_ABSENT;
     if (!event->is_delete)

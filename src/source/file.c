@@ -95,7 +95,7 @@ static int start_reading(struct file_source *file, struct escrow_err *err)
 static void give_to_sink(void *arg, const struct record *record)
 {
     const struct file_source *file = arg;
-    file->context->sink->record(file->lane, record);
+    file->context->sink->record(file->lane, record, false);
 }
 
 static void take_lines(struct file_source *file, bool with_last)

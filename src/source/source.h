@@ -90,8 +90,11 @@ struct source_sink {
     struct lane *(*open)(void *arg, const struct source_start *start,
                          struct source_reading *reading_out);
     /* These three say what to do next, which only a shared source need heed. */
-    /* A record at an offset that the lane has passed is ignored. */
-    int64_t (*record)(struct lane *lane, const struct record *record);
+    /*
+     * A record at an offset that the lane has passed is ignored. `is_followed`: the lane's next one
+     * comes at once, so that this one need not be hashed as its anchor.
+     */
+    int64_t (*record)(struct lane *lane, const struct record *record, bool is_followed);
     /* For now there are no more records, up to `offset`. */
     int64_t (*reach_end)(struct lane *lane, int64_t offset);
     int64_t (*interrupt)(struct lane *lane, enum source_break what);

@@ -141,7 +141,7 @@ static void read_records(struct world *world, struct host *host, int number)
         struct record record = topic_record(world, event);
         trace(world, "host %d reads n=%d", host->number, event->serial);
         reading->offset = event->offset + 1;
-        if (obey(reading, sink->record(reading->lane, &record)))
+        if (obey(reading, sink->record(reading->lane, &record, left > 1 && at < partition->count)))
             return;
     }
     if (at == partition->count)

@@ -54,6 +54,7 @@ struct kafka_source {
     struct partition *last;
     struct buf headers;
     uint64_t round;
+    uint64_t disconnects; /* the client's, once the round's messages had been taken */
     int64_t now_ms;
     struct escrow_err fault; /* of the last partition that could not be read */
     bool was_assigned;
@@ -281,12 +282,12 @@ static bool comes_from_elsewhere(const struct kafka_source *kafka, struct partit
     int32_t before = partition->broker;
     if (!message->err)
         partition->broker = rd_kafka_message_broker_id(message);
-    return partition->disconnects != kafka->group.client.disconnects ||
+    return partition->disconnects != kafka->disconnects ||
            (before >= 0 && before != partition->broker);
 }
 
 static void on_record_or_end(struct kafka_source *kafka, struct partition *partition,
-                             const rd_kafka_message_t *message)
+                             const rd_kafka_message_t *message, const rd_kafka_message_t *next)
 {
     if (message->offset >= partition->unreadable_offset)
         partition->unreadable_offset = -1;
@@ -299,10 +300,15 @@ static void on_record_or_end(struct kafka_source *kafka, struct partition *parti
     struct record record;
     kafka_client_record(&kafka->group.client, message,
                         (str){partition->topic, partition->topic_len}, &kafka->headers, &record);
-    obey(kafka, partition, kafka->sink->record(partition->lane, &record));
+    bool is_followed = next && !next->err && next->rkt == message->rkt &&
+                       next->partition == message->partition && next->offset < partition->end &&
+                       rd_kafka_message_broker_id(next) == partition->broker;
+    obey(kafka, partition, kafka->sink->record(partition->lane, &record, is_followed));
 }
 
-static void on_message(struct kafka_source *kafka, const rd_kafka_message_t *message)
+/* `next` is the message after it in this round, or NULL. */
+static void on_message(struct kafka_source *kafka, const rd_kafka_message_t *message,
+                       const rd_kafka_message_t *next)
 {
     if (!message->rkt)
         return;
@@ -321,7 +327,7 @@ static void on_message(struct kafka_source *kafka, const rd_kafka_message_t *mes
     else if (comes_from_elsewhere(kafka, partition, message))
         interrupt(kafka, partition, SOURCE_RECONNECTED);
     else
-        on_record_or_end(kafka, partition, message);
+        on_record_or_end(kafka, partition, message, next);
 }
 
 static void look_after(struct kafka_source *kafka, struct partition *partition)
@@ -400,10 +406,11 @@ static bool read_records(struct kafka_source *kafka, int64_t now_ms)
         while (count < RECORDS_A_CALL &&
                (messages[count] = rd_kafka_consume_queue(kafka->group.records, 0)))
             count++;
+        kafka->disconnects = kafka->group.client.disconnects;
         for (int i = 0; i < count; i++) {
             if (i + 2 < count)
                 prefetch_payload(messages[i + 2]);
-            on_message(kafka, messages[i]);
+            on_message(kafka, messages[i], i + 1 < count ? messages[i + 1] : NULL);
             rd_kafka_message_destroy(messages[i]);
         }
         if (count)

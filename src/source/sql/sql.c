@@ -150,7 +150,7 @@ static enum source_state feed(struct sql_source *sql)
         record_unpack(&sql->rest, &record);
         record.topic = topic;
         record.offset = table->offset++;
-        sink->record(table->lane, &record);
+        sink->record(table->lane, &record, false);
     }
     sink->cursor(table->lane, buf_str(&sql->batch.cursor));
     sql->feeding = false;
