@@ -62,6 +62,13 @@ groups:
         annotations:
           summary: The index of flow {{ $labels.flow }} may be wrong; see escrow status.
 
+      - alert: EscrowSlotHoldsWal
+        expr: escrow_slot_bytes > 2 ^ 30
+        for: 10m
+        labels: {severity: critical}
+        annotations:
+          summary: The slot of flow {{ $labels.flow }} keeps over 1 GiB of WAL on the database's disk.
+
       - alert: EscrowReplicasFailing
         expr: increase(escrow_replica_failures_total[15m]) > 0
         labels: {severity: warning}

@@ -59,11 +59,14 @@ tests:
     input_series:
       - {series: 'escrow_doubts{flow="bad"}', values: 1x20}
       - {series: 'escrow_doubts{flow="accepted"}', values: 1x15 0x5}
+      - {series: 'escrow_slot_bytes{flow="bad"}', values: 2000000000x20}
+      - {series: 'escrow_slot_bytes{flow="fine"}', values: 50000000x20}
     promql_expr_test:
       - expr: count by (alertname, flow) (ALERTS{alertstate="firing"})
         eval_time: 20m
         exp_samples:
           - {labels: '{alertname="EscrowInDoubt", flow="bad"}', value: 1}
+          - {labels: '{alertname="EscrowSlotHoldsWal", flow="bad"}', value: 1}
 
   - interval: 1m
     input_series:

@@ -186,9 +186,13 @@ static str table_of(struct debezium *self)
     bool is_object = host->scan_enter(&scan, '{');
     for (str name; is_object && host->scan_member(&scan, &name);) {
         str value = host->scan_value(&scan);
-        if (escrow_str_is(name, "db") || escrow_str_is(name, "schema") ||
-            escrow_str_is(name, "table"))
-            escrow_buf_add(&self->table, value);
+        if (escrow_kind_of(value) != ESCROW_STRING ||
+            !(escrow_str_is(name, "db") || escrow_str_is(name, "schema") ||
+              escrow_str_is(name, "table")))
+            continue;
+        if (self->table.len)
+            escrow_buf_add_char(&self->table, '.');
+        host->text(value, &self->table);
     }
     return escrow_buf_str(&self->table);
 }

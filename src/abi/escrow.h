@@ -275,8 +275,8 @@ struct escrow_decoded {
     size_t count;
     const char *type; /* with ESCROW_FAIL or ESCROW_DROP, optional: a word for rules to match */
     /*
-     * Since 1.1, where a topic may have several tables: any bytes that tell the record's from the
-     * others. A failure of type "truncate" ends every earlier row of its topic and table.
+     * Since 1.1, where a topic may have several tables: the record's, after its schema and a
+     * dot. A failure of type "truncate" ends every earlier row of its topic and table.
      */
     struct escrow_str table;
 };

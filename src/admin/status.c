@@ -154,6 +154,9 @@ json_t *report_status(const struct conf *conf, struct ledger *ledger, const stru
         json_t *flow = engine && engine_flow(engine, name)
                            ? add_running_flow(&tally, engine, name)
                            : add_flow(&tally, name, NULL, "stopped", &totals);
+        const struct conf_sql *sql = conf->flows[i].sql;
+        if (engine && engine_flow(engine, name) && sql && sql->changes && sql->changes->slot)
+            set_number(flow, "slot_bytes", engine_slot_bytes(engine, name));
         json_t *verified = schedule_last_result(conf, &conf->flows[i]);
         if (verified)
             json_object_set_new(flow, "verify", verified);

@@ -5,6 +5,7 @@
 #include "cli/cli.h"
 #include "cli/sample.h"
 #include "daemon/provision.h"
+#include "daemon/topic_feed.h"
 #include "elastic/classify.h"
 #include "elastic/discover.h"
 #include "elastic/http.h"
@@ -166,6 +167,7 @@ static int check_flow(struct checker *checker, const struct conf_flow *flow, str
     struct joiner *joiner = flow->multiline ? joiner_new(flow->multiline, err) : NULL;
     bool failed = (flow->multiline && !joiner) ||
                   (source->check_settings && source->check_settings(flow, err) < 0) ||
+                  topic_feed_check(checker->conf, flow, checker->connects, err) < 0 ||
                   provision_check(checker->conf, flow, err) < 0 ||
                   (checker->connects && check_servers(checker, flow, map, err) < 0);
     joiner_free(&joiner);

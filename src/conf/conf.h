@@ -12,6 +12,11 @@ struct conf_strings {
     size_t count;
 };
 
+void conf_strings_add(struct conf_strings *list, str text);
+/* Adds a column's name, or a list of them. */
+int conf_strings_read(struct conf_strings *list, const json_t *value, struct escrow_err *err);
+void conf_strings_free(struct conf_strings *list);
+
 /* The C type of each option type. An unset option without a default is zero or NULL. */
 typedef char *conf_STRING;
 typedef char *conf_SECRET; /* never printed */
@@ -41,8 +46,14 @@ struct conf_kafka {
 #include "conf/kafka.def"
 };
 
+struct conf_changes {
+#include "conf/changes.def"
+    struct conf_kafka *kafka; /* or NULL */
+};
+
 struct conf_sql {
 #include "conf/sql.def"
+    struct conf_changes *changes; /* or NULL */
 };
 
 struct conf_verify {

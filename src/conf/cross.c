@@ -198,6 +198,9 @@ static int settle_flow(struct reader *reader, struct conf_flow *flow, const json
                            sources ? "several sources" : "no source");
     if (flow->kafka && !flow->kafka->group)
         flow->kafka->group = mem_printf("escrow-%s", flow->name);
+    struct conf_kafka *changes = flow->sql && flow->sql->changes ? flow->sql->changes->kafka : NULL;
+    if (changes && !changes->group)
+        changes->group = mem_printf("escrow-%s", flow->name);
     if (strcmp(flow->mode, "import") == 0)
         return settle_import(reader, flow, table);
     if (flow->file && !json_is_string(json_object_get(table, "index")))

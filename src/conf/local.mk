@@ -10,9 +10,10 @@ libescrow_a_SOURCES += \
 	src/conf/sandbox.c src/conf/sandbox.h \
 	src/conf/script.c src/conf/script.h \
 	src/conf/sections.c src/conf/sections.h \
+	src/conf/strings.c \
 	src/conf/units.c \
 	src/conf/value.c \
-	src/conf/elastic.def src/conf/flow.def src/conf/kafka.def src/conf/ledger.def \
+	src/conf/changes.def src/conf/elastic.def src/conf/flow.def src/conf/kafka.def src/conf/ledger.def \
 	src/conf/sql.def src/conf/top.def src/conf/verify.def \
 	src/conf/monitor.def src/conf/multiline.def src/conf/proxy.def src/conf/watch.def
 

@@ -8,9 +8,11 @@ const char conf_required[] = "required";
 #define REQUIRED conf_required
 #define OPTION(field, key, type, initial, least, most, description)                                \
     {key, CONF_##type, initial, least, most, description, offsetof(struct OWNER, field)},
-#define SECTION(parent, name, holding, description)                                                \
+#define SECTIONS(parent, name, holding, inner, description)                                        \
     {#name, holding,    offsetof(struct parent, name), sizeof(struct conf_##name), name##_options, \
-     NULL,  description}
+     inner, description}
+#define SECTION(parent, name, holding, description)                                                \
+    SECTIONS(parent, name, holding, NULL, description)
 
 #define OWNER conf
 static const struct conf_option top_options[] = {
@@ -48,6 +50,12 @@ static const struct conf_option sql_options[] = {
     {0}};
 #undef OWNER
 
+#define OWNER conf_changes
+static const struct conf_option changes_options[] = {
+#include "conf/changes.def"
+    {0}};
+#undef OWNER
+
 #define OWNER conf_verify
 static const struct conf_option verify_options[] = {
 #include "conf/verify.def"
@@ -78,9 +86,22 @@ static const struct conf_option monitor_options[] = {
     {0}};
 #undef OWNER
 
+static const struct conf_section changes_sections[] = {
+    SECTION(conf_changes, kafka, CONF_OPTIONAL,
+            "Topics with those changes. They are read in no group."),
+    {0},
+};
+
+static const struct conf_section sql_sections[] = {
+    SECTIONS(conf_sql, changes, CONF_OPTIONAL, changes_sections,
+             "Where the changes of the tables in `depends` come from, in place of polls."),
+    {0},
+};
+
 static const struct conf_section flow_sections[] = {
     SECTION(conf_flow, kafka, CONF_OPTIONAL, "A source: topics, read in a consumer group."),
-    SECTION(conf_flow, sql, CONF_OPTIONAL, "A source: a table, polled for changed rows."),
+    SECTIONS(conf_flow, sql, CONF_OPTIONAL, sql_sections,
+             "A source: a table, polled for changed rows."),
     SECTION(conf_flow, multiline, CONF_OPTIONAL,
             "Joins lines, or records of one partition and key, into one event."),
     SECTION(conf_flow, watch, CONF_OPTIONAL, "Tunes a flow whose `mode` is `watch`."),

@@ -13,6 +13,7 @@
 #include "daemon/identity.h"
 #include "daemon/mappings.h"
 #include "daemon/provision.h"
+#include "daemon/topic_feed.h"
 #include "map/misread.h"
 
 enum {
@@ -112,6 +113,7 @@ static int open_runner(struct engine *engine, const struct conf_flow *conf, stru
         .flow = conf,
         .sink = flow_sink(runner->flow),
         .ledger_uuid = ledger_uuid(engine->ledger),
+        .listen_to_topics = topic_feed_listen,
         .mode = engine->mode == ENGINE_DAEMON ? SOURCE_FOLLOW
                 : engine->mode == ENGINE_ONCE ? SOURCE_ONCE
                                               : SOURCE_CLAIM,
@@ -476,4 +478,10 @@ const char *engine_flow_state(const struct engine *engine, const char *name,
     if (!paused && runner->source_state == SOURCE_WARNS)
         *trouble_out = runner->trouble.text;
     return runner->state == RUNNER_FAILED ? "failed" : paused ? "paused" : "running";
+}
+
+int64_t engine_slot_bytes(const struct engine *engine, const char *name)
+{
+    const struct runner *runner = runner_named(engine, name);
+    return runner->source ? runner->source->slot_bytes : 0;
 }

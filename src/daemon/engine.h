@@ -53,5 +53,6 @@ struct flow *engine_flow(const struct engine *engine, const char *name);
 /* "running", "paused", "ended" or "failed", and why, or "". */
 const char *engine_flow_state(const struct engine *engine, const char *name,
                               const char **trouble_out);
+int64_t engine_slot_bytes(const struct engine *engine, const char *name);
 
 #endif

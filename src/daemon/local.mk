@@ -5,4 +5,5 @@ libescrow_a_SOURCES += \
 	src/daemon/identity.c src/daemon/identity.h \
 	src/daemon/mappings.c src/daemon/mappings.h \
 	src/daemon/provision.c src/daemon/provision.h \
+	src/daemon/topic_feed.c src/daemon/topic_feed.h \
 	src/daemon/settling.c src/daemon/settling.h

@@ -22,7 +22,7 @@ struct known {
     int64_t time_ms;
 };
 
-/* Records order the changes of one log. Otherwise it may be, unless it came here before `after`. */
+/* Records order the changes of one log. Otherwise it may be, unless it is earlier by all times. */
 static bool may_be_between(const struct known *after, struct known each,
                            const struct position *before)
 {
@@ -32,7 +32,8 @@ static bool may_be_between(const struct known *after, struct known each,
         return true;
     return position_same_log(&each.position, &after->position)
                ? position_is_newer(&each.position, &after->position, 0)
-               : each.time_ms >= after->time_ms;
+               : each.time_ms >= after->time_ms ||
+                     each.position.own_version > after->position.own_version;
 }
 
 /* Whether a change of the ID between the two never reached the index. `after` may be NULL. */

@@ -580,7 +580,9 @@ void lane_save(struct lane *lane)
         stored.pending = before.pending;
         stored.cursor = before.cursor;
     }
-    progress_store(context->ledger, context->flow->name, lane->name, &stored);
+    /* A partition that was only asked about has no log yet, and would pass for one of format 1. */
+    if (lane->is_known || context->source_kind != SOURCE_SHARED)
+        progress_store(context->ledger, context->flow->name, lane->name, &stored);
     lane->saved.ceiling = stored.ceiling;
     lane->saved.ceiling_until_ms = stored.ceiling_until_ms;
     lane->saved.frame = ledger_written(context->ledger);

@@ -38,6 +38,8 @@ struct reader {
     size_t count;
     uint64_t breaks; /* rises at a refresh if what was read before may be so no more */
     const struct conf_multiline *multiline; /* or NULL */
+    const str *keys; /* the caller's, or NULL: of a table, only these rows need be read */
+    size_t key_count;
     const atomic_bool *stop; /* the caller's, or NULL: a read fails soon after it is set */
 };
 

@@ -10,6 +10,7 @@
 #include "base/record.h"
 #include "conf/conf.h"
 
+struct feed;
 struct lane;
 struct reader;
 
@@ -140,6 +141,9 @@ struct source_context {
     const struct source_sink *sink;
     const char *ledger_uuid;
     enum source_mode mode;
+    /* A joined flow's feed_listen for topics, which needs a decoder. */
+    int (*listen_to_topics)(const struct feed *feed, const _Atomic bool *stop,
+                            struct escrow_err *err);
 };
 
 enum source_state {
@@ -154,6 +158,7 @@ enum source_state {
 /* The first member of each source's own struct. */
 struct source {
     int fd; /* readable when poll() has work, or -1; poll() is also called ten times a second */
+    int64_t slot_bytes; /* of WAL that its replication slot holds back */
     /* Reads a bounded amount. It empties `fd`, with or without room. */
     enum source_state (*poll)(struct source *source, int64_t now_ms, struct escrow_err *err);
     /* Commits what it can, closes its lanes and frees itself. */

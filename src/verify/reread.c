@@ -8,8 +8,9 @@
 #include "base/meter.h"
 
 enum {
-    NEAR = 4096,     /* reading through so many records costs less than a seek */
-    MOST_SEEKS = 128 /* in one lane */
+    MOST_KEYS = 100000, /* for more, a table is read whole */
+    NEAR = 4096,        /* reading through so many records costs less than a seek */
+    MOST_SEEKS = 128    /* in one lane */
 };
 
 struct reading {
@@ -36,6 +37,7 @@ void reread_close(struct reread *reread)
     }
     free(reread->lanes);
     table_free(&reread->by_name);
+    buf_free(&reread->keys);
     truncates_clear(&reread->truncates);
     reader_close(&reread->reader);
     map_close(&reread->map);
@@ -153,6 +155,16 @@ void reread_plan(struct reread *reread, uint32_t number, int64_t from, int64_t t
 void reread_plan_line(struct reread *reread, uint32_t number, int64_t line)
 {
     add_to_plan(&reread->lanes[number], (struct range){line, line + 1});
+}
+
+void reread_plan_id(struct reread *reread, str id)
+{
+    const struct conf_flow *flow = reread->flow;
+    str prefix = str_of(flow->id_prefix ? flow->id_prefix : "");
+    if (!flow->sql || flow->id_from != CONF_ID_KEY || reread->adapt || strchr(prefix.ptr, '{'))
+        return;
+    str key = str_starts(id, prefix) ? str_after(id, prefix.len) : id;
+    buf_add(&reread->keys, (str){(const char *)&key, sizeof key});
 }
 
 void reread_plan_all(struct reread *reread)
@@ -289,6 +301,11 @@ static int read_whole(struct reading *reading, const char *label)
             qsort(lane->plan, lane->plan_count, sizeof *lane->plan, by_start);
         reader->lanes[i].to = lane->plan_count ? lane->plan[lane->plan_count - 1].to : INT64_MAX;
     }
+    struct buf *keys = &reading->reread->keys;
+    reader->key_count = keys->len / sizeof(str);
+    reader->keys =
+        keys->len && reader->key_count <= MOST_KEYS ? (const str *)(void *)keys->ptr : NULL;
+    keys->len = 0;
     meter_phase(label, 0);
     return reader_read(reader, take_record, reading, reading->err);
 }

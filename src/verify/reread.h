@@ -35,6 +35,7 @@ struct reread {
     /* Or NULL. Gives a table's record the form that it has in the topic; valid until the next. */
     const struct record *(*adapt)(void *arg, const struct record *record);
     void *adapt_arg;
+    struct buf keys; /* each a str; see reread_plan_id() */
     uint64_t records_read, bytes_read;
 };
 
@@ -68,11 +69,13 @@ bool reread_is_trimmed(const struct reread *reread);
 /* Whether it has removed that offset of a partition with that number. */
 bool reread_has_trimmed(const struct reread *reread, int32_t partition, int64_t offset);
 
-/* These two add to what the next read of a topic visits. Tables and files are read whole. */
+/* These two add to what the next read of a topic visits. */
 void reread_plan(struct reread *reread, uint32_t lane, int64_t from, int64_t to);
 void reread_plan_all(struct reread *reread);
 /* Limits the next read of a file to the lines that were named so. */
 void reread_plan_line(struct reread *reread, uint32_t lane, int64_t line);
+/* Adds an ID to what the next read of a table visits; without any it is read whole. Borrows it. */
+void reread_plan_id(struct reread *reread, str id);
 /* Visits at least what was planned and is retained, each lane in order, and empties the plan. */
 int reread_read(struct reread *reread, const char *label, reread_visit *visit, void *arg,
                 struct escrow_err *err);

@@ -5,6 +5,8 @@ import urllib.parse
 import psycopg2
 import pymysql
 
+from support import wait_until
+
 
 class Database:
     """`name`, `host`, `port`, `user` and `password` say where it is; `url` says it to escrow."""
@@ -23,6 +25,10 @@ class Database:
         """Another DB-API connection, for transactions that overlap. Closed after the test."""
         self._connections.append(self._connect(self.name, autocommit))
         return self._connections[-1]
+
+    def reconnect(self):
+        """After a restart of the server."""
+        self._own = self.connect(autocommit=True)
 
     def execute(self, statement, *parameters):
         """Runs and commits one statement (%s marks a parameter), and returns its rows."""
@@ -47,6 +53,8 @@ class Postgres(Database):
     def close(self):
         for connection in self._connections:
             connection.close()
+        wait_until(lambda: not self._administer(
+            f"SELECT 1 FROM pg_replication_slots WHERE database = '{self.name}' AND active"))
         self._administer(f"DROP DATABASE {self.name} WITH (FORCE)")
 
     def _connect(self, database, autocommit):

@@ -33,8 +33,10 @@ struct follow {
     struct relation relation;
     struct horizon horizon;
     struct outbox outbox;
-    struct escrow_err *err; /* the step's */
-    struct buf ids;         /* to look up, each by pack_str() */
+    struct escrow_err *err;    /* the step's */
+    struct buf ids;            /* to look up, each by pack_str() */
+    struct resolver *resolver; /* or NULL */
+    bool wants_pass;           /* for the resolver; one that is under way began too early */
 
     bool polling, sweeping;
     struct walk poll;
@@ -62,11 +64,13 @@ struct follow *follow_new(const struct follow_options *options, struct escrow_er
     follow->table = &options->plan->tables[options->table];
     follow->path = mem_text(str_of(options->path));
     follow->once = options->once;
+    follow->resolver = options->resolver;
     follow->last_sweep_took_ms = follow->last_pass_took_ms = CLOCK_NEVER;
     follow->confirmed = cursor.sequence;
     follow->outbox = (struct outbox){.handoff = options->handoff, .table = options->table};
     buf_add(&follow->stored, options->cursor);
     relation_init(&follow->relation, follow->plan, follow->table);
+    follow->relation.takes_likes = options->resolver;
     return follow;
 }
 
@@ -400,10 +404,31 @@ static int start_what_is_due(struct follow *follow)
     return 0;
 }
 
+/* The first load may take rows for new, so the resolver waits for its end. */
+static int follow_join(struct follow *follow)
+{
+    bool is_idle = follow->stage == PASS_NONE;
+    if (!follow->loading && (resolver_next(follow->resolver, &follow->relation, &follow->ids,
+                                           &follow->wants_pass, follow->err) < 0 ||
+                             look_up(follow) < 0))
+        return -1;
+    if (!is_idle || !(follow->wants_pass || clock_now_ms() >= own_reconcile_ms(follow)))
+        return 0;
+    if (describe(follow) < 0)
+        return -1;
+    follow->wants_pass = false;
+    start_pass(follow);
+    return 0;
+}
+
 int64_t follow_due_ms(const struct follow *follow)
 {
     if (follow->ended)
         return CLOCK_NEVER;
+    if (follow->resolver && follow->stage == PASS_NONE && !follow->wants_pass)
+        return follow->described
+                   ? min_i64(resolver_due_ms(follow->resolver), own_reconcile_ms(follow))
+                   : resolver_due_ms(follow->resolver);
     if (follow->once || !follow->described || follow->polling || follow->stage != PASS_NONE)
         return 0;
     return min_i64(follow->poll_ms, own_reconcile_ms(follow));
@@ -412,7 +437,11 @@ int64_t follow_due_ms(const struct follow *follow)
 int follow_step(struct follow *follow, struct escrow_err *err)
 {
     follow->err = err;
-    if (prepare(follow) < 0 || start_what_is_due(follow) < 0 ||
+    int listens = follow->resolver ? resolver_state(follow->resolver, err) : 1;
+    if (listens <= 0)
+        return listens;
+    if (prepare(follow) < 0 ||
+        (follow->resolver ? follow_join(follow) : start_what_is_due(follow)) < 0 ||
         (follow->polling && go_on_polling(follow) < 0) || flush_if_full(follow) < 0 ||
         (follow->stage != PASS_NONE && go_on_passing(follow) < 0) ||
         flush(follow, CLOCK_NEVER) < 0) {
@@ -420,8 +449,11 @@ int follow_step(struct follow *follow, struct escrow_err *err)
         follow->described = follow->polling = false;
         follow->poll_ms = 0;
         follow->ids.len = 0;
+        follow->wants_pass = follow->resolver;
         return -1;
     }
+    if (follow->resolver && follow->stage == PASS_NONE && !follow->wants_pass)
+        resolver_note_sent(follow->resolver, sent_sequence(follow->outbox.sent), follow->confirmed);
     follow->ended = follow->once && follow->stage == PASS_NONE;
     return 0;
 }

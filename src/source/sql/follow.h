@@ -4,23 +4,25 @@
  * A poll reads by (cursor, key): from the floor, which is a sweep, or while sweeps would take over
  * a tenth of the time, from the head. A pass reads every row by key, and then deletes the documents
  * of those that it did not see; the first load and each reconcile is one. All use one connection,
- * one query after another, so a row that is sent later was also read later.
+ * one query after another, so a row that is sent later was also read later. A joined flow does not
+ * poll: it reads the rows that its resolver names, between the pages of a pass too.
  */
 #ifndef SOURCE_SQL_FOLLOW_H
 #define SOURCE_SQL_FOLLOW_H
 
 #include "source/sql/handoff.h"
-#include "source/sql/plan.h"
+#include "source/sql/join/resolver.h"
 
 struct follow;
 
 struct follow_options {
     const struct plan *plan; /* outlives it */
     size_t table;
-    struct handoff *handoff; /* outlives it */
-    const char *path;        /* of the file of sent.h */
-    str cursor;              /* the ledger's, or absent */
-    bool once;               /* make one pass and end */
+    struct handoff *handoff;   /* outlives it */
+    const char *path;          /* of the file of sent.h */
+    str cursor;                /* the ledger's, or absent */
+    struct resolver *resolver; /* outlives it; or NULL */
+    bool once;                 /* make one pass and end */
 };
 
 /* Does no I/O, so any thread may call it. */

@@ -17,7 +17,7 @@ struct handoff {
     pthread_mutex_t lock; /* guards the rest */
     pthread_cond_t changed;
     struct handoff_batch batch;
-    bool full, stopping;
+    bool full, stopping, woken;
     enum source_state state;
     struct escrow_err why;
 };
@@ -101,11 +101,20 @@ void handoff_report(struct handoff *handoff, enum source_state state, const char
 bool handoff_rest(struct handoff *handoff, int64_t until_ms)
 {
     pthread_mutex_lock(&handoff->lock);
-    while (await(handoff, until_ms))
+    while (!handoff->woken && await(handoff, until_ms))
         continue;
+    handoff->woken &= !until_ms;
     bool going_on = !handoff->stopping;
     pthread_mutex_unlock(&handoff->lock);
     return going_on;
+}
+
+void handoff_wake(struct handoff *handoff)
+{
+    pthread_mutex_lock(&handoff->lock);
+    handoff->woken = true;
+    pthread_cond_signal(&handoff->changed);
+    pthread_mutex_unlock(&handoff->lock);
 }
 
 int handoff_fd(const struct handoff *handoff)

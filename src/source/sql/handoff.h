@@ -26,6 +26,9 @@ void handoff_report(struct handoff *handoff, enum source_state state, const char
 /* Waits; false when it must stop. */
 bool handoff_rest(struct handoff *handoff, int64_t until_ms);
 
+/* Ends that rest, or the next one, early. Any thread. */
+void handoff_wake(struct handoff *handoff);
+
 /* For the event loop. */
 
 /* Readable when there is a batch or a new state. */

@@ -5,6 +5,12 @@ libescrow_a_SOURCES += \
 	src/source/sql/follow.c src/source/sql/follow.h \
 	src/source/sql/handoff.c src/source/sql/handoff.h \
 	src/source/sql/horizon.c src/source/sql/horizon.h \
+	src/source/sql/join/depends.c src/source/sql/join/depends.h \
+	src/source/sql/join/dirty.c src/source/sql/join/dirty.h \
+	src/source/sql/join/resolver.c src/source/sql/join/resolver.h \
+	src/source/sql/join/needs.c src/source/sql/join/needs.h \
+	src/source/sql/join/pgoutput.c src/source/sql/join/pgoutput.h \
+	src/source/sql/join/slot.c src/source/sql/join/slot.h \
 	src/source/sql/journal.c src/source/sql/journal.h \
 	src/source/sql/marks.c src/source/sql/marks.h \
 	src/source/sql/odbc.c \
@@ -13,6 +19,7 @@ libescrow_a_SOURCES += \
 	src/source/sql/postgres.c \
 	src/source/sql/query.c src/source/sql/query.h \
 	src/source/sql/relation.c src/source/sql/relation.h \
+	src/source/sql/replication.h \
 	src/source/sql/rows.c src/source/sql/rows.h \
 	src/source/sql/sent.c src/source/sql/sent.h \
 	src/source/sql/shape.c src/source/sql/shape.h \
@@ -41,5 +48,9 @@ tests_fuzz_fuzz_sql_LDFLAGS = $(AM_LDFLAGS) -fsanitize=fuzzer
 FUZZERS += tests/fuzz/fuzz_sql_journal
 tests_fuzz_fuzz_sql_journal_SOURCES = tests/fuzz/fuzz_sql_journal.c
 tests_fuzz_fuzz_sql_journal_LDFLAGS = $(AM_LDFLAGS) -fsanitize=fuzzer
+
+FUZZERS += tests/fuzz/fuzz_pgoutput
+tests_fuzz_fuzz_pgoutput_SOURCES = tests/fuzz/fuzz_pgoutput.c
+tests_fuzz_fuzz_pgoutput_LDFLAGS = $(AM_LDFLAGS) -fsanitize=fuzzer
 
 EXTRA_DIST += tests/fuzz/corpus/sql

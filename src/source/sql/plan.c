@@ -9,41 +9,16 @@ enum {
     LONGEST_STATEMENT = 1 << 20
 };
 
-static void add_string(struct conf_strings *list, const char *text)
-{
-    list->items = mem_resize(list->items, list->count + 1, sizeof *list->items);
-    list->items[list->count++] = mem_text(str_of(text));
-}
-
-static void free_strings(struct conf_strings *list)
-{
-    for (size_t i = 0; i < list->count; i++)
-        free(list->items[i]);
-    free(list->items);
-}
-
 static void inherit_strings(struct conf_strings *list, const struct conf_strings *from)
 {
     for (size_t i = list->count ? from->count : 0; i < from->count; i++)
-        add_string(list, from->items[i]);
+        conf_strings_add(list, str_of(from->items[i]));
 }
 
 static void inherit(char **text, const char *from)
 {
     if (!*text && from)
         *text = mem_text(str_of(from));
-}
-
-static int read_strings(const json_t *value, struct conf_strings *list, struct escrow_err *err)
-{
-    size_t count = json_is_array(value) ? json_array_size(value) : 1;
-    for (size_t i = 0; i < count; i++) {
-        const json_t *item = json_is_array(value) ? json_array_get(value, i) : value;
-        if (!json_string_length(item))
-            return err_set(err, "must be a column's name, or a list of them");
-        add_string(list, json_string_value(item));
-    }
-    return 0;
 }
 
 static int read_option(struct plan_table *table, const char *key, const json_t *value,
@@ -65,7 +40,7 @@ static int read_option(struct plan_table *table, const char *key, const json_t *
         return json_string_length(value) ? 0 : err_set(err, "must be a string");
     }
     if (at - COUNT_OF(texts) < COUNT_OF(lists))
-        return read_strings(value, lists[at - COUNT_OF(texts)], err);
+        return conf_strings_read(lists[at - COUNT_OF(texts)], value, err);
     table->change_tracking = json_is_true(value);
     return json_is_boolean(value) ? 0 : err_set(err, "must be true or false");
 }
@@ -156,7 +131,7 @@ static int read_tables(struct plan *plan, const struct conf_flow *flow, struct e
 static int fill(struct plan *plan, const struct conf_flow *flow, struct escrow_err *err)
 {
     const struct conf_sql *sql = flow->sql;
-    struct rows_options options = {sql->url, sql->user, sql->password, sql->timeout_ms};
+    struct rows_options options = rows_options_of(sql);
     if (!(plan->rows = rows_open(&options, err)))
         return err_wrap(err, "sql.url");
     if (sql->timezone && !(plan->zone = zone_open(sql->timezone, err)))
@@ -167,7 +142,9 @@ static int fill(struct plan *plan, const struct conf_flow *flow, struct escrow_e
         return err_wrap(err, "sql.schedule");
     if (strcmp(flow->format, "json") != 0 || flow->avro)
         return err_set(err, "sql: rows come as plain JSON; remove `format` and `registry`");
-    return read_tables(plan, flow, err);
+    return read_tables(plan, flow, err) < 0
+               ? -1
+               : depends_read(&plan->depends, sql, plan->tables->key.count, err);
 }
 
 struct plan *plan_open(const struct conf_flow *flow, struct escrow_err *err)
@@ -202,11 +179,12 @@ void plan_close(struct plan **handle)
         free(table->statement);
         free(table->cursor);
         free(table->deleted);
-        free_strings(&table->key);
-        free_strings(&table->columns);
-        free_strings(&table->json_columns);
+        conf_strings_free(&table->key);
+        conf_strings_free(&table->columns);
+        conf_strings_free(&table->json_columns);
     }
     free(plan->tables);
+    depends_clear(&plan->depends);
     rows_close(&plan->rows);
     zone_close(&plan->zone);
     zone_close(&plan->cron_zone);

@@ -5,6 +5,7 @@
 
 #include "conf/conf.h"
 #include "source/sql/cron.h"
+#include "source/sql/join/depends.h"
 #include "source/sql/rows.h"
 
 enum {
@@ -24,7 +25,8 @@ struct plan {
     struct rows *rows; /* not yet connected */
     struct plan_table *tables;
     size_t table_count;
-    struct zone *zone; /* NULL: timestamps without a zone stay so */
+    struct depends depends; /* none, unless it is a joined flow */
+    struct zone *zone;      /* NULL: timestamps without a zone stay so */
     bool scheduled;
     struct cron cron;
     struct zone *cron_zone; /* NULL: `zone` */
@@ -32,6 +34,11 @@ struct plan {
     int64_t reconcile_ms, page_rows; /* 0: adapt */
     bool deletes, allow_mass_delete, lowercase_names;
 };
+
+static inline struct rows_options rows_options_of(const struct conf_sql *sql)
+{
+    return (struct rows_options){sql->url, sql->user, sql->password, .timeout_ms = sql->timeout_ms};
+}
 
 struct plan *plan_open(const struct conf_flow *flow, struct escrow_err *err);
 void plan_close(struct plan **handle);

@@ -11,6 +11,7 @@
 #include "base/mem.h"
 #include "base/thread.h"
 #include "source/sql/driver.h"
+#include "source/sql/replication.h"
 #include "source/sql/value.h"
 #include "json/span.h"
 
@@ -394,3 +395,51 @@ static int next(struct rows *rows, struct escrow_err *err)
 
 const struct driver driver_postgres = {create, destroy, connect_to, disconnect,
                                        query,  next,    abandon,    cancel};
+
+int replication_start(struct rows *rows, const char *command, struct escrow_err *err)
+{
+    struct postgres *pg = rows->self;
+    if (rows_connect(rows, err) < 0)
+        return -1;
+    PQclear(pg->row);
+    pg->row = NULL;
+    if (!PQsendQuery(pg->conn, command))
+        return lose(rows, err);
+    int result = receive(rows, &pg->row, err);
+    pg->busy = false; /* there is no statement to cancel */
+    return result < 0 || PQresultStatus(pg->row) == PGRES_COPY_BOTH ? result
+                                                                    : refuse(rows, pg->row, err);
+}
+
+int replication_read(struct rows *rows, int64_t wait_ms, struct buf *message_out,
+                     struct escrow_err *err)
+{
+    struct postgres *pg = rows->self;
+    char *bytes;
+    int len = PQgetCopyData(pg->conn, &bytes, 1);
+    if (len == 0) {
+        poll((struct pollfd[]){{PQsocket(pg->conn), POLLIN, 0}, {pg->wake_fd, POLLIN, 0}}, 2,
+             (int)wait_ms);
+        len = PQconsumeInput(pg->conn) ? PQgetCopyData(pg->conn, &bytes, 1) : -2;
+    }
+    if (len > 0) {
+        message_out->len = 0;
+        buf_add(message_out, (str){bytes, (size_t)len});
+        PQfreemem(bytes);
+    }
+    if (len >= 0)
+        return len > 0;
+    PQclear(pg->row);
+    pg->row = len == -1 && !PQisBusy(pg->conn) ? PQgetResult(pg->conn) : NULL;
+    if (PQresultStatus(pg->row) == PGRES_FATAL_ERROR && pg->row)
+        return refuse(rows, pg->row, err);
+    return err_set(err, "the database has ended the stream of changes");
+}
+
+int replication_write(struct rows *rows, str message, struct escrow_err *err)
+{
+    const struct postgres *pg = rows->self;
+    return PQputCopyData(pg->conn, message.ptr, (int)message.len) < 0 || PQflush(pg->conn) < 0
+               ? lose(rows, err)
+               : 0;
+}

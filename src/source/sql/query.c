@@ -90,13 +90,7 @@ void query_add_keys(struct query *query)
 
 void query_add_table(struct query *query)
 {
-    for (const char *part = query->shape->table->table;; query_add(query, ".")) {
-        size_t len = strcspn(part, ".");
-        rows_add_name(rows_of(query), &query->sql, (str){part, len});
-        if (!part[len])
-            return;
-        part += len + 1;
-    }
+    rows_add_path(rows_of(query), &query->sql, query->shape->table->table);
 }
 
 /* Where Logstash starts, so that statements written for it give every row. */

@@ -276,7 +276,7 @@ struct lookup {
 static int visit_if_wanted(struct lookup *lookup, struct row *row)
 {
     struct hash key = hash_of(row->id, 0);
-    if (!table_get(&lookup->wanted, key))
+    if (!table_get(&lookup->wanted, key) && (row->gone || !lookup->relation->takes_likes))
         return 0;
     table_remove(&lookup->wanted, key);
     row->record.time_ms = lookup->time_ms;

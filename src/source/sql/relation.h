@@ -12,6 +12,8 @@ struct relation {
     struct shape shape;
     struct query query;
     int64_t page_rows;
+    bool takes_likes; /* relation_some() also visits a row that the database takes for an ID's, as
+                         "A" for "a" */
     struct buf cell;
 };
 

@@ -118,6 +118,17 @@ void rows_add_name(const struct rows *rows, struct buf *sql, str name)
     buf_add_char(sql, quotes[1]);
 }
 
+void rows_add_path(const struct rows *rows, struct buf *sql, const char *path)
+{
+    for (const char *part = path;; buf_add_char(sql, '.')) {
+        size_t len = strcspn(part, ".");
+        rows_add_name(rows, sql, (str){part, len});
+        if (!part[len])
+            return;
+        part += len + 1;
+    }
+}
+
 void rows_add_marker(const struct rows *rows, struct buf *sql, size_t number)
 {
     if (rows->url.odbc)

@@ -17,6 +17,7 @@ struct rows_options {
     const char *url;
     const char *user, *password; /* or NULL; they win over the URL's */
     int64_t timeout_ms;          /* the longest wait for the server's next bytes; 0: for ever */
+    bool replicates;             /* for replication.h */
 };
 
 enum rows_dialect {
@@ -63,10 +64,12 @@ bool rows_unfit(const struct rows *rows);
 /* Makes the call under way, and every later one, fail soon. Any thread, but no signal handler. */
 void rows_cancel(struct rows *rows);
 
-/* These three need a connection to have been made. */
+/* These four need a connection to have been made. */
 enum rows_dialect rows_dialect(const struct rows *rows);
 /* Appends one identifier, quoted. */
 void rows_add_name(const struct rows *rows, struct buf *sql, str name);
+/* The same for one whose parts have dots between them. */
+void rows_add_path(const struct rows *rows, struct buf *sql, const char *path);
 /* Appends the marker of parameter `number`. Markers count from 1, in the order of the text. */
 void rows_add_marker(const struct rows *rows, struct buf *sql, size_t number);
 

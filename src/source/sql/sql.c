@@ -34,6 +34,7 @@ struct sql_source {
     const struct source_context *context; /* the event loop's */
     struct plan *plan;
     struct handoff *handoff;
+    struct resolver *resolver; /* or NULL */
     bool once, started;
     pthread_t worker;
     struct handoff_batch batch; /* being passed to the sink */
@@ -116,7 +117,8 @@ static int open_table(struct sql_source *sql, size_t at, struct escrow_err *err)
     char *path = mem_printf("%s/sql/%s-%016llx", sql->context->conf->ledger.dir, sql->plan->flow,
                             (unsigned long long)hash_of(str_of(name), 0).lo);
     struct follow_options options = {
-        sql->plan, at, sql->handoff, path, sink->stored_cursor(sink->arg, name), sql->once};
+        sql->plan,     at,       sql->handoff, path, sink->stored_cursor(sink->arg, name),
+        sql->resolver, sql->once};
     table->follow = follow_new(&options, err);
     free(path);
     if (!table->follow)
@@ -129,6 +131,8 @@ static int open_table(struct sql_source *sql, size_t at, struct escrow_err *err)
 
 static int start(struct sql_source *sql, struct escrow_err *err)
 {
+    if (sql->plan->depends.count && !sql->once)
+        sql->resolver = resolver_start(sql->context, sql->plan, sql->handoff);
     for (size_t i = 0; i < sql->plan->table_count; i++)
         if (open_table(sql, i, err) < 0)
             return -1;
@@ -175,6 +179,7 @@ static enum source_state poll_tables(struct source *source, int64_t now_ms, stru
     if (!sql->started && start(sql, err) < 0)
         return SOURCE_FAILED;
     handoff_drain_fd(sql->handoff);
+    source->slot_bytes = sql->resolver ? resolver_held_bytes(sql->resolver) : 0;
     if (sql->feeding)
         return feed(sql);
     for (size_t i = 0; i < sql->plan->table_count; i++)
@@ -199,6 +204,7 @@ static void *dismantle(void *arg)
         pthread_join(sql->worker, NULL);
     for (size_t i = 0; i < sql->plan->table_count; i++)
         follow_free(&sql->tables[i].follow);
+    resolver_free(&sql->resolver);
     handoff_batch_clear(&sql->batch);
     handoff_free(&sql->handoff);
     plan_close(&sql->plan);
@@ -251,7 +257,7 @@ static int check_server(const struct conf_flow *flow, struct buf *found_out, str
     for (size_t i = 0; i < current_tables(current); i++)
         buf_printf(found_out, "%s%s", i ? ", " : "", current_name(current, i));
     current_close(&current);
-    return 0;
+    return flow->sql->changes ? resolver_check(flow, err) : 0;
 }
 
 struct tables_reader {
@@ -265,7 +271,7 @@ struct tables_reader {
 static int visit_row(void *arg, const struct record *record)
 {
     const struct tables_reader *tables = arg;
-    return tables->visit(tables->arg, tables->table, record);
+    return record->value.ptr ? tables->visit(tables->arg, tables->table, record) : 0;
 }
 
 static int read_tables(struct reader *reader, reader_visit *visit, void *arg,
@@ -277,7 +283,10 @@ static int read_tables(struct reader *reader, reader_visit *visit, void *arg,
     tables->arg = arg;
     for (tables->table = 0; tables->table < reader->count && !result; tables->table++)
         if (reader->lanes[tables->table].from < reader->lanes[tables->table].to)
-            result = current_all(tables->current, tables->table, visit_row, tables, err);
+            result = reader->keys
+                         ? current_some(tables->current, tables->table, reader->keys,
+                                        reader->key_count, visit_row, tables, err)
+                         : current_all(tables->current, tables->table, visit_row, tables, err);
     return result;
 }
 

@@ -4,6 +4,7 @@
 #include <strings.h>
 
 #include "base/err.h"
+#include "base/pack.h"
 
 struct lexer {
     str rest;
@@ -201,4 +202,27 @@ void statement_clear(struct statement *statement)
 {
     buf_free(&statement->since);
     buf_free(&statement->all);
+}
+
+int statement_bind_names(str text, const struct rows *rows, struct buf *sql_out,
+                         struct buf *names_out, struct escrow_err *err)
+{
+    struct lexer lexer = {text, rows ? rows_dialect(rows) : ROWS_POSTGRES, false};
+    const char *copied = text.ptr;
+    size_t count = 0;
+    bool is_name;
+    for (str token; (token = next_token(&lexer, &is_name)).len;) {
+        if (token.len < 2 || token.ptr[0] != ':' || token.ptr[1] == ':' ||
+            isdigit((unsigned char)token.ptr[1]))
+            continue;
+        pack_str(names_out, str_after(token, 1));
+        if (!rows)
+            continue;
+        buf_add(sql_out, (str){copied, (size_t)(token.ptr - copied)});
+        rows_add_marker(rows, sql_out, ++count);
+        copied = token.ptr + token.len;
+    }
+    if (rows)
+        buf_add(sql_out, str_after(text, (size_t)(copied - text.ptr)));
+    return lexer.unclosed ? err_set(err, "the query's quotes or comment marks do not pair up") : 0;
 }

@@ -19,5 +19,11 @@ struct statement {
 int statement_parse(str text, enum rows_dialect dialect, struct statement *statement_out,
                     struct escrow_err *err);
 void statement_clear(struct statement *statement);
+/*
+ * Appends each :name of a query to `names_out`, by pack_str(). Given a connection, it also appends
+ * the query to `sql_out`, with markers in their places.
+ */
+int statement_bind_names(str text, const struct rows *rows, struct buf *sql_out,
+                         struct buf *names_out, struct escrow_err *err);
 
 #endif

@@ -525,6 +525,8 @@ int url_parse(const struct rows_options *options, struct url *url_out, struct es
         set(&parser, words[parser.family].user, options->user);
     if (options->password)
         set(&parser, words[parser.family].password, options->password);
+    if (options->replicates)
+        set(&parser, "replication", "database");
     add_defaults(&parser, options->timeout_ms);
     if (result == 0 && parser.crowded)
         result = err_set(err, "the database URL has more than %d settings", URL_MAX_SETTINGS);

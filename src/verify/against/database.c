@@ -101,7 +101,7 @@ static json_t *ask_primary_key(const struct database *database, const struct ver
                                struct escrow_err *err)
 {
     struct rows *rows =
-        rows_open(&(struct rows_options){query->db, query->user, query->password, 0}, err);
+        rows_open(&(struct rows_options){query->db, query->user, query->password, 0, false}, err);
     struct rows_param params[] = {{ROWS_TEXT, database->space}, {ROWS_TEXT, database->name}};
     json_t *names = json_array();
     int result = rows ? rows_connect(rows, err) : -1;

@@ -230,7 +230,8 @@ static int find(struct check *check, struct escrow_err *err)
     const struct verify_options *options = check->options;
     const struct verify_query *query = &options->query;
     struct own *own = check->own = mem_zalloc(1, sizeof *own);
-    own->rows = rows_open(&(struct rows_options){query->db, query->user, query->password, 0}, err);
+    own->rows =
+        rows_open(&(struct rows_options){query->db, query->user, query->password, 0, false}, err);
     if (!own->rows)
         return -1;
     if (check->only && options->method != VERIFY_METHOD_SCAN)

@@ -208,6 +208,8 @@ static int plan_reading(struct check *check, struct escrow_err *err)
         uint32_t number = reread_lane(reread, str_of(reader->lanes[i].name));
         reread->lanes[number].known_offset = reader->lanes[i].from - 1;
     }
+    for (size_t i = 0; check->only && i < check->only->count; i++)
+        reread_plan_id(reread, check->only->items[i]);
     for (uint32_t i = 0; i < own->lane_count; i++) {
         own->extents[i] = (struct extent){.read = reread->lanes[i].high};
         reread_plan(reread, i, reread->lanes[i].known_offset + 1, INT64_MAX);

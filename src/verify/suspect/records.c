@@ -130,6 +130,7 @@ static int read_planned(struct finder *finder, bool recalls)
         struct suspect *suspect = finder->batch->items[i];
         const struct view *first = &suspect->first;
         records_forget(suspect);
+        reread_plan_id(&check->reread, suspect->id);
         if (recalls && first->flags & VIEW_PLACED &&
             (first->flags & VIEW_RECALLED ||
              first->offset < check->reread.lanes[first->lane].low)) {
