@@ -66,6 +66,7 @@ struct question {
      */
     bool taken_over;
     uint64_t owner, log; /* set by the caller for that: of its lane, as its ledger has them */
+    int64_t read;        /* likewise: the offset from which other hosts have read everything */
 };
 
 struct ask {

@@ -303,14 +303,16 @@ static void answer(const struct asker *asker, struct question *question, int64_t
         position.lane < reader->count ? &reader->lanes[position.lane] : NULL;
     const struct newest_entry *own = newest_in(&asker->newest, question->key, position.lane);
     question->low = lane ? lane->low : 0;
+    bool is_same_epoch = !question->other_epoch;
     /* A mirror may have the anchor at its old offset, and earlier records at others. */
     question->other_epoch |= question->offset >= 0 && question->offset != position.offset;
     question->top = max_i64(max_i64(own ? own->top : 0, question->top), position.own_version);
     question->answer = answer_in_lane(question, own, &position);
-    question->taken_over = lane && lane->committed.author == COMMIT_BY_ESCROW &&
-                           !question->other_epoch && lane->committed.log == question->log &&
-                           lane->committed.owner != question->owner &&
-                           position.offset < lane->committed.offset && position.offset >= lane->low;
+    question->taken_over =
+        lane && lane->committed.author == COMMIT_BY_ESCROW &&
+        (!question->other_epoch || (is_same_epoch && position.offset >= question->read)) &&
+        lane->committed.log == question->log && lane->committed.owner != question->owner &&
+        position.offset < lane->committed.offset && position.offset >= lane->low;
     question->offset = position.offset;
     question->partials_below = own && own->had_partial ? own->last.offset + 1 : 0;
     question->field_elsewhere = -1;

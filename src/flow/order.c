@@ -453,11 +453,11 @@ static enum order_step prepare_ordered(struct order *order, struct change *chang
         return wait_until(order, change, until_ms);
     if (change->unchanged.ptr)
         return fetch_columns(parts, change);
-    if (needs_ceiling(context, change) && !change_has(change, HELD_MOVED)) {
-        lane_send_ahead(lane, change->position.offset);
-        if (!lane_is_under_ceiling(lane, change->version))
-            return end_turn(change->slot, MOMENT_MS / 5);
-    }
+    if (change_has(change, HELD_MOVED))
+        return ORDER_SEND;
+    lane_send_ahead(lane, change->position.offset);
+    if (needs_ceiling(context, change) && !lane_is_under_ceiling(lane, change->version))
+        return end_turn(change->slot, MOMENT_MS / 5);
     return ORDER_SEND;
 }
 
@@ -515,6 +515,16 @@ void order_take_conflict(struct order *order, struct change *change, const struc
         supersede(parts, change);
         return;
     }
+    struct position acked =
+        is_acked ? entry_position(&ack, context->by_field) : (struct position){0};
+    /* It met its own tombstone. To go above that could take a later write with it. */
+    if (is_acked && acked.is_delete && change->position.is_delete &&
+        acked.own_version == change->position.own_version && acked.lane == change->position.lane) {
+        change->version = stored;
+        settle_ack(parts, change, &(struct bulk_item){.status = 404, .seq_no = -1}, 0);
+        end_turn(slot, 0);
+        return;
+    }
     /* Beside another shipper, a repair may go above only a delete that the cluster remembers. */
     if (context->flow->watch && CHANGE_EXTRA(change, overwrites) && !change->position.is_delete &&
         stored >= 0 && !change->extra->conflicts++) {
@@ -533,7 +543,6 @@ void order_take_conflict(struct order *order, struct change *change, const struc
         return;
     }
     struct change_extra *extra = change_extra(change);
-    struct position acked = is_acked ? entry_position(&ack, false) : (struct position){0};
     extra->conflicts++;
     extra->stored = stored;
     extra->needs_stored = context->by_field && change->position.is_delete;
@@ -617,6 +626,7 @@ static struct question question_of(struct context *context, const struct change 
         .record_hash = record_hash(&change->record),
         .owner = lane->progress.owner,
         .log = lane->progress.log,
+        .read = lane->progress.read,
     };
     question.position.own_version = record_own_version(&change->record);
     /* The ledger remembers a change, and a tombstone, for longer than the source does. */

@@ -94,15 +94,16 @@ static bool has_lost_later_time(const struct event *event)
 }
 
 /* Whether a lost record left no trace: compaction could have done the same. */
-static bool looks_compacted(const struct world *world, const struct event *lost)
+static bool looks_compacted(const struct world *world, const struct event *lost, int64_t offset)
 {
     bool has_later = lost->is_delete;
     for (const struct event *each = world->events; each < world->events + world->event_count;
          each++)
-        if (each->partition == lost->partition && each->serial > lost->serial) {
-            if (each->offset == lost->offset && !each->compacted && !each->vanished)
+        if (each->partition == lost->partition &&
+            (each->serial > lost->serial || !lost->vanished)) {
+            if (each->offset == offset && !each->compacted && !each->vanished)
                 return false;
-            has_later |= each->key == lost->key && each->offset > lost->offset;
+            has_later |= each->key == lost->key && each->offset > offset;
         }
     return has_later;
 }
@@ -113,7 +114,16 @@ static bool is_hidden(const struct world *world, const struct event *event)
     bool hidden = event->offset < world->partitions[event->partition].unanchored;
     for (const struct event *lost = world->events; world->compacts && lost < event; lost++)
         hidden |= lost->vanished && lost->partition == event->partition &&
-                  lost->offset >= event->offset - MOST_MARKERS && looks_compacted(world, lost);
+                  lost->offset >= event->offset - MOST_MARKERS &&
+                  looks_compacted(world, lost, lost->offset);
+    /* A mirror is such a cut, where it has no record at the offset that one had before. */
+    for (int i = 0; world->compacts && i < world->event_count; i++) {
+        const struct event *moved = &world->events[i];
+        if (moved->partition == event->partition && moved->offset_before_mirror > event->offset &&
+            moved->offset_before_mirror < world->partitions[event->partition].high &&
+            looks_compacted(world, moved, moved->offset_before_mirror))
+            return true;
+    }
     return event->refills && hidden;
 }
 

@@ -63,7 +63,7 @@ enum flaw {
 struct event {
     struct event *previous; /* of its key */
     int serial, key, partition, ordinal;
-    int64_t offset, time_ms;
+    int64_t offset, offset_before_mirror, time_ms;
     bool is_delete;  /* a tombstone, or a row that a filter drops */
     bool is_partial; /* it lacks an unchanged column */
     bool is_dated;   /* its time is one, and not in the future */

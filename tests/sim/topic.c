@@ -226,6 +226,9 @@ void topic_mirror(struct world *world)
             partition->committed =
                 shift + pick(world, (int)topic_seek(partition, topic_true_commit(partition)) + 1);
         partition->uncut = max_i64(partition->committed, 0);
+        for (struct event *each = world->events; each < world->events + world->event_count; each++)
+            if (each->partition == i)
+                each->offset_before_mirror = each->offset;
         for (size_t at = 0; at < partition->count; at++) {
             struct event *event = partition->records[at];
             do
