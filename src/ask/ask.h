@@ -65,7 +65,8 @@ struct question {
     /* Another host has committed past it, in the same log, while its record was there to take over.
      */
     bool taken_over;
-    uint64_t owner, log; /* set by the caller for that: of its lane, as its ledger has them */
+    uint64_t owner, log; /* set by the caller for that: of its lane, as its ledger has them; 0 if it
+                            never had the lane */
     int64_t read;        /* likewise: the offset from which other hosts have read everything */
 };
 

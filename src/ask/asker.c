@@ -311,8 +311,9 @@ static void answer(const struct asker *asker, struct question *question, int64_t
     question->taken_over =
         lane && lane->committed.author == COMMIT_BY_ESCROW &&
         (!question->other_epoch || (is_same_epoch && position.offset >= question->read)) &&
-        lane->committed.log == question->log && lane->committed.owner != question->owner &&
-        position.offset < lane->committed.offset && position.offset >= lane->low;
+        (lane->committed.log == question->log || !question->owner) &&
+        lane->committed.owner != question->owner && position.offset < lane->committed.offset &&
+        position.offset >= lane->low;
     question->offset = position.offset;
     question->partials_below = own && own->had_partial ? own->last.offset + 1 : 0;
     question->field_elsewhere = -1;

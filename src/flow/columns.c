@@ -57,7 +57,9 @@ static bool has_missed(struct parts *parts, const struct change *change, const s
             may_be_between(after,
                            (struct known){held_position(held, context->by_field), held->time_ms},
                            before)) {
-            *retries_out = held->retry_ms;
+            const struct lane *lane = lanes_find(&parts->lanes, held->source);
+            *retries_out = held->retry_ms &&
+                           (context->source_kind != SOURCE_SHARED || (lane && lane_is_open(lane)));
             return true;
         }
     }

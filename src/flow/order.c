@@ -521,7 +521,10 @@ void order_take_conflict(struct order *order, struct change *change, const struc
     if (is_acked && acked.is_delete && change->position.is_delete &&
         acked.own_version == change->position.own_version && acked.lane == change->position.lane) {
         change->version = stored;
-        settle_ack(parts, change, &(struct bulk_item){.status = 404, .seq_no = -1}, 0);
+        settle_ack(parts, change,
+                   &(struct bulk_item){
+                       .status = 404, .seq_no = ack.seq_no, .primary_term = ack.primary_term},
+                   0);
         end_turn(slot, 0);
         return;
     }
