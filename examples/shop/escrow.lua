@@ -3,7 +3,8 @@ return {
   elastic = { urls = { "http://127.0.0.1:9200" } },
   flows = {
     { name = "products", index = "products",
-      sql = { url = "postgresql://escrow@127.0.0.1/shop", key = "id", statement_file = "product.sql",
+      sql = { url = "postgresql://escrow@127.0.0.1/shop", key = "id",
+        statement_file = "product.sql",
         changes = { slot = "escrow_products" },
         depends = {
           { table = "products", key = "id" },

@@ -12,6 +12,7 @@
 #include "base/mem.h"
 #include "companion/import.h"
 #include "daemon/control.h"
+#include "daemon/rebuilding.h"
 #include "daemon/settling.h"
 #include "flow/job.h"
 #include "proxy/recall.h"
@@ -68,6 +69,7 @@ static void reply(struct server *server, struct client *client, json_t *answer,
     add_json(&client->out, answer);
     client->answered = true;
     client->asked_ms = 0;
+    client->flow = NULL;
     job_release(&client->job);
     recall_free(&client->recall);
     epoll_ctl(server->part.fd, EPOLL_CTL_MOD, client->fd,
@@ -91,6 +93,7 @@ static void start_job(struct client *client, struct flow *flow, const json_t *re
     if (payload.len)
         memmove(client->in.ptr, payload.ptr, payload.len);
     client->in.len = payload.len;
+    client->flow = flow;
     client->job = job_start(flow, &client->in, &options);
     client->progress_ms = json_is_true(json_object_get(request, "progress"))
                               ? clock_now_ms() + PROGRESS_MS
@@ -104,11 +107,12 @@ static void serve(struct server *server, struct client *client, const json_t *re
     struct flow *flow = engine_flow(server->engine, text_of(request, "flow").ptr);
     str op = text_of(request, "op");
     if (str_is(op, "status")) {
-        reply(server, client, report_status(server->conf, ledger, server->engine, server->scribe),
+        reply(server, client,
+              report_status(engine_conf(server->engine), ledger, server->engine, server->scribe),
               &err);
     } else if (str_is(op, "show")) {
-        json_t *shown = report_show(server->conf, ledger, server->engine, text_of(request, "index"),
-                                    text_of(request, "id"), &err);
+        json_t *shown = report_show(engine_conf(server->engine), ledger, server->engine,
+                                    text_of(request, "index"), text_of(request, "id"), &err);
         reply(server, client, shown ? json_pack("{s:o}", "shown", shown) : NULL, &err);
     } else if (flow && str_is(op, "job")) {
         start_job(client, flow, request, payload);
@@ -116,6 +120,8 @@ static void serve(struct server *server, struct client *client, const json_t *re
         settling_serve(server->engine, text_of(request, "flow").ptr, request);
         client->asked_ms = clock_now_ms();
         client->deadline_ms = client->asked_ms + SETTLE_MS;
+    } else if (str_is(op, "rebuild")) {
+        reply(server, client, rebuilding_serve(server->engine, request, payload, &err), &err);
     } else if (str_is(op, "import")) {
         reply(server, client, import_take(ledger, server->scribe, payload, &err), &err);
     } else if (str_is(op, "recall")) {
@@ -131,8 +137,9 @@ static void serve(struct server *server, struct client *client, const json_t *re
         client->deadline_ms =
             client->asked_ms + json_integer_value(json_object_get(request, "timeout_ms"));
     } else {
-        err_format(&err, "the running daemon has no such flow or command; restart it with this "
-                         "config and version");
+        err_format(&err,
+                   "the running daemon has no such flow or command; reload or restart it with this "
+                   "config and version");
         reply(server, client, NULL, &err);
     }
 }
@@ -267,6 +274,16 @@ static int64_t server_step(struct engine_part *part, int64_t now_ms)
     return server->clients ? now_ms + wait_ms : CLOCK_NEVER;
 }
 
+static void server_forget(struct engine_part *part, const struct flow *flow)
+{
+    struct server *server = (struct server *)part;
+    struct escrow_err err;
+    err_format(&err, "the daemon is restarting the flow; run this again");
+    for (struct client *client = server->clients; client; client = client->next)
+        if (client->flow == flow)
+            reply(server, client, NULL, &err);
+}
+
 static void server_close(struct engine_part *part)
 {
     struct server *server = (struct server *)part;
@@ -286,7 +303,10 @@ int server_attach(struct engine *engine, const struct conf *conf, struct scribe 
         return -1;
     struct server *server = mem_zalloc(1, sizeof *server);
     *server = (struct server){
-        .part = {.fd = epoll_create1(EPOLL_CLOEXEC), .step = server_step, .close = server_close},
+        .part = {.fd = epoll_create1(EPOLL_CLOEXEC),
+                 .step = server_step,
+                 .forget = server_forget,
+                 .close = server_close},
         .engine = engine,
         .conf = conf,
         .scribe = scribe,

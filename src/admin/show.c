@@ -2,6 +2,7 @@
 #include "base/clock.h"
 #include "base/mem.h"
 #include "outcome/held.h"
+#include "outcome/scope.h"
 #include "proxy/exchange.h"
 #include "json/failure_text.h"
 
@@ -174,10 +175,28 @@ static int describe_unacked(const struct conf *conf, struct ledger *ledger, stru
     return 0;
 }
 
+/* An index that only another cluster has is found without its scope. */
+static uint32_t find_index(const struct conf *conf, struct ledger *ledger, str index, str id)
+{
+    struct escrow_err ignored;
+    struct ledger_entry entry;
+    uint32_t plain = ledger_name_find(ledger, index);
+    for (size_t i = 0; i <= conf->flow_count; i++) {
+        uint32_t name = i ? scope_find(ledger, conf->flows[i - 1].name, index) : plain;
+        struct hash key = ledger_key(name, id);
+        if (name && (!i || name != plain) &&
+            (ledger_held_next_of(ledger, key, NULL) ||
+             ledger_find_ack(ledger, key, &entry, &ignored) ||
+             ledger_find_drop(ledger, key, &entry, &ignored)))
+            return name;
+    }
+    return plain;
+}
+
 json_t *report_show(const struct conf *conf, struct ledger *ledger, const struct engine *engine,
                     str index, str id, struct escrow_err *err)
 {
-    struct hash key = ledger_key(ledger_name_find(ledger, index), id);
+    struct hash key = ledger_key(find_index(conf, ledger, index, id), id);
     struct ledger_entry ack = {0};
     int acked = ledger_find_ack(ledger, key, &ack, err);
     if (acked < 0)

@@ -116,16 +116,12 @@ static void set_attempts(json_t *flow, const uint64_t counts[FAILURE_CLASS_COUNT
     json_object_set_new(flow, "filters", filters);
 }
 
-static json_t *add_running_flow(struct tally *tally, const struct engine *engine, const char *name)
+static json_t *add_running_flow(struct tally *tally, const struct flow *running, const char *name,
+                                const char *state)
 {
-    const struct flow *running = engine_flow(engine, name);
     struct flow_stats stats;
-    const char *trouble;
     flow_stats(running, &stats);
-    json_t *flow =
-        add_flow(tally, name, running, engine_flow_state(engine, name, &trouble), &stats.totals);
-    if (*trouble)
-        json_object_set_new(flow, "trouble", failure_json_text(str_of(trouble)));
+    json_t *flow = add_flow(tally, name, running, state, &stats.totals);
     set_number(flow, "replica_failures", (int64_t)stats.replica_failures);
     set_number(flow, "partitions_elsewhere", (int64_t)stats.lanes_elsewhere);
     set_attempts(flow, stats.failures, flow_filter_counters(running));
@@ -151,9 +147,15 @@ json_t *report_status(const struct conf *conf, struct ledger *ledger, const stru
         const char *name = conf->flows[i].name;
         struct totals totals;
         totals_load(ledger, name, &totals);
+        const char *trouble = "";
+        const char *state = engine ? engine_flow_state(engine, name, &trouble) : "stopped";
         json_t *flow = engine && engine_flow(engine, name)
-                           ? add_running_flow(&tally, engine, name)
-                           : add_flow(&tally, name, NULL, "stopped", &totals);
+                           ? add_running_flow(&tally, engine_flow(engine, name), name, state)
+                           : add_flow(&tally, name, NULL, state, &totals);
+        if (*trouble)
+            json_object_set_new(flow, "trouble", failure_json_text(str_of(trouble)));
+        if (conf->flows[i].original)
+            json_object_set_new(flow, "rebuilds", json_string(conf->flows[i].original->name));
         const struct conf_sql *sql = conf->flows[i].sql;
         if (engine && engine_flow(engine, name) && sql && sql->changes && sql->changes->slot)
             set_number(flow, "slot_bytes", engine_slot_bytes(engine, name));

@@ -18,6 +18,7 @@ enum answer {
     ANSWER_TRIMMED, /* nothing newer is there, but retention has removed its record and maybe more
                      */
     ANSWER_GONE,    /* nothing newer is there, nor is its record */
+    ANSWER_SPANS,   /* another lane has the ID too, and the flow's versions do not order lanes */
     /* finder.h's, for an event. It gives ANSWER_NEWEST where the event is not in the cluster. */
     ANSWER_STORED,
     ANSWER_RETIRED, /* it may have been in an index that its stream has deleted */

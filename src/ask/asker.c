@@ -193,7 +193,8 @@ static void aim_past_noted(struct asker *asker)
 static size_t decode(struct pass *pass, const struct record *record)
 {
     struct asker *asker = pass->asker;
-    return map_record_waiting(asker->map, record, asker->conf->elastic.give_up_ms, pass->err);
+    return map_record_waiting(asker->map, record,
+                              conf_cluster_of(asker->conf, asker->flow)->give_up_ms, pass->err);
 }
 
 static int note_record(void *arg, size_t lane, const struct record *record)
@@ -332,6 +333,13 @@ static void answer(const struct asker *asker, struct question *question, int64_t
         question->answer = own ? ANSWER_SUPERSEDED : ANSWER_GONE;
     if (question->answer == ANSWER_SUPERSEDED)
         return;
+    at = 0;
+    for (const struct newest_entry *each;
+         asker->flow->by_offset && (each = newest_next(&asker->newest, question->key, &at));)
+        if (each != own) {
+            question->answer = ANSWER_SPANS;
+            return;
+        }
     if (question->answer == ANSWER_FOLDED)
         position = own->last;
     const struct newest_entry *other =

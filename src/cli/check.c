@@ -4,17 +4,14 @@
 #include "base/mem.h"
 #include "cli/cli.h"
 #include "cli/sample.h"
-#include "daemon/provision.h"
-#include "daemon/topic_feed.h"
+#include "daemon/runner.h"
 #include "elastic/classify.h"
-#include "elastic/discover.h"
 #include "elastic/http.h"
 #include "elastic/target.h"
 #include "map/map.h"
 #include "monitor/monitor.h"
 #include "proxy/proxy.h"
 #include "rules/rules.h"
-#include "source/joiner.h"
 #include "source/source.h"
 #include "json/span.h"
 
@@ -64,15 +61,16 @@ static int get(struct checker *checker, struct http *http, const char *path, str
 }
 
 /* Each alone, since the pool would pass over one that is down. */
-static int check_node(struct checker *checker, size_t which, struct escrow_err *err)
+static int check_node(struct checker *checker, const struct conf_elastic *elastic, size_t which,
+                      struct escrow_err *err)
 {
-    struct conf_elastic one = checker->conf->elastic;
+    struct conf_elastic one = *elastic;
     one.urls = (struct conf_strings){&one.urls.items[which], 1};
     struct http *http = http_open(&one, err);
     int status = http ? get(checker, http, "/", err) : -1;
     http_close(&http);
     if (status < 0)
-        return err_wrap(err, "elastic.urls[%zu]", which + 1);
+        return err_wrap(err, "%s.urls[%zu]", elastic->key, which + 1);
     json_t *root = json_loadb(checker->answer.ptr, checker->answer.len, 0, NULL);
     const char *number = "", *distribution = "elasticsearch";
     int known = json_unpack(root, "{s:{s:s, s?s}}", "version", "number", &number, "distribution",
@@ -84,15 +82,14 @@ static int check_node(struct checker *checker, size_t which, struct escrow_err *
                    which + 1);
     json_decref(root);
     if (known < 0 && status != 403)
-        return err_set(err,
-                       "elastic.urls[%zu] answers, but not as Elasticsearch or OpenSearch does",
-                       which + 1);
-    note(checker, "cluster");
+        return err_set(err, "%s.urls[%zu] answers, but not as Elasticsearch or OpenSearch does",
+                       elastic->key, which + 1);
+    note(checker, elastic == &checker->conf->elastic ? "cluster" : elastic->key);
     return 0;
 }
 
-static int check_index(struct checker *checker, struct map *map, const char *topic,
-                       struct escrow_err *err)
+static int check_index(struct checker *checker, const struct conf_flow *flow, struct map *map,
+                       const char *topic, struct escrow_err *err)
 {
     struct buf index = {0}, path = {0};
     int result = 0;
@@ -109,7 +106,7 @@ static int check_index(struct checker *checker, struct map *map, const char *top
     }
     if (result == 200)
         result = target_check_memory(buf_str(&checker->answer),
-                                     conf_deadline_ms(&checker->conf->elastic), err);
+                                     conf_deadline_ms(conf_cluster_of(checker->conf, flow)), err);
     buf_free(&index);
     buf_free(&path);
     return result < 0 ? -1 : 0;
@@ -138,11 +135,14 @@ static int check_servers(struct checker *checker, const struct conf_flow *flow, 
                          struct escrow_err *err)
 {
     bool keyed = conf_flow_keyed(flow);
+    http_close(&checker->http);
+    if (!(checker->http = http_open(conf_cluster_of(checker->conf, flow), err)))
+        return -1;
     for (size_t i = 0; keyed && flow->kafka && i < flow->kafka->topics.count; i++)
-        if (check_index(checker, map, flow->kafka->topics.items[i], err) < 0)
+        if (check_index(checker, flow, map, flow->kafka->topics.items[i], err) < 0)
             return -1;
     if (keyed && !flow->kafka && !strchr(flow->index, '{') &&
-        check_index(checker, map, "", err) < 0)
+        check_index(checker, flow, map, "", err) < 0)
         return -1;
     if (check_pipeline(checker, flow, err) < 0 ||
         source_type_of(flow)->check_server(flow, &checker->found, err) < 0)
@@ -163,14 +163,8 @@ static int check_flow(struct checker *checker, const struct conf_flow *flow, str
     struct map *map = map_open(checker->conf, flow, err);
     if (!map)
         return -1;
-    const struct source_type *source = source_type_of(flow);
-    struct joiner *joiner = flow->multiline ? joiner_new(flow->multiline, err) : NULL;
-    bool failed = (flow->multiline && !joiner) ||
-                  (source->check_settings && source->check_settings(flow, err) < 0) ||
-                  topic_feed_check(checker->conf, flow, checker->connects, err) < 0 ||
-                  provision_check(checker->conf, flow, err) < 0 ||
+    bool failed = runner_check(checker->conf, flow, checker->connects, err) < 0 ||
                   (checker->connects && check_servers(checker, flow, map, err) < 0);
-    joiner_free(&joiner);
     map_close(&map);
     const char *notation = conf_logstash_notation(flow);
     if (notation && !failed) {
@@ -203,12 +197,14 @@ static int check_all(struct checker *checker, struct escrow_err *err)
     if (!rules)
         return -1;
     rules_close(&rules);
-    if (discover_check_allowed(&conf->elastic.discover, err) < 0 ||
-        !(checker->http = http_open(&conf->elastic, err)))
-        return err_wrap(err, "%s", conf->path);
-    for (size_t i = 0; checker->connects && i < conf->elastic.urls.count; i++)
-        if (check_node(checker, i, err) < 0)
-            return -1;
+    for (size_t i = 0; i <= conf->cluster_count; i++) {
+        const struct conf_elastic *elastic = i ? &conf->clusters[i - 1] : &conf->elastic;
+        if (pools_check(elastic, err) < 0)
+            return err_wrap(err, "%s", conf->path);
+        for (size_t node = 0; checker->connects && node < elastic->urls.count; node++)
+            if (check_node(checker, elastic, node, err) < 0)
+                return -1;
+    }
     for (size_t i = 0; i < conf->flow_count; i++)
         if (check_flow(checker, &conf->flows[i], err) < 0)
             return -1;

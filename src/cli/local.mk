@@ -7,6 +7,7 @@ escrow_SOURCES += \
 	src/cli/reference.c src/cli/reference.h \
 	src/cli/run.c \
 	src/cli/accept.c \
+	src/cli/rebuild.c \
 	src/cli/check.c \
 	src/cli/sample.c src/cli/sample.h \
 	src/cli/simulate.c src/cli/simulate.h \

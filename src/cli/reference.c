@@ -66,7 +66,10 @@ static void print_option(const struct conf_option *option)
 static void print_section(const struct conf_section *section, const char *key)
 {
     printf(*key ? "\n### `%s`\n" : "### Top level\n", key);
-    printf("\n%s\n" OPTION_HEADS, section->description);
+    printf("\n%s\n", section->description);
+    if (section->holding == CONF_CLUSTERS)
+        return;
+    fputs(OPTION_HEADS, stdout);
     for (const struct conf_option *option = section->options; option->key; option++)
         print_option(option);
     for (const struct conf_section *inner = section->sections; inner && inner->key; inner++) {

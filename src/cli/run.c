@@ -134,11 +134,25 @@ static int print_config(const struct cli_args *args, const struct conf_flow *flo
     return EXIT_FINE;
 }
 
+static void reload(struct engine *engine)
+{
+    struct escrow_err err;
+    if (rules_reload(engine_rules(engine), &err) == 0)
+        log_info("reloaded the rules");
+    else
+        log_error("keeping the old rules: %s", err.text);
+    if (!engine_conf(engine)->has_file)
+        return;
+    if (engine_reload(engine, &err) == 0)
+        log_info("reloaded the config");
+    else
+        log_error("keeping the old config: %s", err.text);
+}
+
 static int64_t take_signals(struct engine_part *part, int64_t now_ms)
 {
     struct signals *signals = (struct signals *)part;
     struct signalfd_siginfo info;
-    struct escrow_err err;
     if (read(part->fd, &info, sizeof info) != sizeof info)
         return CLOCK_NEVER;
     if (info.ssi_signo != SIGHUP) {
@@ -148,10 +162,8 @@ static int64_t take_signals(struct engine_part *part, int64_t now_ms)
         engine_stop(signals->engine);
         if (signals->proxy)
             proxy_stop(signals->proxy);
-    } else if (rules_reload(engine_rules(signals->engine), &err) == 0) {
-        log_info("reloaded the rules");
     } else {
-        log_error("keeping the old rules: %s", err.text);
+        reload(signals->engine);
     }
     return now_ms;
 }
@@ -174,12 +186,16 @@ static int open_signals(void)
 }
 
 /* Logs each flow's totals. True if any has something for the operator. */
-static bool sum_up(const struct conf *conf, const struct engine *engine)
+static bool sum_up(const struct engine *engine)
 {
+    const struct conf *conf = engine_conf(engine);
     bool found = false;
     for (size_t i = 0; i < conf->flow_count; i++) {
         struct flow_stats stats;
-        flow_stats(engine_flow(engine, conf->flows[i].name), &stats);
+        const struct flow *flow = engine_flow(engine, conf->flows[i].name);
+        if (!flow)
+            continue;
+        flow_stats(flow, &stats);
         const struct totals *totals = &stats.totals;
         log_info("flow %s: %" PRIu64 " acked, %" PRIu64 " superseded, %" PRIu64 " dropped, %" PRIu64
                  " held, %" PRIu64 " pending in all",
@@ -226,7 +242,7 @@ int run_daemon(const struct conf *conf, bool once, struct escrow_err *err)
         !(signals.proxy = proxy_attach(engine, conf, scribe, err)))
         result = -1;
     if (result == 0 && !once)
-        schedule_attach(engine, conf);
+        schedule_attach(engine);
     if (result == 0 && !once)
         result = monitor_attach(engine, conf, scribe, err);
     if (result == 0)
@@ -238,7 +254,7 @@ int run_daemon(const struct conf *conf, bool once, struct escrow_err *err)
         log_summarise(false);
     }
     log_summarise(true);
-    bool found = sum_up(conf, engine);
+    bool found = sum_up(engine);
     if (result == 0)
         result = engine_check_flows(engine, err);
     if (result == 0 && once && signals.stopped)

@@ -5,6 +5,7 @@
 #include "cli/print.h"
 #include "daemon/control.h"
 #include "outcome/held.h"
+#include "outcome/scope.h"
 #include "proxy/exchange.h"
 
 /* The first three are the parts of a cause. */
@@ -32,6 +33,8 @@ static bool matches(struct ledger *ledger, const struct ledger_held *held,
     held_cause_parts(ledger_name_text(ledger, held->cause), parts);
     parts[FLOW] = ledger_name_text(ledger, held->flow);
     parts[INDEX] = ledger_name_text(ledger, held->index);
+    if (wanted[INDEX].ptr && !str_equal(wanted[INDEX], parts[INDEX]))
+        parts[INDEX] = scope_index(ledger, parts[FLOW].ptr, held->index);
     for (int i = 0; i < ID; i++)
         if (wanted[i].ptr && !str_equal(wanted[i], parts[i]))
             return false;

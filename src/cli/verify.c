@@ -300,6 +300,7 @@ static int choose_flow(const struct cli_args *args, struct verify_options *optio
         return -1;
     if (flow->imports)
         return err_set(err, "flow %s reads exchanges, not documents", flow->name);
+    options->lender = flow;
     if (!bare)
         options->flow = flow;
     else if (!options->index && strcmp(flow->index, "{topic}") == 0 && flow->kafka &&

@@ -6,13 +6,16 @@
 #include <stdarg.h>
 
 #include "base/mem.h"
+#include "base/table.h"
 #include "conf/reader.h"
+#include "conf/rebuild.h"
 #include "conf/sandbox.h"
 #include "conf/script.h"
 
 enum {
     MAX_KEYS = 64, /* of one section */
     MAX_FLOWS = 1000,
+    MAX_CLUSTER_NAME = 80,
 };
 
 void reader_report(struct reader *reader, const char *format, ...)
@@ -131,6 +134,33 @@ static int read_flows(struct reader *reader, const struct conf_section *section,
     return 0;
 }
 
+static int read_clusters(struct reader *reader, const struct conf_section *section,
+                         const json_t *table)
+{
+    struct conf *conf = reader->conf;
+    size_t key_len = reader->key.len;
+    const char *name;
+    json_t *value;
+    if (table && (!json_is_object(table) || json_object_get(table, "urls")))
+        return reader_fail(reader, "must name each cluster: clusters = { next = { urls = ... } }");
+    conf->clusters = mem_zalloc(json_object_size(table), sizeof *conf->clusters);
+    json_object_foreach((json_t *)table, name, value)
+    {
+        struct conf_elastic *cluster = &conf->clusters[conf->cluster_count++];
+        enter(reader, key_len, name);
+        if (!*name || name[strspn(name, CONF_NAME_BYTES)] || strlen(name) > MAX_CLUSTER_NAME)
+            return reader_fail(reader, "a name has at most %d letters, digits, `.`, `_` and `-`",
+                               MAX_CLUSTER_NAME);
+        cluster->key = mem_text(buf_str(&reader->key));
+        if (read_section(reader, section, value, (char *)cluster) < 0 ||
+            cluster_check(reader, cluster, value) < 0)
+            return -1;
+        reader->key.len = 0;
+        buf_add(&reader->key, str_of(section->key));
+    }
+    return 0;
+}
+
 static int read_section(struct reader *reader, const struct conf_section *section,
                         const json_t *table, char *target)
 {
@@ -153,8 +183,9 @@ static int read_section(struct reader *reader, const struct conf_section *sectio
             field = made;
         }
         enter(reader, key_len, inner->key);
-        if ((inner->holding == CONF_FLOWS ? read_flows(reader, inner, value)
-                                          : read_section(reader, inner, value, field)) < 0)
+        if ((inner->holding == CONF_FLOWS      ? read_flows(reader, inner, value)
+             : inner->holding == CONF_CLUSTERS ? read_clusters(reader, inner, value)
+                                               : read_section(reader, inner, value, field)) < 0)
             return -1;
     }
     return 0;
@@ -169,11 +200,19 @@ static void free_section(struct conf *conf, const struct conf_section *section, 
         if (inner->holding == CONF_ALWAYS) {
             free_section(conf, inner, field);
         } else if (inner->holding == CONF_FLOWS) {
-            for (size_t i = 0; i < conf->flow_count; i++)
+            for (size_t i = 0; i < conf->flow_count; i++) {
                 free_section(conf, inner, (char *)&conf->flows[i]);
+                free(conf->flows[i].pinned);
+            }
             free(conf->flows);
             conf->flows = NULL;
             conf->flow_count = 0;
+        } else if (inner->holding == CONF_CLUSTERS) {
+            for (size_t i = 0; i < conf->cluster_count; i++) {
+                free_section(conf, inner, (char *)&conf->clusters[i]);
+                free(conf->clusters[i].key);
+            }
+            free(conf->clusters);
         } else {
             void *made = *(void **)field;
             if (made)
@@ -183,38 +222,103 @@ static void free_section(struct conf *conf, const struct conf_section *section, 
     }
 }
 
-void conf_free(struct conf **conf)
+struct conf *conf_hold(const struct conf *conf)
 {
-    if (!*conf)
+    struct conf *held = (struct conf *)conf;
+    held->holders++;
+    return held;
+}
+
+void conf_free(struct conf **conf_inout)
+{
+    struct conf *conf = *conf_inout;
+    *conf_inout = NULL;
+    if (!conf || --conf->holders > 0)
         return;
-    free_section(*conf, &conf_top, (char *)*conf);
-    free((*conf)->path);
-    free((*conf)->dir);
-    free(*conf);
-    *conf = NULL;
+    free_section(conf, &conf_top, (char *)conf);
+    free(conf->elastic.key);
+    free(conf->path);
+    free(conf->dir);
+    free(conf);
+}
+
+uint64_t reader_hash(json_t *value)
+{
+    char *text = json_dumps(value, JSON_COMPACT | JSON_SORT_KEYS);
+    uint64_t hash = hash_of(str_of(text), 0).lo;
+    free(text);
+    json_decref(value);
+    return hash;
+}
+
+static void hash_settings(struct conf *conf, const json_t *table)
+{
+    conf->fixed = reader_hash(json_pack("[O?, O?, O?, O?, O?, O?]", member(table, "ledger"),
+                                        member(table, "rules"), member(table, "log_format"),
+                                        member(table, "monitor"), member(table, "proxy"),
+                                        conf->proxy ? member(table, "elastic") : NULL));
+    for (size_t i = 0; i < conf->flow_count; i++)
+        conf->flows[i].settings = reader_hash(json_pack(
+            "[O, I, O?, O?, O?]", json_array_get(member(table, "flows"), i),
+            (json_int_t)conf_cluster_of(conf, &conf->flows[i])->settings,
+            member(table, "plugin_dirs"), member(table, "geoip_dirs"), member(table, "threads")));
+}
+
+static struct conf *read_table(const char *path, const char *dir, str source, const json_t *table,
+                               struct escrow_err *err)
+{
+    struct conf *conf = mem_zalloc(1, sizeof *conf);
+    struct reader reader = {.conf = conf, .source = source, .err = err};
+    conf->path = mem_text(str_of(path));
+    conf->dir = mem_text(str_of(dir));
+    conf->elastic.key = mem_text(STR("elastic"));
+    conf->holders = 1;
+    if (read_section(&reader, &conf_top, table, (char *)conf) < 0 ||
+        cluster_check(&reader, &conf->elastic, member(table, "elastic")) < 0 ||
+        cross_check(&reader, table) < 0)
+        conf_free(&conf);
+    else
+        hash_settings(conf, table);
+    buf_free(&reader.key);
+    return conf;
+}
+
+/* Only the file says where the ledger is, and so whether a rebuild adds flows to it. */
+static struct conf *read_script(const char *path, const char *dir, str source,
+                                struct escrow_err *err)
+{
+    json_t *table = script_run(path, dir, source, err);
+    if (!table && logstash_is_pipeline(source))
+        err_format(err,
+                   "%s looks like a Logstash pipeline, and a config is Lua; logstash.md in the "
+                   "manual shows how each part is written",
+                   path);
+    struct conf *written = table ? read_table(path, dir, source, table, err) : NULL, *conf = NULL;
+    json_t *rebuilds =
+        written ? rebuild_add_twins(written, json_object_get(table, "flows"), err) : NULL;
+    if (rebuilds)
+        conf = json_array_size(rebuilds) ? read_table(path, dir, source, table, err)
+                                         : conf_hold(written);
+    if (conf)
+        rebuild_link_twins(conf, rebuilds);
+    conf_free(&written);
+    json_decref(rebuilds);
+    json_decref(table);
+    return conf;
 }
 
 /* From `table`, or else from what `source` returns. */
 static struct conf *read_conf(const char *path, const char *dir, str source, const json_t *table,
                               struct escrow_err *err)
 {
-    struct conf *conf = mem_zalloc(1, sizeof *conf);
-    struct reader reader = {.conf = conf, .source = source, .err = err};
-    json_t *returned = NULL;
-    conf->path = mem_text(str_of(path));
-    if (!(conf->dir = realpath(dir, NULL)))
+    char *real = realpath(dir, NULL);
+    if (!real) {
         err_format(err, "%s: %m", dir);
-    else if (!table && !(table = returned = script_run(path, conf->dir, source, err)) &&
-             logstash_is_pipeline(source))
-        err_format(err,
-                   "%s looks like a Logstash pipeline, and a config is Lua; logstash.md in the "
-                   "manual shows how each part is written",
-                   path);
-    if (!conf->dir || !table || read_section(&reader, &conf_top, table, (char *)conf) < 0 ||
-        cluster_check(&reader) < 0 || cross_check(&reader, table) < 0)
-        conf_free(&conf);
-    json_decref(returned);
-    buf_free(&reader.key);
+        return NULL;
+    }
+    struct conf *conf =
+        table ? read_table(path, real, source, table, err) : read_script(path, real, source, err);
+    free(real);
     return conf;
 }
 
@@ -223,6 +327,8 @@ struct conf *conf_from_text(const char *path, str source, struct escrow_err *err
     char *copy = mem_text(str_of(path));
     struct conf *conf = read_conf(path, dirname(copy), source, NULL, err);
     free(copy);
+    if (conf)
+        conf->has_file = true;
     return conf;
 }
 
@@ -276,4 +382,13 @@ const char *conf_flow_topic(const struct conf_flow *flow, size_t which)
     if (sql)
         return sql->name ? sql->name : sql->table ? sql->table : flow->name;
     return strcmp(flow->file, "-") == 0 ? "stdin" : strrchr(flow->file, '/') + 1;
+}
+
+const char *conf_flow_index(const struct conf_flow *flow)
+{
+    const char *name = flow->index;
+    if (strcmp(name, "{topic}") != 0)
+        return strchr(name, '{') ? NULL : name;
+    name = conf_flow_topic(flow, 1) ? NULL : conf_flow_topic(flow, 0);
+    return name && !strpbrk(name, "^ABCDEFGHIJKLMNOPQRSTUVWXYZ") ? name : NULL;
 }

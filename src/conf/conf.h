@@ -7,6 +7,8 @@
 
 #include "base/buf.h"
 
+#define CONF_NAME_BYTES "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-"
+
 struct conf_strings {
     char **items;
     size_t count;
@@ -40,6 +42,8 @@ struct conf_ledger {
 
 struct conf_elastic {
 #include "conf/elastic.def"
+    char *key;         /* "elastic", or "clusters.NAME" */
+    uint64_t settings; /* a hash of what the file says of it */
 };
 
 struct conf_kafka {
@@ -97,6 +101,14 @@ struct conf_flow {
     const json_t *id_paths;    /* into the key or the document, for conf_id_path(); or NULL */
     const char *id_field;      /* with CONF_ID_FIELD, the first of them */
     const char *version_field; /* NULL: each record's own version */
+    bool by_offset;            /* the version field is the record's offset */
+    const struct conf_elastic *elastic; /* NULL unless it names a cluster */
+    uint64_t settings;                  /* a hash of all in the file that bears on it */
+
+    /* While it is rebuilt (rebuild.h): the flow that fills the new index, and the old index. */
+    const struct conf_flow *twin;
+    char *pinned;
+    const struct conf_flow *original; /* of such a twin */
 };
 
 struct conf {
@@ -105,10 +117,15 @@ struct conf {
     char *dir;  /* what relative paths are relative to */
     struct conf_ledger ledger;
     struct conf_elastic elastic;
+    struct conf_elastic *clusters;
+    size_t cluster_count;
     struct conf_proxy *proxy;     /* or NULL */
     struct conf_monitor *monitor; /* or NULL */
     struct conf_flow *flows;
     size_t flow_count;
+    uint64_t fixed; /* a hash of the settings that only a restart changes */
+    bool has_file;  /* as opposed to flags */
+    int holders;
 };
 
 #undef OPTION
@@ -119,6 +136,8 @@ struct conf *conf_load(const char *path, struct escrow_err *err);
 struct conf *conf_from_text(const char *path, str source, struct escrow_err *err);
 /* The same from a table built in C, for flags; paths are relative to the working directory. */
 struct conf *conf_from_json(const json_t *table, struct escrow_err *err);
+/* Keeps it until one more conf_free(). */
+struct conf *conf_hold(const struct conf *conf);
 void conf_free(struct conf **conf);
 /* Fails with the nearest name. A NULL name means the only flow. */
 const struct conf_flow *conf_flow_named(const struct conf *conf, const char *name,
@@ -126,6 +145,9 @@ const struct conf_flow *conf_flow_named(const struct conf *conf, const char *nam
 
 /* What {topic} stands for in a flow: its topics, patterns, tables or file. NULL after the last. */
 const char *conf_flow_topic(const struct conf_flow *flow, size_t which);
+
+/* Its one index, where the config spells that out; or NULL. */
+const char *conf_flow_index(const struct conf_flow *flow);
 
 /* A field or value of the flow that reads "[a][b]" or "%{a}", as in Logstash; or NULL. */
 const char *conf_logstash_notation(const struct conf_flow *flow);
@@ -138,6 +160,13 @@ int conf_parse_size(const char *text, int64_t *bytes_out, struct escrow_err *err
 int conf_parse_duration(const char *text, int64_t *ms_out, struct escrow_err *err);
 /* The one of `names` that `typed` most resembles; NULL when there are none. */
 const char *conf_nearest(const char *typed, const char *const *names, size_t count);
+
+/* `flow` may be NULL. */
+static inline const struct conf_elastic *conf_cluster_of(const struct conf *conf,
+                                                         const struct conf_flow *flow)
+{
+    return flow && flow->elastic ? flow->elastic : &conf->elastic;
+}
 
 static inline bool conf_flow_keyed(const struct conf_flow *flow)
 {

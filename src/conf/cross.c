@@ -6,7 +6,6 @@
 #include "conf/reader.h"
 
 #define TOPIC "{topic}"
-#define NAME_BYTES "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-"
 
 /* Where one topic, pattern, table or file of a keyed flow writes. */
 struct writer {
@@ -95,8 +94,13 @@ static int settle_id(struct reader *reader, struct conf_flow *flow)
     }
 
     at(reader, flow, "version");
-    if (flow->version && !(flow->version_field = field_of(flow->version)))
-        return reader_fail(reader, "must be { field = \"path\" }");
+    flow->by_offset = str_is(str_of(json_string_value(flow->version)), "offset");
+    flow->version_field = flow->by_offset ? "" : field_of(flow->version);
+    if (flow->version && !flow->version_field)
+        return reader_fail(reader, "must be { field = \"path\" }, or \"offset\"");
+    if (flow->by_offset && (!flow->kafka || flow->shared_index))
+        return reader_fail(reader, "offsets order only one Kafka partition's changes, so this "
+                                   "needs `kafka`, and no `shared_index`");
     if (flow->version && !conf_flow_keyed(flow))
         return reader_fail(reader, "with id = \"position\" a document is written once and has no "
                                    "versions; remove this, or take the ID from a key or field");
@@ -182,10 +186,26 @@ static int check_multiline(struct reader *reader, const struct conf_flow *flow)
     return 0;
 }
 
+static int settle_cluster(struct reader *reader, struct conf_flow *flow)
+{
+    const struct conf *conf = reader->conf;
+    if (!flow->cluster)
+        return 0;
+    at(reader, flow, "cluster");
+    if (strcmp(flow->mode, "deliver") != 0)
+        return reader_fail(reader,
+                           "the proxy and imports are of the cluster in `elastic`; remove this");
+    for (size_t i = 0; i < conf->cluster_count; i++)
+        if (strcmp(strchr(conf->clusters[i].key, '.') + 1, flow->cluster) == 0)
+            flow->elastic = &conf->clusters[i];
+    return flow->elastic ? 0
+                         : reader_fail(reader, "`clusters` has none of that name; add it there");
+}
+
 static int settle_flow(struct reader *reader, struct conf_flow *flow, const json_t *table)
 {
     at(reader, flow, "name");
-    if (flow->name[strspn(flow->name, NAME_BYTES)] || *flow->name == '.' ||
+    if (flow->name[strspn(flow->name, CONF_NAME_BYTES)] || *flow->name == '.' ||
         strlen(flow->name) > 100)
         return reader_fail(reader, "must be at most 100 letters, digits, `.`, `_` and `-`, and "
                                    "not start with `.`");
@@ -201,6 +221,8 @@ static int settle_flow(struct reader *reader, struct conf_flow *flow, const json
     struct conf_kafka *changes = flow->sql && flow->sql->changes ? flow->sql->changes->kafka : NULL;
     if (changes && !changes->group)
         changes->group = mem_printf("escrow-%s", flow->name);
+    if (settle_cluster(reader, flow) < 0)
+        return -1;
     if (strcmp(flow->mode, "import") == 0)
         return settle_import(reader, flow, table);
     if (flow->file && !json_is_string(json_object_get(table, "index")))
@@ -300,7 +322,7 @@ static bool reaches(const struct writer *a, const struct writer *b)
 /* `a` and `b` are one and the same for the topics within a pattern. */
 static bool collide(const struct writer *a, const struct writer *b)
 {
-    if (a->flow->shared_index || b->flow->shared_index)
+    if (a->flow->shared_index || b->flow->shared_index || a->flow->elastic != b->flow->elastic)
         return false;
     if (a->flow == b->flow && (a->is_pattern || b->is_pattern)) {
         const char *hole = a->flow->id_prefix ? strstr(a->flow->id_prefix, TOPIC) : NULL;

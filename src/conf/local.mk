@@ -10,6 +10,7 @@ libescrow_a_SOURCES += \
 	src/conf/sandbox.c src/conf/sandbox.h \
 	src/conf/script.c src/conf/script.h \
 	src/conf/sections.c src/conf/sections.h \
+	src/conf/rebuild.c src/conf/rebuild.h \
 	src/conf/strings.c \
 	src/conf/units.c \
 	src/conf/value.c \

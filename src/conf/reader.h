@@ -27,7 +27,9 @@ const char *logstash_setting(const char *name);
 /* Whether a text that is not Lua looks like a Logstash pipeline. */
 bool logstash_is_pipeline(str source);
 
-int cluster_check(struct reader *reader);
+/* Consumes the value. */
+uint64_t reader_hash(json_t *value);
+int cluster_check(struct reader *reader, struct conf_elastic *elastic, const json_t *table);
 /* Checks what no single option shows, and works out what follows from the options. */
 int cross_check(struct reader *reader, const json_t *table);
 

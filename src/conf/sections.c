@@ -111,6 +111,8 @@ static const struct conf_section flow_sections[] = {
 
 static const struct conf_section top_sections[] = {
     SECTION(conf, elastic, CONF_ALWAYS, "The Elasticsearch or OpenSearch cluster."),
+    {"clusters", CONF_CLUSTERS, 0, sizeof(struct conf_elastic), elastic_options, NULL,
+     "More clusters, by name, for a flow's `cluster`. Each has the options of `elastic`."},
     SECTION(conf, ledger, CONF_ALWAYS, "Where outcomes and held changes are kept."),
     SECTION(conf, proxy, CONF_OPTIONAL,
             "A `_bulk` proxy for other shippers. Its flow is named `proxy`."),

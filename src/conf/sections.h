@@ -31,6 +31,7 @@ enum conf_holding {
     CONF_ALWAYS,   /* as a member, with its defaults when the file leaves it out */
     CONF_OPTIONAL, /* as a pointer, NULL when the file leaves it out */
     CONF_FLOWS,    /* as `flows` and `flow_count` */
+    CONF_CLUSTERS, /* as `clusters` and `cluster_count` */
 };
 
 struct conf_section {

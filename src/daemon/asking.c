@@ -13,7 +13,7 @@ enum {
 };
 
 struct asking {
-    const struct conf *conf;
+    const struct conf_elastic *elastic;
     struct asker *asker;
     struct table refreshed; /* the finder's */
     struct task *task;      /* it alone uses the asker and the ask while it exists */
@@ -32,7 +32,7 @@ struct asking *asking_new(const struct conf *conf, const struct conf_flow *flow,
         return NULL;
     }
     struct asking *asking = mem_zalloc(1, sizeof *asking);
-    asking->conf = conf;
+    asking->elastic = conf_cluster_of(conf, flow);
     asking->fd = fd;
     asking->asker = asker_new(conf, flow, source_type_of(flow), &asking->stop);
     return asking;
@@ -64,7 +64,7 @@ static int work(void *arg, const atomic_bool *stop, struct escrow_err *err)
     if (!asking->ask)
         asker_rest(asking->asker);
     else if ((asking->ask->questions->event
-                  ? finder_answer(&asking->conf->elastic, &asking->refreshed, asking->ask, err)
+                  ? finder_answer(asking->elastic, &asking->refreshed, asking->ask, err)
                   : asker_answer(asking->asker, asking->ask, err)) < 0)
         return TASK_AGAIN;
     asking->done = true;

@@ -1,135 +1,65 @@
 #include "daemon/engine.h"
 
-#include <inttypes.h>
-#include <sys/random.h>
-
 #include "base/clock.h"
 #include "base/err.h"
-#include "base/log.h"
 #include "base/mem.h"
-#include "base/task.h"
-#include "base/thread.h"
 #include "daemon/asking.h"
-#include "daemon/identity.h"
-#include "daemon/mappings.h"
-#include "daemon/provision.h"
-#include "daemon/topic_feed.h"
-#include "map/misread.h"
+#include "daemon/reload.h"
 
 enum {
     LONGEST_SLEEP_MS = 100,
-    PROVISION_POLL_MS = 5,
     FULL_RETRY_MS = 500,
     FRAME_BYTES = 1 << 20,
-    STOP_SENDING_MS = 3000,
-    STOP_WAITING_MS = 8000,
 };
 
-enum runner_state {
-    RUNNER_RUNNING,
-    RUNNER_ENDED,
-    RUNNER_FAILED
-};
-
-/* A flow and its source. */
-struct runner {
-    const struct conf_flow *conf;
-    struct flow *flow;
-    struct source_context context;
-    struct source *source;
-    struct task *provision; /* until the cluster is known and ready; nothing is read or sent */
-    char cluster[IDENTITY_UUID_BYTES];
-    json_t *mappings; /* of its indices, which `provision` asks for; NULL where none matter */
-    struct asking *asking;
-    struct share share;
-    enum runner_state state;
-    enum source_state source_state;
-    struct escrow_err trouble; /* the source's, or why the flow failed */
-    struct log_limit complaints;
-    uint64_t moves;
-    int64_t moved_ms;
+/* How one flow of the config is to run. */
+struct wish {
+    int64_t order; /* engine_order()'s, or 0 */
+    int64_t until_ms;
+    bool stops;
+    char *refusal; /* why it could not be opened, or NULL */
 };
 
 struct engine {
-    const struct conf *conf;
+    struct loop loop;
+    struct conf *conf;   /* held; the newest */
+    struct conf *first;  /* held; the hub's and the ledger's */
+    struct wish *wishes; /* by flow */
     enum engine_mode mode;
-    struct ledger *ledger;
-    struct http *http;
-    struct topology *topology; /* or NULL */
-    struct rules *rules;
     struct runner *runners;
-    size_t runner_count;
     struct engine_part *parts;
     struct buf fds;
-    int64_t now_ms, commit_due_ms, stopped_ms;
-    bool full, broken;
+    int64_t commit_due_ms, arrange_due_ms;
+    bool broken, stopped;
 };
 
-static int provision(void *arg, const atomic_bool *stop, struct escrow_err *err)
+static struct runner *runner_named(const struct engine *engine, const char *name)
 {
-    struct runner *runner = arg;
-    const struct conf *conf = runner->context.conf;
-    (void)stop;
-    int result = identity_matters(runner->conf)
-                     ? identity_ask_cluster(&conf->elastic, runner->cluster, err)
-                     : 0;
-    if (result == 0)
-        result = provision_flow(conf, runner->conf, err);
-    return result || !runner->mappings ? result
-                                       : mappings_ask(conf, runner->conf, runner->mappings, err);
+    struct runner *runner = name ? engine->runners : NULL;
+    while (runner && strcmp(runner->conf->name, name) != 0)
+        runner = runner->next;
+    return runner;
 }
 
-static int open_source(struct runner *runner, struct escrow_err *err)
+static struct wish *wish_named(const struct engine *engine, const char *name)
 {
-    runner->source = source_type_of(runner->conf)->open(&runner->context, err);
-    return runner->source ? 0 : err_wrap(err, "flow %s", runner->conf->name);
+    for (size_t i = 0; name && i < engine->conf->flow_count; i++)
+        if (strcmp(engine->conf->flows[i].name, name) == 0)
+            return &engine->wishes[i];
+    return NULL;
 }
 
-static int open_runner(struct engine *engine, const struct conf_flow *conf, struct escrow_err *err)
+static void free_wishes(struct engine *engine)
 {
-    struct runner *runner = &engine->runners[engine->runner_count];
-    struct flow_options options = {
-        .conf = engine->conf,
-        .flow = conf,
-        .ledger = engine->ledger,
-        .rules = engine->rules,
-        .topology = engine->topology,
-        .share = &runner->share,
-        .threads = engine->conf->threads ? (size_t)engine->conf->threads : thread_cores(),
-        .delivers = engine->mode != ENGINE_REPLAY,
-    };
-    if (getrandom(&options.seed, sizeof options.seed, 0) < 0)
-        return err_set(err, "cannot get a random number: %m");
-    if (identity_matters(conf) && identity_check_settings(engine->ledger, conf, err) < 0)
-        return -1;
-    runner->conf = conf;
-    runner->moved_ms = engine->now_ms;
-    runner->flow = flow_open(&options, engine->now_ms, err);
-    if (!runner->flow)
-        return -1;
-    engine->runner_count++;
-    runner->context = (struct source_context){
-        .conf = engine->conf,
-        .flow = conf,
-        .sink = flow_sink(runner->flow),
-        .ledger_uuid = ledger_uuid(engine->ledger),
-        .listen_to_topics = topic_feed_listen,
-        .mode = engine->mode == ENGINE_DAEMON ? SOURCE_FOLLOW
-                : engine->mode == ENGINE_ONCE ? SOURCE_ONCE
-                                              : SOURCE_CLAIM,
-    };
-    runner->mappings = misread_matters(conf) ? json_object() : NULL;
-    if (identity_matters(conf) || runner->mappings || conf->index_file || conf->pipeline_file)
-        runner->provision = task_start(provision, runner);
-    if (!(runner->asking = asking_new(engine->conf, conf, err)))
-        return -1;
-    return options.delivers ? open_source(runner, err) : 0;
+    for (size_t i = 0; i < engine->conf->flow_count; i++)
+        free(engine->wishes[i].refusal);
+    free(engine->wishes);
 }
 
 static void save_all(struct engine *engine)
 {
-    for (size_t i = 0; i < engine->runner_count; i++)
-        flow_save(engine->runners[i].flow);
+    for (struct runner *runner = engine->runners; runner; runner = runner->next)
+        flow_save(runner->flow);
     for (struct engine_part *part = engine->parts; part; part = part->next)
         if (part->save)
             part->save(part);
@@ -141,39 +71,62 @@ static int note_ledger(struct engine *engine, enum ledger_result result,
 {
     bool full = result == LEDGER_FULL;
     engine->broken |= result == LEDGER_BROKEN;
-    if (full && !engine->full)
+    if (full && !engine->loop.full)
         log_error("%s; escrow waits until there is room, and loses nothing", err->text);
-    if (result == LEDGER_OK && engine->full)
+    if (result == LEDGER_OK && engine->loop.full)
         log_info("the ledger has room again");
-    engine->full = full;
-    for (size_t i = 0; i < engine->runner_count; i++)
-        flow_freeze(engine->runners[i].flow, full || engine->broken);
+    engine->loop.full = full;
+    for (struct runner *runner = engine->runners; runner; runner = runner->next)
+        flow_freeze(runner->flow, full || engine->broken);
     return engine->broken ? -1 : 0;
+}
+
+/* A frame must hold every flow's outcomes together with the progress that they make. */
+static int sync_all(struct engine *engine, struct escrow_err *err)
+{
+    save_all(engine);
+    return note_ledger(engine, ledger_sync(engine->loop.ledger, err), err);
+}
+
+static int open_runner(struct engine *engine, size_t which, struct escrow_err *err)
+{
+    int64_t order = engine->wishes[which].order;
+    struct runner **link = &engine->runners;
+    while (*link)
+        link = &(*link)->next;
+    *link = runner_open(&engine->loop, engine->conf, &engine->conf->flows[which],
+                        engine->mode == ENGINE_REPLAY          ? SOURCE_CLAIM
+                        : engine->mode == ENGINE_ONCE || order ? SOURCE_ONCE
+                                                               : SOURCE_FOLLOW,
+                        err);
+    if (!*link)
+        return -1;
+    (*link)->order = order;
+    return 0;
 }
 
 struct engine *engine_open(const struct conf *conf, enum engine_mode mode,
                            const struct conf_flow *only, struct escrow_err *err)
 {
     struct engine *engine = mem_zalloc(1, sizeof *engine);
+    struct loop *loop = &engine->loop;
     struct escrow_err ignored;
-    engine->conf = conf;
+    engine->conf = conf_hold(conf);
+    engine->first = conf_hold(conf);
+    engine->wishes = mem_zalloc(conf->flow_count, sizeof *engine->wishes);
     engine->mode = mode;
-    engine->runners = mem_zalloc(conf->flow_count, sizeof *engine->runners);
-    if (!(engine->rules = rules_open(conf->rules, err)) ||
-        !(engine->http = http_open(&conf->elastic, err)) ||
-        !(engine->ledger =
+    engine->arrange_due_ms = CLOCK_NEVER;
+    if (!(loop->rules = rules_open(conf->rules, err)) ||
+        !(loop->pools.hub = http_open(&conf->elastic, err)) ||
+        !(loop->ledger =
               ledger_open(&conf->ledger, &(struct ledger_options){.mode = LEDGER_WRITE}, err)))
         goto failed;
-    if (conf->elastic.discover.count &&
-        !(engine->topology = topology_new(&conf->elastic, engine->http, err)))
-        goto failed;
-    engine->now_ms = clock_now_ms();
+    loop->now_ms = clock_now_ms();
     for (size_t i = 0; i < conf->flow_count; i++)
-        if ((!only || only == &conf->flows[i]) && open_runner(engine, &conf->flows[i], err) < 0)
+        if ((!only || only == &conf->flows[i]) && open_runner(engine, i, err) < 0)
             goto failed;
     /* The next start must know that this one may have sent something. */
-    save_all(engine);
-    if (note_ledger(engine, ledger_sync(engine->ledger, err), err) == 0)
+    if (sync_all(engine, err) == 0)
         return engine;
 failed:
     engine_close(&engine, &ignored);
@@ -185,31 +138,30 @@ int engine_close(struct engine **engine_inout, struct escrow_err *err)
     struct engine *engine = *engine_inout;
     if (!engine)
         return 0;
-    http_close(&engine->http);
+    struct loop *loop = &engine->loop;
     while (engine->parts) {
         struct engine_part *part = engine->parts;
         engine->parts = part->next;
         part->close(part);
     }
-    for (size_t i = 0; i < engine->runner_count; i++)
-        flow_end(engine->runners[i].flow);
+    for (struct runner *runner = engine->runners; runner; runner = runner->next)
+        runner_end(runner);
     int result =
-        engine->ledger && !engine->broken && ledger_sync(engine->ledger, err) != LEDGER_OK ? -1 : 0;
-    for (size_t i = 0; i < engine->runner_count; i++) {
-        task_free(&engine->runners[i].provision);
-        json_decref(engine->runners[i].mappings);
-        asking_free(&engine->runners[i].asking);
-        if (engine->runners[i].source)
-            engine->runners[i].source->close(engine->runners[i].source);
-        flow_close(&engine->runners[i].flow);
+        loop->ledger && !engine->broken && ledger_sync(loop->ledger, err) != LEDGER_OK ? -1 : 0;
+    while (engine->runners) {
+        struct runner *runner = engine->runners;
+        engine->runners = runner->next;
+        runner_close(&runner);
     }
-    if (engine->ledger)
-        ledger_close(&engine->ledger);
-    if (engine->rules)
-        rules_close(&engine->rules);
-    topology_free(&engine->topology);
+    http_close(&loop->pools.hub);
+    if (loop->ledger)
+        ledger_close(&loop->ledger);
+    if (loop->rules)
+        rules_close(&loop->rules);
+    free_wishes(engine);
+    conf_free(&engine->conf);
+    conf_free(&engine->first);
     buf_free(&engine->fds);
-    free(engine->runners);
     free(engine);
     *engine_inout = NULL;
     return result;
@@ -221,147 +173,112 @@ void engine_attach(struct engine *engine, struct engine_part *part)
     engine->parts = part;
 }
 
-static void fail_runner(struct runner *runner, const char *why)
+/* ---- Flows that come and go ---- */
+
+static int retire(struct engine *engine, struct runner **link, struct escrow_err *err)
 {
-    struct escrow_err cause;
-    err_format(&cause, "flow %s: %s", runner->conf->name, why);
-    runner->trouble = cause;
-    runner->state = RUNNER_FAILED;
-    flow_stop_reading(runner->flow);
+    struct runner *runner = *link;
+    for (struct engine_part *part = engine->parts; part; part = part->next)
+        if (part->forget)
+            part->forget(part, runner->flow);
+    *link = runner->next;
+    runner_end(runner);
+    int result = sync_all(engine, err);
+    runner_close(&runner);
+    return result;
 }
 
-static void judge_once(struct engine *engine, struct runner *runner, const struct flow_stats *stats)
+static void fulfil(struct engine *engine, size_t which, bool *opened_inout)
 {
-    bool unreachable = runner->source_state == SOURCE_UNREACHABLE;
-    if (runner->source_state == SOURCE_ENDED && !stats->changes && !stats->owes_retries &&
-        !engine->full) {
-        runner->state = RUNNER_ENDED;
-    } else if (stats->moves != runner->moves || stats->waits_until_ms > engine->now_ms ||
-               (!stats->changes && !unreachable && !engine->full)) {
-        runner->moves = stats->moves;
-        runner->moved_ms = engine->now_ms;
-    } else if (engine->now_ms - runner->moved_ms > engine->conf->elastic.give_up_ms) {
-        struct escrow_err why;
-        const char *cause = engine->full      ? "the ledger's disk is full"
-                            : unreachable     ? runner->trouble.text
-                            : *stats->trouble ? stats->trouble
-                                              : "the cluster does not answer";
-        err_format(&why,
-                   "gave up after %" PRId64
-                   " ms without progress, and the next run goes on from here: %s",
-                   engine->conf->elastic.give_up_ms, cause);
-        fail_runner(runner, why.text);
+    struct wish *wish = &engine->wishes[which];
+    struct runner *runner = runner_named(engine, engine->conf->flows[which].name);
+    struct escrow_err err;
+    if (wish->order && engine->loop.now_ms >= wish->until_ms)
+        *wish = (struct wish){.refusal = wish->refusal};
+    if (runner && runner->order != wish->order)
+        runner_stop(runner);
+    if (wish->order || (runner && runner->stopped_ms))
+        engine->arrange_due_ms = 0;
+    if (runner || wish->stops || wish->refusal)
+        return;
+    *opened_inout = true;
+    if (open_runner(engine, which, &err) == 0)
+        return;
+    log_error("%s; the other flows go on", err.text);
+    wish->refusal = mem_text(str_of(err.text));
+}
+
+/* Closes the runners that were stopped, and opens those that are wished for. */
+static int arrange(struct engine *engine, struct escrow_err *err)
+{
+    bool opened = false;
+    engine->arrange_due_ms = CLOCK_NEVER;
+    for (struct runner **link = &engine->runners; *link;) {
+        if ((*link)->stopped_ms && (*link)->state == RUNNER_RUNNING)
+            engine->arrange_due_ms = 0;
+        if (!(*link)->stopped_ms || (*link)->state == RUNNER_RUNNING)
+            link = &(*link)->next;
+        else if (retire(engine, link, err) < 0)
+            return -1;
     }
+    for (size_t i = 0; i < engine->conf->flow_count; i++)
+        fulfil(engine, i, &opened);
+    return opened ? sync_all(engine, err) : 0;
 }
 
-static void judge(struct engine *engine, struct runner *runner)
+int engine_reload(struct engine *engine, struct escrow_err *err)
 {
-    struct flow_stats stats;
-    flow_stats(runner->flow, &stats);
-    /* A failed source's last records still land. */
-    bool source_failed = runner->source_state == SOURCE_FAILED &&
-                         (!stats.changes || stats.paused || runner->provision);
-    if (stats.fatal || source_failed) {
-        fail_runner(runner, stats.fatal ? stats.fatal : runner->trouble.text);
-        if (engine->runner_count > 1)
-            log_error("%s; the other flows go on", runner->trouble.text);
-    } else if (engine->stopped_ms) {
-        int64_t waited_ms = engine->now_ms - engine->stopped_ms;
-        bool may_send = stats.changes && !stats.paused && waited_ms < STOP_SENDING_MS;
-        if (!may_send)
-            flow_freeze(runner->flow, true);
-        if (!may_send && (!stats.requests || waited_ms >= STOP_WAITING_MS))
-            runner->state = RUNNER_ENDED;
-    } else if (engine->mode == ENGINE_ONCE) {
-        judge_once(engine, runner, &stats);
-    } else if (runner->source_state == SOURCE_ENDED && !stats.changes && !stats.owes_retries) {
-        runner->state = RUNNER_ENDED;
-    }
-}
-
-static int adopt_identity(struct engine *engine, struct runner *runner)
-{
-    struct identity identity;
-    if (identity_adopt(engine->ledger, runner->conf, runner->cluster, &identity, &runner->trouble) <
-        0)
+    if (engine->stopped || engine->mode != ENGINE_DAEMON)
+        return err_set(err, "only a running daemon reloads its config");
+    struct conf *conf = reload_prepare(engine->conf, engine->loop.ledger, engine->runners, err);
+    if (!conf)
         return -1;
-    flow_set_identity(runner->flow, identity.hash, identity.was_accepted);
+    struct wish *wishes = mem_zalloc(conf->flow_count, sizeof *wishes);
+    for (size_t i = 0; i < conf->flow_count; i++) {
+        const struct wish *old = wish_named(engine, conf->flows[i].name);
+        if (old)
+            wishes[i] = (struct wish){old->order, old->until_ms, old->stops, NULL};
+    }
+    free_wishes(engine);
+    conf_free(&engine->conf);
+    engine->conf = conf;
+    engine->wishes = wishes;
+    engine->arrange_due_ms = 0;
     return 0;
 }
 
-/* While it waits for the cluster, the flow stands as if its source were unreachable. */
-static enum source_state poll_source(struct engine *engine, struct runner *runner)
+bool engine_order(struct engine *engine, const char *name, int64_t order, bool stops,
+                  int64_t for_ms)
 {
-    enum task_state state =
-        runner->provision ? task_state(runner->provision, &runner->trouble) : TASK_DONE;
-    if (state != TASK_DONE)
-        return state == TASK_FAILED  ? SOURCE_FAILED
-               : state == TASK_AGAIN ? SOURCE_UNREACHABLE
-                                     : SOURCE_IDLE;
-    if (runner->provision && identity_matters(runner->conf) && adopt_identity(engine, runner) < 0)
-        return SOURCE_FAILED;
-    if (runner->provision)
-        flow_set_mappings(runner->flow, runner->mappings);
-    task_free(&runner->provision);
-    if (!runner->source && !flow_wants_lanes(runner->flow))
-        return SOURCE_IDLE;
-    if (!runner->source && open_source(runner, &runner->trouble) < 0)
-        return SOURCE_FAILED;
-    return runner->source->poll(runner->source, engine->now_ms, &runner->trouble);
+    struct wish *wish = wish_named(engine, name);
+    const struct runner *runner = runner_named(engine, name);
+    if (!wish)
+        return false;
+    bool stood = wish->order == order && wish->stops == stops;
+    *wish = (struct wish){order, engine->loop.now_ms + for_ms, stops, wish->refusal};
+    engine->arrange_due_ms = 0;
+    return stood && (stops ? !runner
+                           : runner && runner->order == order && !runner->stopped_ms &&
+                                 runner->state == RUNNER_ENDED);
 }
 
-/* Gives the time of its next turn. */
-static int64_t step_runner(struct engine *engine, struct runner *runner)
-{
-    share_renew(&runner->share, engine->now_ms);
-    flow_step(runner->flow, engine->now_ms);
-    if (runner->state == RUNNER_FAILED)
-        return CLOCK_NEVER;
-    asking_step(runner->asking, runner->flow, engine->now_ms);
-    if (runner->source_state != SOURCE_FAILED)
-        runner->source_state = poll_source(engine, runner);
-    if (runner->source_state == SOURCE_UNREACHABLE)
-        log_limited(&runner->complaints, "flow %s: %s; trying again", runner->conf->name,
-                    runner->trouble.text);
-    if (runner->source_state == SOURCE_UNREACHABLE && engine->mode == ENGINE_REPLAY)
-        flow_note_trouble(runner->flow, runner->trouble.text);
-    if (runner->source_state == SOURCE_WARNS)
-        log_limited(&runner->complaints, "flow %s: %s", runner->conf->name, runner->trouble.text);
-    if (runner->source_state == SOURCE_ENDED)
-        flow_hurry(runner->flow);
-    if (runner->state == RUNNER_RUNNING)
-        judge(engine, runner);
-    if (runner->provision)
-        return engine->now_ms + PROVISION_POLL_MS;
-    const struct source_sink *sink = flow_sink(runner->flow);
-    bool had_room = sink->has_room(sink->arg);
-    for (const struct http_request *request;
-         runner->state != RUNNER_FAILED && (request = flow_next_request(runner->flow));)
-        http_start(engine->http, request);
-    asking_step(runner->asking, runner->flow, engine->now_ms);
-    if (flow_wants_commit(runner->flow))
-        engine_commit_soon(engine);
-    if (share_is_spent(&runner->share))
-        return max_i64(runner->share.rests_until_ms, engine->now_ms);
-    /* A source that stopped for lack of room is not woken when a request makes some. */
-    bool reads_on = runner->source_state == SOURCE_BUSY || (!had_room && sink->has_room(sink->arg));
-    return reads_on ? engine->now_ms : flow_due_ms(runner->flow);
-}
+/* ---- Turns ---- */
 
 static int step_ledger(struct engine *engine, int64_t *due_ms, struct escrow_err *err)
 {
-    bool is_large = !engine->full && ledger_uncommitted_bytes(engine->ledger) >= FRAME_BYTES;
-    if (engine->now_ms >= engine->commit_due_ms || is_large) {
+    struct loop *loop = &engine->loop;
+    bool is_large = !loop->full && ledger_uncommitted_bytes(loop->ledger) >= FRAME_BYTES;
+    if (loop->now_ms >= engine->commit_due_ms || is_large) {
         save_all(engine);
-        if (note_ledger(engine, ledger_commit(engine->ledger, err), err) < 0)
+        if (note_ledger(engine, ledger_commit(loop->ledger, err), err) < 0)
             return -1;
         engine->commit_due_ms =
-            engine->now_ms + (engine->full ? FULL_RETRY_MS : engine->conf->ledger.sync_interval_ms);
+            loop->now_ms + (loop->full ? FULL_RETRY_MS : engine->conf->ledger.sync_interval_ms);
     }
     bool busy = false;
-    if (ledger_poll(engine->ledger, engine->now_ms, &busy, err) == LEDGER_BROKEN)
+    if (ledger_poll(loop->ledger, loop->now_ms, &busy, err) == LEDGER_BROKEN)
         return note_ledger(engine, LEDGER_BROKEN, err);
-    *due_ms = min_i64(*due_ms, busy ? engine->now_ms : engine->commit_due_ms);
+    *due_ms = min_i64(*due_ms, busy ? loop->now_ms : engine->commit_due_ms);
     return 0;
 }
 
@@ -374,14 +291,18 @@ static void watch(struct engine *engine, int fd)
 
 int engine_turn(struct engine *engine, struct escrow_err *err)
 {
+    struct loop *loop = &engine->loop;
     int64_t due_ms = CLOCK_NEVER;
-    engine->now_ms = clock_now_ms();
+    loop->now_ms = clock_now_ms();
     engine->fds.len = 0;
-    if (engine->topology)
-        topology_step(engine->topology, engine->now_ms);
-    for (size_t i = 0; i < engine->runner_count; i++) {
-        struct runner *runner = &engine->runners[i];
-        due_ms = min_i64(due_ms, step_runner(engine, runner));
+    if (loop->now_ms >= engine->arrange_due_ms && !engine->stopped && !loop->full &&
+        arrange(engine, err) < 0)
+        return -1;
+    pools_step(&loop->pools, loop->now_ms);
+    for (struct runner *runner = engine->runners; runner; runner = runner->next) {
+        due_ms = min_i64(due_ms, runner_step(runner));
+        if (flow_wants_commit(runner->flow))
+            engine_commit_soon(engine);
         if (runner->source && !runner->provision && runner->state != RUNNER_FAILED &&
             runner->source_state != SOURCE_FAILED)
             watch(engine, runner->source->fd);
@@ -389,70 +310,76 @@ int engine_turn(struct engine *engine, struct escrow_err *err)
             watch(engine, asking_fd(runner->asking));
     }
     for (struct engine_part *part = engine->parts; part; part = part->next) {
-        due_ms = min_i64(due_ms, part->step(part, engine->now_ms));
+        due_ms = min_i64(due_ms, part->step(part, loop->now_ms));
         watch(engine, part->fd);
     }
     if (step_ledger(engine, &due_ms, err) < 0)
         return -1;
-    watch(engine, ledger_fd(engine->ledger));
+    watch(engine, ledger_fd(loop->ledger));
     int64_t sleep_ms = engine_is_done(engine)
                            ? 0
-                           : min_i64(due_ms, engine->now_ms + LONGEST_SLEEP_MS) - clock_now_ms();
-    http_poll(engine->http, (struct pollfd *)(void *)engine->fds.ptr,
+                           : min_i64(due_ms, loop->now_ms + LONGEST_SLEEP_MS) - clock_now_ms();
+    http_poll(loop->pools.hub, (struct pollfd *)(void *)engine->fds.ptr,
               engine->fds.len / sizeof(struct pollfd), sleep_ms > 0 ? (int)sleep_ms : 0);
     return 0;
 }
 
 void engine_stop(struct engine *engine)
 {
-    if (engine->stopped_ms)
-        return;
-    engine->stopped_ms = clock_now_ms();
-    for (size_t i = 0; i < engine->runner_count; i++)
-        flow_stop_reading(engine->runners[i].flow);
+    engine->stopped = true;
+    for (struct runner *runner = engine->runners; runner; runner = runner->next)
+        runner_stop(runner);
 }
 
 bool engine_is_done(const struct engine *engine)
 {
-    for (size_t i = 0; i < engine->runner_count; i++)
-        if (engine->runners[i].state == RUNNER_RUNNING)
+    if (!engine->stopped && engine->arrange_due_ms != CLOCK_NEVER)
+        return false;
+    for (const struct runner *runner = engine->runners; runner; runner = runner->next)
+        if (runner->state == RUNNER_RUNNING)
             return false;
     for (const struct engine_part *part = engine->parts; part; part = part->next)
         if (part->keeps_running)
             return false;
-    return engine->runner_count || engine->stopped_ms;
+    return engine->runners || engine->stopped ||
+           (engine->mode == ENGINE_DAEMON && engine->conf->flow_count);
 }
 
 int engine_check_flows(const struct engine *engine, struct escrow_err *err)
 {
-    for (size_t i = 0; i < engine->runner_count; i++)
-        if (engine->runners[i].state == RUNNER_FAILED)
-            return err_set(err, "%s", engine->runners[i].trouble.text);
+    for (const struct runner *runner = engine->runners; runner; runner = runner->next)
+        if (runner->state == RUNNER_FAILED)
+            return err_set(err, "%s", runner->trouble.text);
+    for (size_t i = 0; i < engine->conf->flow_count; i++)
+        if (engine->wishes[i].refusal)
+            return err_set(err, "%s", engine->wishes[i].refusal);
     return 0;
 }
 
 void engine_commit_soon(struct engine *engine)
 {
-    if (!engine->full)
+    if (!engine->loop.full)
         engine->commit_due_ms = 0;
+}
+
+int engine_sync(struct engine *engine, struct escrow_err *err)
+{
+    return sync_all(engine, err) < 0 || engine->loop.full ? -1 : 0;
+}
+
+const struct conf *engine_conf(const struct engine *engine)
+{
+    return engine->conf;
 }
 
 struct ledger *engine_ledger(const struct engine *engine)
 {
-    return engine->ledger;
+    return engine->loop.ledger;
 }
 
 struct rules *engine_rules(const struct engine *engine)
 {
-    return engine->rules;
-}
-
-static const struct runner *runner_named(const struct engine *engine, const char *name)
-{
-    for (size_t i = 0; name && i < engine->runner_count; i++)
-        if (strcmp(engine->runners[i].conf->name, name) == 0)
-            return &engine->runners[i];
-    return NULL;
+    return engine->loop.rules;
 }
 
 struct flow *engine_flow(const struct engine *engine, const char *name)
@@ -465,19 +392,11 @@ const char *engine_flow_state(const struct engine *engine, const char *name,
                               const char **trouble_out)
 {
     const struct runner *runner = runner_named(engine, name);
-    struct flow_stats stats;
-    flow_stats(runner->flow, &stats);
-    *trouble_out = "";
-    if (runner->state == RUNNER_ENDED)
-        return "ended";
-    if (runner->state == RUNNER_FAILED || runner->source_state == SOURCE_UNREACHABLE)
-        *trouble_out = runner->trouble.text;
-    else if (stats.paused)
-        *trouble_out = engine->full ? "the ledger's disk is full" : stats.trouble;
-    bool paused = stats.paused || **trouble_out;
-    if (!paused && runner->source_state == SOURCE_WARNS)
-        *trouble_out = runner->trouble.text;
-    return runner->state == RUNNER_FAILED ? "failed" : paused ? "paused" : "running";
+    if (runner)
+        return runner_state_name(runner, trouble_out);
+    const struct wish *wish = wish_named(engine, name);
+    *trouble_out = wish && wish->refusal ? wish->refusal : "";
+    return **trouble_out ? "failed" : "stopped";
 }
 
 int64_t engine_slot_bytes(const struct engine *engine, const char *name)

@@ -24,11 +24,13 @@ struct engine_part {
     int64_t (*step)(struct engine_part *part, int64_t now_ms);
     /* Before each commit of the ledger, to put in what belongs with the frame. May be NULL. */
     void (*save)(struct engine_part *part);
+    /* Before a flow is closed while the others go on. May be NULL. */
+    void (*forget)(struct engine_part *part, const struct flow *flow);
     /* Called by engine_close(), while the flows and the ledger are still open. */
     void (*close)(struct engine_part *part);
 };
 
-/* With `only`, just that flow is opened. `conf` outlives the engine. */
+/* With `only`, just that flow is opened. */
 struct engine *engine_open(const struct conf *conf, enum engine_mode mode,
                            const struct conf_flow *only, struct escrow_err *err);
 /* Makes the outcomes durable, commits offsets and frees everything. Fails if the ledger does. */
@@ -46,11 +48,25 @@ int engine_check_flows(const struct engine *engine, struct escrow_err *err);
 /* Commits the ledger in this turn, for a caller that waits until its writes are durable. */
 void engine_commit_soon(struct engine *engine);
 
+/* Commits it now, and waits. */
+int engine_sync(struct engine *engine, struct escrow_err *err);
+
+/* Reads the config's file again, and restarts the flows that differ. A failure changes nothing. */
+int engine_reload(struct engine *engine, struct escrow_err *err);
+/*
+ * For so long, has a flow stop; or start again, run as under `--once` and then stand. `order` tells
+ * one such order from another, and 0 lifts it. True when the same order was standing, and is met.
+ */
+bool engine_order(struct engine *engine, const char *name, int64_t order, bool stops,
+                  int64_t for_ms);
+
+/* Until the next reload. */
+const struct conf *engine_conf(const struct engine *engine);
 struct ledger *engine_ledger(const struct engine *engine);
 struct rules *engine_rules(const struct engine *engine);
-/* NULL when there is no such flow. */
+/* NULL unless it is open. */
 struct flow *engine_flow(const struct engine *engine, const char *name);
-/* "running", "paused", "ended" or "failed", and why, or "". */
+/* "running", "paused", "ended", "stopped" or "failed", and why, or "". */
 const char *engine_flow_state(const struct engine *engine, const char *name,
                               const char **trouble_out);
 int64_t engine_slot_bytes(const struct engine *engine, const char *name);

@@ -69,7 +69,7 @@ int mappings_ask(const struct conf *conf, const struct conf_flow *flow, json_t *
                  struct escrow_err *err)
 {
     struct map *map = map_open(conf, flow, err);
-    struct asker asker = {flow, map ? http_open(&conf->elastic, err) : NULL,
+    struct asker asker = {flow, map ? http_open(conf_cluster_of(conf, flow), err) : NULL,
                           .mappings = mappings_inout};
     struct buf name = {0};
     int result = asker.http ? 0 : -1;

@@ -205,9 +205,10 @@ int provision_flow(const struct conf *conf, const struct conf_flow *flow, struct
     struct provision provision = {.flow = flow};
     if (!flow->index_file && !flow->pipeline_file)
         return 0;
-    int result =
-        load(&provision, conf, err) < 0 || !(provision.http = http_open(&conf->elastic, err)) ? -1
-                                                                                              : 0;
+    int result = load(&provision, conf, err) < 0 ||
+                         !(provision.http = http_open(conf_cluster_of(conf, flow), err))
+                     ? -1
+                     : 0;
     /* First, since the index's settings may name it. */
     if (result == 0 && flow->pipeline_file)
         result = ensure(&provision, &provision.pipeline, str_of(flow->pipeline), err);

@@ -20,6 +20,7 @@ enum {
 
 struct call {
     struct call *next; /* of all; a finished one is kept for its handle and buffers */
+    struct http *http;
     bool active;
     CURL *easy;
     struct curl_slist *headers;
@@ -34,22 +35,41 @@ struct call {
 struct http {
     const struct conf_elastic *conf;
     CURLM *multi;
+    bool is_beside; /* `multi` is another pool's */
     struct auth *auth;
     struct nodes nodes;
     size_t active;
     struct call *calls;
 };
 
-struct http *http_open(const struct conf_elastic *conf, struct escrow_err *err)
+struct http *http_open_beside(struct http *first, const struct conf_elastic *conf,
+                              struct escrow_err *err)
 {
     curl_global_init(CURL_GLOBAL_DEFAULT);
     struct http *http = mem_zalloc(1, sizeof *http);
     http->conf = conf;
-    http->multi = curl_multi_init();
+    http->is_beside = first;
+    http->multi = first ? first->multi : curl_multi_init();
     curl_multi_setopt(http->multi, CURLMOPT_MAXCONNECTS, 1024L);
     if (nodes_open(&http->nodes, conf, err) < 0 || !(http->auth = auth_open(conf, err)))
         http_close(&http);
     return http;
+}
+
+struct http *http_open(const struct conf_elastic *conf, struct escrow_err *err)
+{
+    return http_open_beside(NULL, conf, err);
+}
+
+void http_cancel(struct http *http, const void *owner)
+{
+    for (struct call *call = http->calls; call; call = call->next) {
+        if (!call->active || call->request.owner != owner)
+            continue;
+        curl_multi_remove_handle(http->multi, call->easy);
+        call->active = false;
+        http->active--;
+    }
 }
 
 void http_close(struct http **http_inout)
@@ -70,7 +90,8 @@ void http_close(struct http **http_inout)
     }
     nodes_close(&http->nodes);
     auth_close(&http->auth);
-    curl_multi_cleanup(http->multi);
+    if (!http->is_beside)
+        curl_multi_cleanup(http->multi);
     free(http);
     curl_global_cleanup();
     *http_inout = NULL;
@@ -142,6 +163,7 @@ static struct call *call_new(struct http *http)
 {
     struct call *call = mem_zalloc(1, sizeof *call);
     CURL *easy = call->easy = curl_easy_init();
+    call->http = http;
     set_connection(http->conf, easy);
     curl_easy_setopt(easy, CURLOPT_PRIVATE, call);
     curl_easy_setopt(easy, CURLOPT_ERRORBUFFER, call->error);
@@ -241,8 +263,9 @@ static const char *remedy(CURLcode code)
     return code == CURLE_GOT_NOTHING ? "; if this lasts, the URL may need https://" : "";
 }
 
-static void finish(struct http *http, struct call *call, CURLcode code)
+static void finish(struct call *call, CURLcode code)
 {
+    struct http *http = call->http;
     struct escrow_err err;
     struct http_answer answer = {.repeated = call->sends > 1};
     long status = 0;
@@ -294,7 +317,7 @@ void http_poll(struct http *http, struct pollfd *fds, size_t fd_count, int timeo
     for (CURLMsg *message; (message = curl_multi_info_read(http->multi, &left));) {
         char *call;
         curl_easy_getinfo(message->easy_handle, CURLINFO_PRIVATE, &call);
-        finish(http, (struct call *)call, message->data.result);
+        finish((struct call *)call, message->data.result);
     }
 }
 

@@ -42,10 +42,16 @@ struct http_request {
     int64_t timeout_ms; /* 0: conf_deadline_ms() */
     void (*done)(void *arg, const struct http_answer *answer);
     void *arg;
+    const void *owner; /* for http_cancel() */
 };
 
 /* `conf` outlives the pool. Connects to nothing yet. */
 struct http *http_open(const struct conf_elastic *conf, struct escrow_err *err);
+/* The same, but http_poll() on `first`, which outlives it, moves the requests of both. */
+struct http *http_open_beside(struct http *first, const struct conf_elastic *conf,
+                              struct escrow_err *err);
+/* Ends the requests with that `owner`, without their callbacks. */
+void http_cancel(struct http *http, const void *owner);
 /* Requests under way end without their callbacks. */
 void http_close(struct http **http);
 /* `done` is called once, from a later http_poll(). A node that cannot be reached is passed over. */

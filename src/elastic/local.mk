@@ -1,5 +1,6 @@
 libescrow_a_SOURCES += \
 	src/elastic/address.h \
+	src/elastic/alias.c src/elastic/alias.h \
 	src/elastic/auth.c src/elastic/auth.h \
 	src/elastic/bulk.c src/elastic/bulk.h \
 	src/elastic/classify.c src/elastic/classify.h \

@@ -30,7 +30,7 @@ static void adapt_concurrency(struct sender *sender, bool overloaded)
 {
     if (overloaded)
         sender->concurrency -= sender->concurrency / 2;
-    else if (sender->concurrency < (size_t)sender->parts->context.conf->elastic.concurrency)
+    else if (sender->concurrency < (size_t)sender->parts->context.elastic->concurrency)
         sender->concurrency++;
 }
 

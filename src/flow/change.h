@@ -129,7 +129,7 @@ static inline bool change_has(const struct change *change, unsigned flags)
 
 static inline str change_sent_index(const struct change *change)
 {
-    return CHANGE_EXTRA(change, index) ? str_of(change->extra->index) : change->target->text;
+    return CHANGE_EXTRA(change, index) ? str_of(change->extra->index) : change->target->address;
 }
 
 static inline str change_sent_id(const struct change *change)

@@ -16,15 +16,17 @@ enum {
 struct context {
     const struct conf *conf;
     const struct conf_flow *flow;
+    const struct conf_elastic *elastic;
     struct ledger *ledger;
     struct share *share; /* or NULL */
     enum source_kind source_kind;
     uint32_t name; /* the flow's, in the ledger */
     uint64_t seed;
     bool keyed, by_field;
-    bool orders;   /* it is keyed and no watch flow, so the three rules apply */
-    bool can_ask;  /* it is keyed, and its source's offsets repeat */
-    bool delivers; /* false: only what is replayed */
+    bool orders;        /* it is keyed and no watch flow, so the three rules apply */
+    bool keeps_to_lane; /* nothing orders the changes of an ID in two lanes */
+    bool can_ask;       /* it is keyed, and its source's offsets repeat */
+    bool delivers;      /* false: only what is replayed */
     int64_t deadline_ms;
     int64_t now_ms;
 

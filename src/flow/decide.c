@@ -13,7 +13,13 @@ enum {
 
 void decide_ask(struct parts *parts, struct rules_case subject, struct rules_decision *decision_out)
 {
+    const struct conf_flow *flow = parts->context.flow;
     parts->recorder.failures[subject.failure->class]++;
+    /* Rules are written for the flow and its alias, and know nothing of a rebuild. */
+    subject.flow = flow->original ? flow->original->name : flow->name;
+    if (flow->original ? str_is(subject.index, flow->index)
+                       : flow->pinned && str_is(subject.index, flow->pinned))
+        subject.index = str_of(conf_flow_index(flow->original ? flow->original : flow));
     if (!parts->context.is_filtering)
         share_begin(parts->context.share);
     recorder_decide(&parts->recorder, subject, decision_out);

@@ -51,7 +51,7 @@ struct question events_question(struct parts *parts, const struct change *change
 {
     struct context *context = &parts->context;
     struct ledger_entry ack;
-    str index = change->target->text,
+    str index = change->target->address,
         acked_in = is_sent_again(change) && context_find_ack(context, change->key, &ack)
                        ? ledger_name_text(context->ledger, ack.concrete)
                        : STR("");

@@ -9,6 +9,7 @@
 #include "flow/jobs.h"
 #include "flow/sender.h"
 #include "flow/watch/internal.h"
+#include "outcome/scope.h"
 
 struct flow {
     struct parts parts; /* first, so that a lane leads to its flow */
@@ -195,10 +196,12 @@ static void open_parts(struct parts *parts, const struct flow_options *options, 
     struct context *context = &parts->context;
     struct totals *totals = &parts->recorder.totals;
     bool keyed = conf_flow_keyed(conf) && !conf->imports;
+    scope_choose(options->ledger, options->conf, conf);
     recorder_init(&parts->recorder, options->ledger, options->rules, conf->name);
     *context = (struct context){
         .conf = options->conf,
         .flow = conf,
+        .elastic = conf_cluster_of(options->conf, conf),
         .ledger = options->ledger,
         .share = options->share,
         .source_kind = source->kind,
@@ -207,9 +210,10 @@ static void open_parts(struct parts *parts, const struct flow_options *options, 
         .keyed = keyed,
         .by_field = conf->version_field,
         .orders = keyed && !conf->watch,
+        .keeps_to_lane = conf->by_offset,
         .can_ask = keyed && source->kind != SOURCE_FRESH,
         .delivers = options->delivers,
-        .deadline_ms = conf_deadline_ms(&options->conf->elastic),
+        .deadline_ms = conf_deadline_ms(conf_cluster_of(options->conf, conf)),
         .now_ms = now_ms,
     };
     parts->targets = (struct targets){.context = context, .topology = options->topology};
@@ -321,6 +325,11 @@ void flow_close(struct flow **flow_inout)
 const struct source_sink *flow_sink(struct flow *flow)
 {
     return &flow->sink;
+}
+
+uint64_t flow_fingerprint(const struct flow *flow)
+{
+    return map_fingerprint(flow->intake.map);
 }
 
 struct watch *flow_watch(const struct flow *flow)

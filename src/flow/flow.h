@@ -70,6 +70,8 @@ struct flow *flow_open(const struct flow_options *options, int64_t now_ms, struc
 /* Commits nothing, so it also stands for a crash. Its requests are never answered after it. */
 void flow_close(struct flow **flow);
 const struct source_sink *flow_sink(struct flow *flow);
+/* As map_fingerprint(). */
+uint64_t flow_fingerprint(const struct flow *flow);
 /* NULL unless it is a watch flow. */
 struct watch *flow_watch(const struct flow *flow);
 /* Before a lane is opened. A commit with another identity ends the flow, unless it `takes_any`. */

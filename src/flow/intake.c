@@ -7,6 +7,7 @@
 #include "base/mem.h"
 #include "flow/columns.h"
 #include "flow/watch/internal.h"
+#include "outcome/scope.h"
 
 /* One change on its way in. */
 struct arrival {
@@ -400,7 +401,7 @@ bool intake_held(struct intake *intake, struct ledger_held *held, struct origin 
     assert(!held->busy && held->flow == context->name);
     if (held_load(context->ledger, held, &intake->payload, &payload, &context->fatal) < 0)
         return false;
-    str index = ledger_name_text(context->ledger, held->index);
+    str index = scope_index(context->ledger, context->flow->name, held->index);
     origin.lane = lanes_get(&parts->lanes, held->source);
     origin.held = held->number;
     origin.epoch = held->epoch;

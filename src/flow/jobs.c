@@ -219,7 +219,7 @@ int64_t jobs_due_ms(const struct jobs *jobs)
 int job_result(struct job *job, struct outcome_counts *counts_out, struct escrow_err *err)
 {
     struct context *context = context_of(job);
-    int64_t give_up_ms = context->conf->elastic.give_up_ms;
+    int64_t give_up_ms = context->elastic->give_up_ms;
     *counts_out = job->counts->outcomes;
     if (context_failed(context))
         return err_set(err, "%s", context->fatal.text);

@@ -331,6 +331,18 @@ static bool raise_version(const struct context *context, struct change *change)
     return true;
 }
 
+#define OTHER_LANE                                                                                 \
+    "the ID has a change in another partition, or in a log that was cut, and offsets do not "      \
+    "order those; remove `version`, run `escrow accept`, and replay"
+
+static bool has_left_lane(struct context *context, const struct change *change)
+{
+    struct ledger_entry ack;
+    return context->keeps_to_lane && context_find_ack(context, change->key, &ack) &&
+           ack.offset >= 0 &&
+           (ack.source != change->position.lane || ack.epoch != change->position.epoch);
+}
+
 /* The cluster soon forgets a delete, so the ledger answers in its place. False if that ends the
  * turn. */
 static bool passes_acked_delete(struct parts *parts, struct change *change)
@@ -435,6 +447,8 @@ static enum order_step prepare_ordered(struct order *order, struct change *chang
     if (context->now_ms < lane->progress.wait_until_ms && !change_has(change, HELD_MOVED) &&
         (lane_is_open(lane) || !needs_owner(context, change)))
         return wait_until(order, change, lane->progress.wait_until_ms);
+    if (has_left_lane(context, change))
+        return fail(parts, change, FAILURE_CONFLICT, "other_partition", OTHER_LANE);
     if (change->version < 0)
         find_delete_version(order, change);
     if (!passes_acked_delete(parts, change))
@@ -722,7 +736,9 @@ static void keep_back(struct parts *parts, struct change *change, const struct q
         settle_unsent(parts, change, OUTCOME_UNKNOWN);
         return;
     }
-    if (question->answer == ANSWER_UNFOLDABLE)
+    if (question->answer == ANSWER_SPANS)
+        failure_set(&failure, FAILURE_CONFLICT, "other_partition", OTHER_LANE);
+    else if (question->answer == ANSWER_UNFOLDABLE)
         failure_set(&failure, FAILURE_CONFLICT, "unchanged_column",
                     "a later change of the ID lacks unchanged columns, and cannot be joined with "
                     "this one: it fails its filters, or is in another partition");
@@ -779,8 +795,8 @@ static void take_answer(struct order *order, struct change *change, const struct
         settle_unsent(parts, change, is_taken_over ? OUTCOME_HANDED_OVER : OUTCOME_ELSEWHERE);
         return;
     }
-    if (!is_there &&
-        (question->answer == ANSWER_UNFOLDABLE || !ledger_vouches(context, change, question))) {
+    if (!is_there && (question->answer == ANSWER_UNFOLDABLE || question->answer == ANSWER_SPANS ||
+                      !ledger_vouches(context, change, question))) {
         keep_back(parts, change, question);
         return;
     }

@@ -14,7 +14,7 @@ enum {
 
 void sender_init(struct sender *sender, struct parts *parts, struct order *order)
 {
-    const struct conf_elastic *elastic = &parts->context.conf->elastic;
+    const struct conf_elastic *elastic = parts->context.elastic;
     *sender = (struct sender){.parts = parts,
                               .order = order,
                               .concurrency = (size_t)elastic->concurrency,
@@ -46,7 +46,7 @@ static void batch_free(struct batch *batch)
 static void recycle(struct batch *batch)
 {
     struct sender *sender = batch->sender;
-    const struct conf_elastic *elastic = &sender->parts->context.conf->elastic;
+    const struct conf_elastic *elastic = sender->parts->context.elastic;
     size_t spares = 0;
     for (const struct batch *spare = sender->spare; spare; spare = spare->next)
         spares++;
@@ -205,8 +205,7 @@ static void fill_from_queue(struct batch *batch)
             slot_release(slot, 0);
     }
     /* What is left over from a full batch may wait for company. */
-    slots->queues[batch->to].due_ms =
-        parts->context.now_ms + parts->context.conf->elastic.bulk_wait_ms;
+    slots->queues[batch->to].due_ms = parts->context.now_ms + parts->context.elastic->bulk_wait_ms;
 }
 
 /* Time has passed since it was planned, so each change is looked at again. */
@@ -227,7 +226,7 @@ static void write_fetch(struct batch *batch)
     for (size_t i = 0; i < batch->count; i++) {
         const struct change *change = batch->changes[i];
         buf_add(&batch->body, i ? STR(",{") : STR("{"));
-        address_add(&batch->body, change->target->text, change->id, change->routing);
+        address_add(&batch->body, change->target->address, change->id, change->routing);
         buf_add(&batch->body, change->unchanged.ptr ? STR("}") : STR(",\"_source\":false}"));
     }
     buf_add(&batch->body, STR("]}"));
@@ -244,7 +243,7 @@ static int64_t first_queue(const struct sender *sender, size_t *to_out)
     for (size_t to = 0; to < slots->queue_count; to++) {
         const struct queue *queue = &slots->queues[to];
         bool may_wait = waits && queue->bytes < sender->bulk_bytes;
-        int64_t due_ms = queue->due_ms - (may_wait ? 0 : context->conf->elastic.bulk_wait_ms);
+        int64_t due_ms = queue->due_ms - (may_wait ? 0 : context->elastic->bulk_wait_ms);
         if (queue->first && due_ms < first_ms) {
             first_ms = due_ms;
             *to_out = to;
@@ -274,7 +273,7 @@ static struct batch *next_batch(struct sender *sender)
         sender->planned = batch->next;
         (batch->kind == BATCH_BULK ? fill_from_plan : write_fetch)(batch);
     }
-    int64_t timeout_ms = context->conf->elastic.timeout_ms;
+    int64_t timeout_ms = context->elastic->timeout_ms;
     if (batch->kind != BATCH_FETCH)
         bulk_path(&batch->path,
                   context->now_ms < sender->patient_until_ms ? timeout_ms

@@ -183,7 +183,8 @@ bool settle_is_overtaken(const struct parts *parts, const struct change *change,
     const struct context *context = &parts->context;
     struct position acked = entry_position(ack, context->by_field);
     bool needs_top = context->source_kind == SOURCE_SHARED && ack->flow == context->name;
-    if (!position_is_newer(&acked, &change->position, needs_top ? top : 0))
+    if (!position_is_newer(&acked, &change->position, needs_top ? top : 0) ||
+        (context->keeps_to_lane && !position_same_log(&acked, &change->position)))
         return false;
     /* After a truncate a version field may start again. */
     if (context->by_field && position_same_log(&acked, &change->position))
@@ -218,6 +219,7 @@ static void supersede_one_held(struct parts *parts, struct ledger_held *held,
     struct position older = held_position(held, parts->context.by_field);
     const struct context *context = &parts->context;
     if (held->busy || held->flow != context->name ||
+        (context->keeps_to_lane && !position_same_log(position, &older)) ||
         !(position_is_newer(position, &older, 0) ||
           (position_same_change(position, &older) && !(held->flags & HELD_WHOLE))))
         return;
@@ -261,7 +263,7 @@ void settle_ack(struct parts *parts, struct change *change, const struct bulk_it
     struct ledger_entry entry = entry_of(parts, change), known;
     if (!context->keyed)
         entry.version = entry.own_version;
-    entry.concrete = concrete ? concrete : change->target->name;
+    entry.concrete = concrete ? concrete : change->target->address_name;
     entry.seq_no = item->seq_no;
     entry.primary_term = item->primary_term;
     /* "It exists already" says less than the ack of the write that made it. */

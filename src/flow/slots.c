@@ -28,7 +28,7 @@ void slots_free(struct slots *slots)
 
 static void set_bytes(struct slots *slots, struct queue *queue, size_t bytes)
 {
-    size_t full = (size_t)slots->context->conf->elastic.bulk_bytes;
+    size_t full = (size_t)slots->context->elastic->bulk_bytes;
     slots->full_queues += (size_t)(bytes >= full) - (size_t)(queue->bytes >= full);
     queue->bytes = bytes;
 }
@@ -93,7 +93,7 @@ void slots_add(struct slots *slots, struct change *change)
     table_put(&slots->by_key, change->key, slot);
     change->slot = slot;
     if (slots->targets)
-        enqueue(slot, slots->context->now_ms + slots->context->conf->elastic.bulk_wait_ms);
+        enqueue(slot, slots->context->now_ms + slots->context->elastic->bulk_wait_ms);
 }
 
 static void recycle(struct slot *slot)

@@ -6,6 +6,7 @@
 #include "base/err.h"
 #include "base/mem.h"
 #include "elastic/target.h"
+#include "outcome/scope.h"
 
 enum {
     RECHECK_MS = 60000,
@@ -50,10 +51,13 @@ struct target *targets_get(struct targets *targets, str index)
     if (!target) {
         struct ledger *ledger = targets->context->ledger;
         target = mem_zalloc(1, sizeof *target);
-        target->name = ledger_name(ledger, index);
-        target->text = ledger_name_text(ledger, target->name);
+        const struct conf_flow *flow = targets->context->flow;
+        target->name = scope_name(ledger, flow->name, index);
+        target->text = scope_index(ledger, flow->name, target->name);
+        target->address_name = ledger_name(ledger, flow->pinned ? str_of(flow->pinned) : index);
+        target->address = ledger_name_text(ledger, target->address_name);
         if (targets->topology)
-            target->placement = topology_placement(targets->topology, index);
+            target->placement = topology_placement(targets->topology, target->address);
         target->checked = true;
         target->check_due_ms = targets->context->keyed ? 0 : CLOCK_NEVER - 1;
         table_put(&targets->by_text, key, target);
@@ -83,9 +87,8 @@ size_t targets_destination(const struct targets *targets, const struct target *t
                            bool has_pipeline, str routing)
 {
     if (has_pipeline)
-        return targets->context->conf->elastic.ingest_urls.count || targets->topology
-                   ? HTTP_TO_INGEST
-                   : HTTP_TO_POOL;
+        return targets->context->elastic->ingest_urls.count || targets->topology ? HTTP_TO_INGEST
+                                                                                 : HTTP_TO_POOL;
     return target->placement ? topology_route(target->placement, routing) : HTTP_TO_POOL;
 }
 
@@ -103,12 +106,12 @@ struct target *targets_next_check(struct targets *targets, struct buf *path_out)
     targets->to_check = target->next_to_check;
     if ((target->asks_for_hidden = target->needs_hidden && !target->needs_stats)) {
         buf_add_char(path_out, '/');
-        buf_add_url(path_out, target->text);
+        buf_add_url(path_out, target->address);
         buf_add(path_out, STR(HIDDEN_QUERY));
         return target;
     }
     target->asks_for_concrete = target->new_concrete;
-    (target->needs_stats ? target_stats_path : target_path)(path_out, target->text);
+    (target->needs_stats ? target_stats_path : target_path)(path_out, target->address);
     return target;
 }
 
@@ -146,7 +149,7 @@ static int judge(const struct targets *targets, struct target *target, int statu
     uint32_t suspect = target->asks_for_concrete;
     if (status == 200) {
         struct buf name = {0};
-        int result = target_check_keyed(target->text, answer, &name, err);
+        int result = target_check_keyed(target->address, answer, &name, err);
         uint32_t concrete = name.len ? ledger_name(ledger, buf_str(&name)) : 0;
         /* Once an alias has moved, the index that it has left is not its own. */
         if (result == 0 && !has_concrete(target, concrete))
@@ -164,11 +167,11 @@ static int judge(const struct targets *targets, struct target *target, int statu
             "%s now leads to index %s, and escrow may not look whether it still leads to "
             "the old one too: give it the view_index_metadata privilege, or restart it "
             "if the move is meant",
-            target->text.ptr, ledger_name_text(ledger, suspect).ptr);
+            target->address.ptr, ledger_name_text(ledger, suspect).ptr);
     if (status == 403 && !target->was_seen)
         log_warn("flow %s: cannot check that %s is a single index: that needs the "
                  "view_index_metadata privilege",
-                 targets->context->flow->name, target->text.ptr);
+                 targets->context->flow->name, target->address.ptr);
     add_concrete(target, suspect);
     return 0;
 }
@@ -228,7 +231,7 @@ void targets_take_check(struct targets *targets, struct target *target, int stat
 
 bool targets_accept(struct targets *targets, struct target *target, uint32_t concrete)
 {
-    if (concrete == target->last_concrete || concrete == target->name)
+    if (concrete == target->last_concrete || concrete == target->address_name)
         return true;
     if (has_concrete(target, concrete)) {
         target->last_concrete = concrete;

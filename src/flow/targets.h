@@ -8,8 +8,10 @@
 #include "flow/context.h"
 
 struct target {
-    uint32_t name;
-    str text;
+    uint32_t name; /* in the ledger */
+    str text;      /* as the flow's templates give it */
+    str address;   /* what requests name: the same, but during a rebuild */
+    uint32_t address_name;
     struct placement *placement; /* with discovery */
     bool names_itself; /* a time series, which makes IDs of its documents' dimensions and times */
     bool declared;     /* the config names it, so a refusal is a mistake there */

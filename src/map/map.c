@@ -315,6 +315,10 @@ static void find_late_index(struct map *map)
 /* A whole number, in quotes or not, or a time, as its milliseconds. */
 static bool find_version(struct map *map)
 {
+    if (map->flow->by_offset) {
+        map->mapped->version = map->record->offset;
+        return true;
+    }
     const char *field = map->flow->version_field;
     str span = field && map->event.doc ? doc_get(map->event.doc, str_of(field)) : STR_ABSENT;
     int64_t version = -1;

@@ -44,8 +44,8 @@ static void refresh(struct monitor *monitor)
     if (began_ms < monitor->snapshot_due_ms)
         return;
     json_decref(monitor->snapshot);
-    monitor->snapshot =
-        snapshot_take(monitor->conf, monitor->engine, monitor->scribe, monitor->started_ms);
+    monitor->snapshot = snapshot_take(engine_conf(monitor->engine), monitor->engine,
+                                      monitor->scribe, monitor->started_ms);
     monitor->metrics.len = monitor->overview.len = 0;
     monitor->snapshot_due_ms = pace_next_ms(began_ms, clock_now_ms() - began_ms, SNAPSHOT_REST_MS);
 }
@@ -114,7 +114,7 @@ static void serve_overview(struct monitor *monitor, struct web_request *request,
     if (!monitor->overview.len) {
         json_t *overview = json_pack("{s:O, s:O?, s:o}", "status", monitor->snapshot, "held",
                                      census_ask(monitor->census, clock_now_ms()), "indices",
-                                     named_indices(monitor->conf));
+                                     named_indices(engine_conf(monitor->engine)));
         add_json(&monitor->overview, overview);
         json_decref(overview);
     }
@@ -147,8 +147,8 @@ static void serve_show(struct monitor *monitor, struct web_request *request,
         return;
     }
     struct escrow_err err;
-    json_t *shown = report_show(monitor->conf, engine_ledger(monitor->engine), monitor->engine,
-                                index, id, &err);
+    json_t *shown = report_show(engine_conf(monitor->engine), engine_ledger(monitor->engine),
+                                monitor->engine, index, id, &err);
     if (!shown) {
         refuse(answer, HTTP_SERVER_ERROR, err.text);
         return;

@@ -4,4 +4,5 @@ libescrow_a_SOURCES += \
 	src/outcome/held.c src/outcome/held.h \
 	src/outcome/progress.c src/outcome/progress.h \
 	src/outcome/recorder.c src/outcome/recorder.h \
+	src/outcome/scope.c src/outcome/scope.h \
 	src/outcome/truncates.c src/outcome/truncates.h

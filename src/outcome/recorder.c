@@ -32,7 +32,7 @@ void recorder_store_totals(struct recorder *recorder)
 void recorder_decide(struct recorder *recorder, struct rules_case subject,
                      struct rules_decision *decision_out)
 {
-    subject.flow = recorder->name;
+    subject.flow = subject.flow ? subject.flow : recorder->name;
     subject.doc = recorder->doc;
     rules_decide(recorder->rules, &subject, decision_out);
     if (decision_out->broken)

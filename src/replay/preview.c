@@ -7,6 +7,7 @@
 #include "elastic/search.h"
 #include "outcome/held.h"
 #include "outcome/progress.h"
+#include "outcome/scope.h"
 
 enum {
     DOCS_A_REQUEST = 1000
@@ -84,7 +85,7 @@ static int make_question(const struct conf_flow *flow, struct ledger *ledger,
     int result = held_load(ledger, held, &bytes, &payload, err);
     if (result == 0) {
         *question_out = (struct question){
-            .key = ask_key(ledger_name_text(ledger, held->index), payload.id),
+            .key = ask_key(scope_index(ledger, flow->name, held->index), payload.id),
             .lane = lane,
             .position = held_position(held, flow->version_field),
             .other_epoch = held->epoch != progress.epoch,

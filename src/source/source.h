@@ -176,6 +176,9 @@ struct source_type {
     /* For `check --connect`: asks the server, and says in `found_out` what is there. */
     int (*check_server)(const struct conf_flow *flow, struct buf *found_out,
                         struct escrow_err *err);
+    /* Gives the files that it keeps for a closed flow to `heir`, or removes them. May be NULL. */
+    void (*bequeath)(const struct conf *conf, const struct conf_flow *flow,
+                     const struct conf_flow *heir);
     /* For reading again, from the side (reader.h). NULL where that cannot be done. */
     struct reader *(*open_reader)(const struct conf_flow *flow, struct escrow_err *err);
 };

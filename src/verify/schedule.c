@@ -26,8 +26,9 @@ enum {
 
 struct schedule {
     struct engine_part part;
-    const struct conf *conf;
-    int64_t *due_ms; /* by flow */
+    const struct engine *engine;
+    struct conf *conf; /* held */
+    int64_t *due_ms;   /* by flow */
     const struct conf_flow *running;
     pid_t child;
     int log_fd; /* the child's stderr */
@@ -148,6 +149,23 @@ static void finish(struct schedule *schedule, int status, int64_t now_ms)
     schedule->running = NULL;
 }
 
+static void plan(struct schedule *schedule, int64_t now_ms)
+{
+    conf_free(&schedule->conf);
+    const struct conf *conf = schedule->conf = conf_hold(engine_conf(schedule->engine));
+    schedule->due_ms = mem_resize(schedule->due_ms, conf->flow_count + 1, sizeof *schedule->due_ms);
+    schedule->due_ms[0] = CLOCK_NEVER;
+    for (size_t i = 0; i < conf->flow_count; i++) {
+        const struct conf_verify *verify = conf->flows[i].verify;
+        /* Restarts must neither put a verify off for ever nor start one before the flow runs. */
+        schedule->due_ms[i] =
+            !verify ? CLOCK_NEVER
+                    : max_i64(min_i64(last_finished_ms(conf, &conf->flows[i]), now_ms) +
+                                  verify->every_ms,
+                              now_ms + min_i64(verify->every_ms, WARM_UP_MS));
+    }
+}
+
 static int64_t step(struct engine_part *part, int64_t now_ms)
 {
     struct schedule *schedule = (struct schedule *)part;
@@ -157,6 +175,8 @@ static int64_t step(struct engine_part *part, int64_t now_ms)
         if (waitpid(schedule->child, &status, WNOHANG) != 0)
             finish(schedule, status, now_ms);
     }
+    if (!schedule->running && schedule->conf != engine_conf(schedule->engine))
+        plan(schedule, now_ms);
     size_t next = 0;
     for (size_t i = 1; i < schedule->conf->flow_count; i++)
         next = schedule->due_ms[i] < schedule->due_ms[next] ? i : next;
@@ -181,32 +201,15 @@ static void stop(struct engine_part *part)
         }
         close(schedule->log_fd);
     }
+    conf_free(&schedule->conf);
     free(schedule->due_ms);
     free(schedule);
 }
 
-void schedule_attach(struct engine *engine, const struct conf *conf)
+void schedule_attach(struct engine *engine)
 {
-    int64_t *due_ms = mem_zalloc(conf->flow_count, sizeof *due_ms), now_ms = clock_now_ms();
-    bool any = false;
-    for (size_t i = 0; i < conf->flow_count; i++) {
-        const struct conf_flow *flow = &conf->flows[i];
-        due_ms[i] = CLOCK_NEVER;
-        if (!flow->verify)
-            continue;
-        any = true;
-        /* Restarts must neither put a verify off for ever nor start one before the flow runs. */
-        int64_t last_ms = min_i64(last_finished_ms(conf, flow), now_ms);
-        int64_t soonest_ms = now_ms + min_i64(flow->verify->every_ms, WARM_UP_MS);
-        due_ms[i] = last_ms + flow->verify->every_ms > soonest_ms ? last_ms + flow->verify->every_ms
-                                                                  : soonest_ms;
-    }
-    if (!any) {
-        free(due_ms);
-        return;
-    }
     struct schedule *schedule = mem_zalloc(1, sizeof *schedule);
-    *schedule = (struct schedule){
-        .part = {.fd = -1, .step = step, .close = stop}, .conf = conf, .due_ms = due_ms};
+    *schedule =
+        (struct schedule){.part = {.fd = -1, .step = step, .close = stop}, .engine = engine};
     engine_attach(engine, &schedule->part);
 }

@@ -5,7 +5,7 @@
 #include "daemon/engine.h"
 
 /* Does nothing unless a flow has `verify`. `conf` outlives the engine. */
-void schedule_attach(struct engine *engine, const struct conf *conf);
+void schedule_attach(struct engine *engine);
 /* The summary of the flow's last whole verify, scheduled or not; NULL when there was none. */
 json_t *schedule_last_result(const struct conf *conf, const struct conf_flow *flow);
 

@@ -179,7 +179,9 @@ static int prepare(struct check *check, struct escrow_err *err)
     const struct verify_options *options = check->options;
     if ((check->flow ? choose_for_flow(check, err) : choose_for_index(check, err)) < 0 ||
         check_method_fits(check, err) < 0 || make_filter(check, err) < 0 ||
-        search_open(&check->search, &options->conf->elastic, meter_tick, err) < 0)
+        search_open(&check->search,
+                    conf_cluster_of(options->conf, options->flow ? options->flow : options->lender),
+                    meter_tick, err) < 0)
         return -1;
     /* A page is read in one go, so a throttle needs small ones, and one at a time. */
     if (options->throttle) {

@@ -52,10 +52,11 @@ struct verify_gaps {
 
 struct verify_options {
     const struct conf *conf;
-    const struct conf_flow *flow; /* or NULL */
-    const char *index;            /* instead of the flow's; or NULL */
-    const char *filter;           /* a query in JSON or Lucene's syntax, for the index's side */
-    const char *cluster_name;     /* to be confirmed; or NULL */
+    const struct conf_flow *flow;   /* or NULL */
+    const struct conf_flow *lender; /* without one: the flow whose cluster is meant; or NULL */
+    const char *index;              /* instead of the flow's; or NULL */
+    const char *filter;             /* a query in JSON or Lucene's syntax, for the index's side */
+    const char *cluster_name;       /* to be confirmed; or NULL */
     const char *ids_path;
     const char *state_path; /* where an incremental query keeps its image */
     enum verify_against against;

@@ -15,7 +15,8 @@ def series(elastic, escrow):
         return True
 
     def name_them(request, forward):
-        lines = [{"create": {"_index": elastic.index, "_id": item.doc["host"] + item.doc["@timestamp"]}}
+        lines = [{"create": {"_index": elastic.index,
+                             "_id": item.doc["host"] + item.doc["@timestamp"]}}
                  for item in request.items]
         request.body = "".join(f"{json.dumps(line)}\n{json.dumps(item.doc)}\n"
                                for line, item in zip(lines, request.items)).encode()

@@ -20,7 +20,8 @@ EDITS = [
     "DELETE FROM brands WHERE id = {small}",
     "INSERT INTO brands VALUES ({small}, 'new {n}') ON CONFLICT DO NOTHING",
     "UPDATE products SET title = 'title {n}', brand_id = {small} WHERE id = {a}",
-    "UPDATE products SET id = {b} WHERE id = {a} AND NOT EXISTS (SELECT FROM products WHERE id = {b})",
+    "UPDATE products SET id = {b} WHERE id = {a} "
+    "AND NOT EXISTS (SELECT FROM products WHERE id = {b})",
     "DELETE FROM products WHERE id = {a}",
     "INSERT INTO products VALUES ({a}, 'new {n}', {small}) ON CONFLICT DO NOTHING",
     "UPDATE variants SET product_id = {b}, price = {small}.25 WHERE id = {a}",
@@ -135,9 +136,11 @@ def test_a_commit_that_queries_do_not_see_yet_is_waited_for(name, elastic, escro
 
 @pytest.mark.parametrize("upheaval", [
     "TRUNCATE product_tags",
-    "SELECT pg_terminate_backend(active_pid, 5000) FROM pg_replication_slots WHERE slot_name = '{0}';"
+    "SELECT pg_terminate_backend(active_pid, 5000) FROM pg_replication_slots "
+    "WHERE slot_name = '{0}';"
     "SELECT pg_drop_replication_slot('{0}'); DELETE FROM product_tags"])
-def test_a_truncate_or_a_lost_slot_has_every_document_read(upheaval, shop, postgres, elastic, escrow):
+def test_a_truncate_or_a_lost_slot_has_every_document_read(
+        upheaval, shop, postgres, elastic, escrow):
     escrow.start()
     catch_up(postgres, elastic, escrow)
     with contextlib.suppress(psycopg2.errors.ObjectInUse):
@@ -146,7 +149,8 @@ def test_a_truncate_or_a_lost_slot_has_every_document_read(upheaval, shop, postg
 
 
 def test_check_gives_the_statements_that_the_database_needs(shop, postgres, elastic, escrow):
-    postgres.execute("DROP PUBLICATION escrow_products; ALTER TABLE variants REPLICA IDENTITY DEFAULT")
+    postgres.execute("DROP PUBLICATION escrow_products; "
+                     "ALTER TABLE variants REPLICA IDENTITY DEFAULT")
     escrow.start()
     escrow.wait_for_log("ALTER TABLE variants REPLICA IDENTITY FULL")
     assert not elastic.sent()
@@ -177,7 +181,8 @@ def test_verify_of_one_id_reads_one_document(shop, postgres, elastic, escrow):
     escrow.run_once()
     elastic.delete("7")
     postgres.execute("SELECT setval('reads', 1)")
-    assert verify(escrow, "--against", "sql", "--ids", escrow.write("ids", "7\n")) == [("missing", "7")]
+    ids = escrow.write("ids", "7\n")
+    assert verify(escrow, "--against", "sql", "--ids", ids) == [("missing", "7")]
     assert postgres.execute("SELECT last_value FROM reads") == [(3,)]
 
 

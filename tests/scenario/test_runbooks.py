@@ -62,8 +62,8 @@ def test_a_ledger_from_a_backup_revives_no_deleted_document(service, kafka, elas
     assert elastic.docs() == {"kept": {"n": 0}}
 
 
-@pytest.mark.parametrize("way", ["Copied from the old one", "Filled from the source",
-                                 "Under the same name"])
+@pytest.mark.parametrize("way", [(OPERATIONS, "Copied from the old one"),
+                                 ("docs/rebuild.md", "Rebuilding an index")])
 def test_a_field_of_the_wrong_type_is_cleared(way, service, kafka, elastic, escrow):
     elastic.create({"zip": "long"})
     changes = [(str(n), {"zip": f"AB{n}" if n % 10 else n}) for n in range(300)]
@@ -75,7 +75,7 @@ def test_a_field_of_the_wrong_type_is_cleared(way, service, kafka, elastic, escr
     assert escrow.counts()["held"] == 269
     escrow.write("index.json", '{"mappings": {"properties": {"zip": {"type": "keyword"}}}}')
 
-    results = service.follow(OPERATIONS, "A new index", way)
+    results = service.follow(*way) + [escrow.run("replay", "--held")]
 
     assert [result for result in results if result.code] == []
     kafka.send("3", None)

@@ -396,7 +396,8 @@ static int next(struct rows *rows, struct escrow_err *err)
 const struct driver driver_postgres = {create, destroy, connect_to, disconnect,
                                        query,  next,    abandon,    cancel};
 
-int replication_start(struct rows *rows, const char *command, struct escrow_err *err)
+static int send_command(struct rows *rows, const char *command, ExecStatusType wanted,
+                        struct escrow_err *err)
 {
     struct postgres *pg = rows->self;
     if (rows_connect(rows, err) < 0)
@@ -407,8 +408,21 @@ int replication_start(struct rows *rows, const char *command, struct escrow_err 
         return lose(rows, err);
     int result = receive(rows, &pg->row, err);
     pg->busy = false; /* there is no statement to cancel */
-    return result < 0 || PQresultStatus(pg->row) == PGRES_COPY_BOTH ? result
-                                                                    : refuse(rows, pg->row, err);
+    return result < 0 || PQresultStatus(pg->row) == wanted ? result : refuse(rows, pg->row, err);
+}
+
+int replication_call(struct rows *rows, const char *command, struct escrow_err *err)
+{
+    PGresult *end = NULL;
+    int result =
+        send_command(rows, command, PGRES_TUPLES_OK, err) < 0 ? -1 : receive(rows, &end, err);
+    PQclear(end);
+    return result;
+}
+
+int replication_start(struct rows *rows, const char *command, struct escrow_err *err)
+{
+    return send_command(rows, command, PGRES_COPY_BOTH, err);
 }
 
 int replication_read(struct rows *rows, int64_t wait_ms, struct buf *message_out,

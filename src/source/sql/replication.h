@@ -5,6 +5,8 @@
 #include "source/sql/rows.h"
 
 /* After a failure of any of these, close the rows. */
+int replication_call(struct rows *rows, const char *command, struct escrow_err *err);
+/* The same for the command that begins the stream. */
 int replication_start(struct rows *rows, const char *command, struct escrow_err *err);
 /* 1 with the next message in `message_out`; 0 when none came within `wait_ms`. */
 int replication_read(struct rows *rows, int64_t wait_ms, struct buf *message_out,

@@ -2,6 +2,8 @@
 #include "base/backoff.h"
 #include "base/clock.h"
 #include "base/err.h"
+#include "base/fs.h"
+#include "base/log.h"
 #include "base/mem.h"
 #include "base/table.h"
 #include "base/thread.h"
@@ -109,13 +111,33 @@ static void *work(void *arg)
 
 /* ---- The event loop ---- */
 
+static char *journal_path(const struct conf *conf, const struct conf_flow *flow, const char *table)
+{
+    return mem_printf("%s/sql/%s-%016llx", conf->ledger.dir, flow->name,
+                      (unsigned long long)hash_of(str_of(table), 0).lo);
+}
+
+static void bequeath(const struct conf *conf, const struct conf_flow *flow,
+                     const struct conf_flow *heir)
+{
+    const char *table;
+    for (size_t i = 0; (table = conf_flow_topic(flow, i)); i++) {
+        char *from = journal_path(conf, flow, table),
+             *to = heir ? journal_path(conf, heir, table) : NULL;
+        if ((to ? fs_real.rename(NULL, from, to) : fs_real.remove(NULL, from)) < 0 && to)
+            log_error("cannot rename %s: %m; run `escrow verify %s --against sql --repair`", from,
+                      heir->name);
+        free(from);
+        free(to);
+    }
+}
+
 static int open_table(struct sql_source *sql, size_t at, struct escrow_err *err)
 {
     const struct source_sink *sink = sql->context->sink;
     const char *name = sql->plan->tables[at].name;
     struct followed *table = &sql->tables[at];
-    char *path = mem_printf("%s/sql/%s-%016llx", sql->context->conf->ledger.dir, sql->plan->flow,
-                            (unsigned long long)hash_of(str_of(name), 0).lo);
+    char *path = journal_path(sql->context->conf, sql->context->flow, name);
     struct follow_options options = {
         sql->plan,     at,       sql->handoff, path, sink->stored_cursor(sink->arg, name),
         sql->resolver, sql->once};
@@ -315,5 +337,6 @@ const struct source_type source_sql = {
     .open = open_tables,
     .check_settings = check_settings,
     .check_server = check_server,
+    .bequeath = bequeath,
     .open_reader = open_reader,
 };

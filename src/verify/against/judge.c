@@ -3,6 +3,7 @@
 #include "base/mem.h"
 #include "map/template.h"
 #include "outcome/held.h"
+#include "outcome/scope.h"
 #include "verify/against/database.h"
 #include "verify/against/judge.h"
 #include "verify/repair.h"
@@ -87,7 +88,9 @@ enum ownership judge_owner(const struct check *check, const struct suspect *susp
     /* Another flow's prefix may be longer than this one's, or absent. */
     for (const struct conf_flow *flow = conf->flows; flow < conf->flows + conf->flow_count;
          flow++) {
-        if (flow == check->options->flow || !may_write(flow, check->targets[suspect->target]->name))
+        if (flow == check->options->flow || flow->elastic != check->flow->elastic ||
+            flow->original == check->options->flow ||
+            !may_write(flow, check->targets[suspect->target]->name))
             continue;
         str fixed = {flow->id_prefix, flow->id_prefix ? strcspn(flow->id_prefix, "{") : 0};
         bool apart = check->flow->id_prefix && flow->id_prefix &&
@@ -100,7 +103,8 @@ enum ownership judge_owner(const struct check *check, const struct suspect *susp
 struct hash judge_key(const struct check *check, const struct suspect *suspect)
 {
     str index = str_of(check->targets[suspect->target]->name);
-    return ledger_key(check->copy_of ? check->copy_of : ledger_name_find(check->ledger, index),
+    return ledger_key(check->copy_of ? check->copy_of
+                                     : scope_find(check->ledger, check->flow->name, index),
                       suspect->id);
 }
 
@@ -165,7 +169,8 @@ static int take_ack(void *arg, const struct ledger_entry *ack)
     suspect->acked_in = ack->concrete;
     str concrete = ledger_name_text(check->ledger, ack->concrete);
     suspect->acked_elsewhere =
-        ack->concrete != ack->index && survey_find(check->targets[suspect->target], concrete) < 0;
+        !str_equal(concrete, scope_index(check->ledger, check->flow->name, ack->index)) &&
+        survey_find(check->targets[suspect->target], concrete) < 0;
     return 0;
 }
 

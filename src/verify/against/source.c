@@ -8,6 +8,7 @@
 #include "base/mem.h"
 #include "base/meter.h"
 #include "outcome/held.h"
+#include "outcome/scope.h"
 #include "verify/against/database.h"
 #include "verify/against/judge.h"
 #include "verify/against/witness.h"
@@ -144,7 +145,7 @@ static int take_old_ack(void *arg, const struct ledger_entry *ack)
     if (is_old ? recall->sure_from == INT64_MAX : ack->offset >= check->reread.lanes[lane].low)
         return 0;
     str index = check->options->index ? str_of(check->options->index)
-                                      : ledger_name_text(check->ledger, ack->index);
+                                      : scope_index(check->ledger, check->flow->name, ack->index);
     if (check_target(check, index, &target, reading->err) < 0)
         return -1;
     if (target == CHECK_NO_TARGET || judge_is_retired(check, target, ack->concrete, 0))

@@ -6,6 +6,7 @@
 #include "base/err.h"
 #include "base/mem.h"
 #include "base/meter.h"
+#include "outcome/scope.h"
 #include "verify/against/judge.h"
 #include "verify/proof/proof.h"
 
@@ -91,7 +92,7 @@ static int open_shards(struct claims *claims, uint32_t target, uint32_t number, 
                        "half a byte for each write to the index is more than --memory");
             return CLAIMS_UNSOUND;
         }
-        shard->index = ledger_name_find(check->ledger, str_of(survey->name));
+        shard->index = scope_find(check->ledger, check->flow->name, str_of(survey->name));
         shard->folds = mem_zalloc(writes / GROUP + 1, sizeof *shard->folds);
         const char *history = concrete->history[s].id;
         json_int_t accounted = -1;

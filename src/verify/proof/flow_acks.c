@@ -3,6 +3,7 @@
 #include "base/err.h"
 #include "base/mem.h"
 #include "base/meter.h"
+#include "outcome/scope.h"
 #include "verify/against/judge.h"
 
 void flow_acks_clear(struct flow_acks *own)
@@ -40,7 +41,7 @@ struct pair *flow_acks_pair(struct flow_acks *own, const struct ledger_entry *ac
     if (!pair->resolved) {
         pair->resolved = true;
         str index = check->copy_of ? str_of(check->options->index)
-                                   : ledger_name_text(check->ledger, ack->index);
+                                   : scope_index(check->ledger, check->flow->name, ack->index);
         *result = check_target(check, index, &pair->target, own->err);
         if (!*result && pair->target != CHECK_NO_TARGET)
             pair->number = survey_find(check->targets[pair->target],
@@ -86,8 +87,9 @@ int flow_acks_find_original(struct flow_acks *own)
 {
     struct check *check = own->check;
     const struct verify_options *options = check->options;
-    struct original original = {.flow = own->flow,
-                                .copy = ledger_name_find(check->ledger, str_of(options->index))};
+    struct original original = {
+        .flow = own->flow,
+        .copy = scope_find(check->ledger, check->flow->name, str_of(options->index))};
     int result = flow_acks_walk(own, &(struct ledger_walk){NULL, meet_index, &original});
     if (result || !original.index)
         return result < 0 ? -1 : 0;

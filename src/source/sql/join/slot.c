@@ -1,5 +1,7 @@
 #include "source/sql/join/slot.h"
 
+#include <inttypes.h>
+
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -88,6 +90,27 @@ static int look(struct session *session, struct escrow_err *err)
     return needs_check(session->side, session->conf, session->feed->depends, err);
 }
 
+/* A rebuild's twin reads every document at each start anyway, so its slot ends with its connection.
+ */
+static char *make_slot(struct session *session, struct escrow_err *err)
+{
+    const struct conf_flow *flow = session->feed->flow;
+    if (!flow->original)
+        return ask(session, drop_lost, NULL, err) < 0 || ask(session, create_absent, NULL, err) < 0
+                   ? NULL
+                   : mem_text(str_of(session->conf->slot));
+    char *name = mem_printf("escrow_rebuild_%016" PRIx64,
+                            hash_of(str_of(flow->name), (uint64_t)clock_now_ms()).lo);
+    char *command =
+        mem_printf("CREATE_REPLICATION_SLOT %s TEMPORARY LOGICAL pgoutput NOEXPORT_SNAPSHOT", name);
+    if (replication_call(session->stream, command, err) < 0) {
+        free(name);
+        name = NULL;
+    }
+    free(command);
+    return name;
+}
+
 static int start(struct session *session, struct escrow_err *err)
 {
     const struct conf_sql *sql = session->feed->flow->sql;
@@ -96,14 +119,17 @@ static int start(struct session *session, struct escrow_err *err)
         (rows_dialect(session->side) == ROWS_POSTGRES
              ? look(session, err)
              : needs_check(session->side, session->conf, session->feed->depends, err)) < 0 ||
-        !(session->stream = open_stream(sql, err)) || ask(session, drop_lost, NULL, err) < 0 ||
-        ask(session, create_absent, NULL, err) < 0)
+        !(session->stream = open_stream(sql, err)))
+        return -1;
+    char *slot = make_slot(session, err);
+    if (!slot)
         return -1;
     char *command = mem_printf(
         "START_REPLICATION SLOT \"%s\" LOGICAL 0/0 (proto_version '1', publication_names '\"%s\"')",
-        session->conf->slot, needs_publication(session->conf));
+        slot, needs_publication(session->conf));
     int result = replication_start(session->stream, command, err);
     free(command);
+    free(slot);
     session->heard_ms = clock_now_ms();
     return result;
 }
