@@ -18,6 +18,7 @@ enum answer {
     ANSWER_TRIMMED, /* nothing newer is there, but retention has removed its record and maybe more
                      */
     ANSWER_GONE,    /* nothing newer is there, nor is its record */
+    ANSWER_PARTLY,  /* a merge: there are later changes, and `fields` has those that they set */
     ANSWER_SPANS,   /* another lane has the ID too, and the flow's versions do not order lanes */
     /* finder.h's, for an event. It gives ANSWER_NEWEST where the event is not in the cluster. */
     ANSWER_STORED,
@@ -54,6 +55,7 @@ struct question {
     /* The lane in which the ledger knows of a delete, or NULL; NULL too once that lane has
      * shown a change of the ID, since the answer then allows for it. */
     const char *deleted_in;
+    struct buf fields; /* a merge's, each the hash of its name; the answer leaves some of them */
 
     enum answer answer;
     int64_t

@@ -9,6 +9,7 @@
 #include "ask/newest.h"
 #include "base/err.h"
 #include "base/mem.h"
+#include "outcome/fields.h"
 #include "source/reader.h"
 
 enum {
@@ -62,6 +63,7 @@ void ask_free_answers(struct ask *ask)
             free_folded(ask->questions[i].folded);
         free(ask->questions[i].folded);
         ask->questions[i].folded = NULL;
+        buf_free(&ask->questions[i].fields);
         if (ask->questions[i].event)
             free(ask->questions[i].event->concrete);
         free(ask->questions[i].event);
@@ -197,6 +199,28 @@ static size_t decode(struct pass *pass, const struct record *record)
                               conf_cluster_of(asker->conf, asker->flow)->give_up_ms, pass->err);
 }
 
+/* In a flow that merges, each field of an ID has a last change too. Its tombstones go by no name.
+ */
+static struct hash field_key(struct hash key, struct hash name)
+{
+    struct hash both[] = {key, name};
+    return hash_of((str){(const char *)both, sizeof both}, 0);
+}
+
+static bool note_fields(struct pass *pass, struct hash key, const struct position *position,
+                        const struct mapped *mapped)
+{
+    struct newest *newest = &pass->asker->newest;
+    struct field_walk walk = {0};
+    bool good = !mapped->is_delete || newest_note(newest, field_key(key, (struct hash){0}),
+                                                  position, false, 0, 0, pass->err);
+    for (field_walk_start(&walk, mapped->verdict == ESCROW_KEEP ? mapped->body : STR_ABSENT);
+         good && field_walk_next(&walk);)
+        good = newest_note(newest, field_key(key, walk.hash), position, false, 0, 0, pass->err);
+    field_walk_clear(&walk);
+    return good;
+}
+
 static int note_record(void *arg, size_t lane, const struct record *record)
 {
     struct pass *pass = arg;
@@ -205,7 +229,7 @@ static int note_record(void *arg, size_t lane, const struct record *record)
     uint64_t hash = 0;
     for (size_t i = 0; i < count; i++) {
         struct mapped mapped;
-        map_name(asker->map, i, &mapped);
+        (asker->flow->merges ? map_change : map_name)(asker->map, i, &mapped);
         if (mapped_is_truncate(&mapped))
             truncates_note(&asker->newest.truncates, map_table(asker->map),
                            newest_position(lane, record, &mapped));
@@ -222,7 +246,8 @@ static int note_record(void *arg, size_t lane, const struct record *record)
             lane_named(asker, question->lane) == lane)
             question->offset = record->offset;
         if (!newest_note(&asker->newest, key, &position, mapped.unchanged.ptr,
-                         map_table(asker->map), hash, pass->err))
+                         map_table(asker->map), hash, pass->err) ||
+            (asker->flow->merges && !note_fields(pass, key, &position, &mapped)))
             return -1;
     }
     if (asker->noted)
@@ -295,6 +320,30 @@ static bool may_never_land(const struct newest_entry *other, const struct questi
            other->last.own_version >> RECORD_OFFSET_BITS > now_ms + FRESH_MS;
 }
 
+static bool is_set_later(const struct asker *asker, struct hash key, struct hash name,
+                         const struct position *position)
+{
+    const struct newest_entry *entry =
+        newest_in(&asker->newest, field_key(key, name), position->lane);
+    return entry && position_is_newer(&entry->last, position, 0);
+}
+
+/* Later changes make a merge needless only field by field, unless one is a tombstone. */
+static void answer_by_fields(const struct asker *asker, struct question *question,
+                             struct position position)
+{
+    struct hash *names = (struct hash *)(void *)question->fields.ptr;
+    size_t count = question->fields.len / sizeof *names, kept = 0;
+    position.epoch = 0;
+    if (question->answer == ANSWER_SUPERSEDED &&
+        !is_set_later(asker, question->key, (struct hash){0}, &position))
+        question->answer = ANSWER_PARTLY;
+    for (size_t i = 0; question->answer == ANSWER_PARTLY && i < count; i++)
+        if (is_set_later(asker, question->key, names[i], &position))
+            names[kept++] = names[i];
+    question->fields.len = kept * sizeof *names;
+}
+
 static void answer(const struct asker *asker, struct question *question, int64_t now_ms)
 {
     const struct reader *reader = asker->reader;
@@ -309,6 +358,12 @@ static void answer(const struct asker *asker, struct question *question, int64_t
     question->other_epoch |= question->offset >= 0 && question->offset != position.offset;
     question->top = max_i64(max_i64(own ? own->top : 0, question->top), position.own_version);
     question->answer = answer_in_lane(question, own, &position);
+    if (asker->flow->merges && question->other_epoch && question->answer == ANSWER_SUPERSEDED) {
+        position.offset = question->offset;
+        question->answer = question->offset < 0 ? ANSWER_GONE : ANSWER_SUPERSEDED;
+    }
+    if (asker->flow->merges)
+        answer_by_fields(asker, question, position);
     question->taken_over =
         lane && lane->committed.author == COMMIT_BY_ESCROW &&
         (!question->other_epoch || (is_same_epoch && position.offset >= question->read)) &&
@@ -334,8 +389,8 @@ static void answer(const struct asker *asker, struct question *question, int64_t
     if (question->answer == ANSWER_SUPERSEDED)
         return;
     at = 0;
-    for (const struct newest_entry *each;
-         asker->flow->by_offset && (each = newest_next(&asker->newest, question->key, &at));)
+    for (const struct newest_entry *each; (asker->flow->by_offset || asker->flow->merges) &&
+                                          (each = newest_next(&asker->newest, question->key, &at));)
         if (each != own) {
             question->answer = ANSWER_SPANS;
             return;

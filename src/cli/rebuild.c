@@ -165,7 +165,7 @@ static int check_sole_writer(const struct rebuild *rebuild)
 {
     const struct conf *conf = rebuild->conf;
     const struct conf_flow *flow = rebuild->flow;
-    bool is_shared = flow->shared_index;
+    bool is_shared = flow->shared_index || flow->merges;
     for (const struct conf_flow *each = conf->flows; each < conf->flows + conf->flow_count; each++)
         is_shared |= each != flow && each->elastic == flow->elastic &&
                      str_is(str_of(conf_flow_index(each)), rebuild->alias);

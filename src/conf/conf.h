@@ -101,7 +101,9 @@ struct conf_flow {
     const json_t *id_paths;    /* into the key or the document, for conf_id_path(); or NULL */
     const char *id_field;      /* with CONF_ID_FIELD, the first of them */
     const char *version_field; /* NULL: each record's own version */
-    bool by_offset;            /* the version field is the record's offset */
+    bool merges;
+    bool has_owner;                     /* it merges, and another flow owns its documents */
+    bool by_offset;                     /* the version field is the record's offset */
     const struct conf_elastic *elastic; /* NULL unless it names a cluster */
     uint64_t settings;                  /* a hash of all in the file that bears on it */
 

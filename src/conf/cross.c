@@ -9,7 +9,7 @@
 
 /* Where one topic, pattern, table or file of a keyed flow writes. */
 struct writer {
-    const struct conf_flow *flow;
+    struct conf_flow *flow;
     const char *topic;
     bool is_pattern;
     char *index, *prefix; /* with {topic} filled in, unless it is a pattern */
@@ -172,6 +172,31 @@ static int settle_deletes(struct reader *reader, struct conf_flow *flow, const j
     return 0;
 }
 
+static int settle_merge(struct reader *reader, struct conf_flow *flow, const json_t *table)
+{
+    flow->merges = strcmp(flow->write, "merge") == 0;
+    if (!flow->merges)
+        return flow->fields.count || flow->owns_document
+                   ? reader_fail(at(reader, flow, flow->owns_document ? "owns_document" : "fields"),
+                                 "needs write = \"merge\"")
+                   : 0;
+    at(reader, flow, "write");
+    if (!conf_flow_keyed(flow) || flow->never_deletes || strcmp(flow->mode, "deliver") != 0)
+        return reader_fail(
+            reader, "only a flow that delivers keyed documents, with their deletes, can merge");
+    if (flow->version || flow->pipeline || flow->shared_index)
+        return reader_fail(reader,
+                           "a merge has no version and passes no ingest pipeline, and its flows "
+                           "share the index anyway; remove `%s`",
+                           flow->version    ? "version"
+                           : flow->pipeline ? "pipeline"
+                                            : "shared_index");
+    if (flow->verify)
+        flow->verify->incremental = false;
+    keep_on_drop_by_default(flow, table);
+    return 0;
+}
+
 static int check_multiline(struct reader *reader, const struct conf_flow *flow)
 {
     const struct conf_multiline *multiline = flow->multiline;
@@ -229,7 +254,8 @@ static int settle_flow(struct reader *reader, struct conf_flow *flow, const json
         return reader_fail(at(reader, flow, "index"),
                            "is required, since a file has no topic to name the index after");
     if (settle_formats(reader, flow, table) < 0 || settle_id(reader, flow) < 0 ||
-        settle_deletes(reader, flow, table) < 0 || check_multiline(reader, flow) < 0)
+        settle_deletes(reader, flow, table) < 0 || settle_merge(reader, flow, table) < 0 ||
+        check_multiline(reader, flow) < 0)
         return -1;
     return settle_watch(reader, flow, table);
 }
@@ -290,7 +316,7 @@ static char *fill_topic(const char *template, const char *topic)
     return out.ptr;
 }
 
-static void add_writers(struct buf *writers, const struct conf_flow *flow)
+static void add_writers(struct buf *writers, struct conf_flow *flow)
 {
     struct writer writer = {.flow = flow};
     for (size_t i = 0; (writer.topic = conf_flow_topic(flow, i)); i++) {
@@ -322,7 +348,9 @@ static bool reaches(const struct writer *a, const struct writer *b)
 /* `a` and `b` are one and the same for the topics within a pattern. */
 static bool collide(const struct writer *a, const struct writer *b)
 {
-    if (a->flow->shared_index || b->flow->shared_index || a->flow->elastic != b->flow->elastic)
+    if (((a->flow->shared_index || b->flow->shared_index) && !a->flow->merges &&
+         !b->flow->merges) ||
+        a->flow->elastic != b->flow->elastic)
         return false;
     if (a->flow == b->flow && (a->is_pattern || b->is_pattern)) {
         const char *hole = a->flow->id_prefix ? strstr(a->flow->id_prefix, TOPIC) : NULL;
@@ -335,9 +363,26 @@ static bool collide(const struct writer *a, const struct writer *b)
     return (str_starts(x, y) || str_starts(y, x)) && (reaches(a, b) || reaches(b, a));
 }
 
-static int refuse_sharing(struct reader *reader, const struct writer *a, const struct writer *b)
+static int settle_sharing(struct reader *reader, const struct writer *a, const struct writer *b)
 {
     at(reader, b->flow, "index");
+    if (a->flow->merges != b->flow->merges)
+        return reader_fail(reader,
+                           "flows \"%s\" and \"%s\" share documents, and the one that does not "
+                           "merge would wipe the other's fields; set write = \"merge\" in both",
+                           a->flow->name, b->flow->name);
+    if (a->flow->merges && a->flow == b->flow)
+        return reader_fail(reader, "nothing orders the merges of several topics or tables into one "
+                                   "document; give each a flow of its own");
+    if (a->flow->owns_document && b->flow->owns_document)
+        return reader_fail(
+            reader, "flows \"%s\" and \"%s\" both own its documents; remove one `owns_document`",
+            a->flow->name, b->flow->name);
+    if (a->flow->merges) {
+        a->flow->has_owner |= b->flow->owns_document;
+        b->flow->has_owner |= a->flow->owns_document;
+        return 0;
+    }
     if (a->flow == b->flow)
         return reader_fail(reader,
                            "several %s write keyed documents to \"%s\", where equal keys would "
@@ -347,7 +392,8 @@ static int refuse_sharing(struct reader *reader, const struct writer *a, const s
     return reader_fail(reader,
                        "flows \"%s\" and \"%s\" both write keyed documents to \"%s\", where equal "
                        "keys would overwrite each other; give each an `id_prefix` that does not "
-                       "start the other's, or set shared_index = true if that is meant",
+                       "start the other's, or set write = \"merge\" in both, or shared_index = "
+                       "true if that is meant",
                        a->flow->name, b->flow->name, b->is_pattern ? a->index : b->index);
 }
 
@@ -363,7 +409,7 @@ static int check_shared_indices(struct reader *reader)
     for (size_t j = 0; j < count && result == 0; j++)
         for (size_t i = 0; i <= j && result == 0; i++)
             if (collide(&writers[i], &writers[j]))
-                result = refuse_sharing(reader, &writers[i], &writers[j]);
+                result = settle_sharing(reader, &writers[i], &writers[j]);
     for (size_t i = 0; i < count; i++) {
         free(writers[i].index);
         free(writers[i].prefix);

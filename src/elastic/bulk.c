@@ -14,6 +14,8 @@ void bulk_add(struct buf *request, const struct bulk_action *action)
 {
     if (action->op == BULK_INDEX)
         buf_add(request, STR("{\"index\":{"));
+    else if (action->op == BULK_UPDATE)
+        buf_add(request, STR("{\"update\":{\"retry_on_conflict\":5,"));
     else
         buf_add(request, action->op == BULK_CREATE ? STR("{\"create\":{") : STR("{\"delete\":{"));
     address_add(request, action->index, action->id, action->routing);
@@ -244,6 +246,12 @@ int64_t bulk_stored_version(const struct failure *failure)
     for (const char *next = failure->reason; (next = strstr(next, words)); next++)
         at = next;
     return at ? strtoll(at + sizeof words - 1, NULL, 10) : -1;
+}
+
+bool bulk_lacks_document(const struct bulk_item *item)
+{
+    return item->status == 404 &&
+           str_is(span_member(item->error, STR("type")), "\"document_missing_exception\"");
 }
 
 bool bulk_refuses_id(const struct bulk_item *item)

@@ -8,7 +8,8 @@
 enum bulk_op {
     BULK_INDEX,
     BULK_CREATE,
-    BULK_DELETE
+    BULK_DELETE,
+    BULK_UPDATE /* its body is that of `_update` */
 };
 
 /* Its texts are valid UTF-8. */
@@ -55,6 +56,8 @@ bool bulk_read_single(struct bulk_item *item, int status, str body);
 void bulk_failure(const struct bulk_item *item, struct failure *failure);
 /* Whether it was refused for the version that is stored. Other things answer 409 too. */
 bool bulk_is_version_conflict(const struct bulk_item *item);
+/* Whether it is an update of a document that is absent. */
+bool bulk_lacks_document(const struct bulk_item *item);
 /* Whether it was refused for having an ID, as by a time series. */
 bool bulk_refuses_id(const struct bulk_item *item);
 /* That version, from its failure; or -1. */

@@ -3,6 +3,7 @@
 #include "elastic/classify.h"
 #include "elastic/target.h"
 #include "flow/events.h"
+#include "flow/merge.h"
 #include "flow/sender.h"
 #include "json/scan.h"
 #include "json/span.h"
@@ -44,7 +45,9 @@ static void fail(struct parts *parts, struct change *change, const struct failur
                  enum failure_scope scope)
 {
     struct slot *slot = change->slot;
-    slot_release(slot, decide_failure(parts, change, failure, scope));
+    bool is_apart = parts->context.folds && (scope == FAILED_ALONE || !classify_passes(failure)) &&
+                    merge_take_apart(change);
+    slot_release(slot, is_apart ? 0 : decide_failure(parts, change, failure, scope));
 }
 
 /* ---- Items ---- */
@@ -57,7 +60,7 @@ static bool is_acked(const struct context *context, const struct change *change,
         return change_creates(context, change) && bulk_is_version_conflict(item) &&
                (!change->is_nameless || events_may_have_landed(change));
     if (item->status == 404 && change->position.is_delete)
-        return !item->error.ptr;
+        return !item->error.ptr || bulk_lacks_document(item);
     return item->status >= 200 && item->status < 300 && !item->error.ptr && !item->diverted &&
            !item->noop;
 }
@@ -137,6 +140,8 @@ static enum item_result take_item(struct batch *batch, struct change *change,
         change->extra->most_together = 0;
     if (is_acked(context, change, item))
         take_ack(sender, change, item);
+    else if (context->flow->merges && bulk_lacks_document(item))
+        settle_supersede(sender->parts, change);
     else if (item->noop && item->status < 300)
         take_drop(sender->parts, change);
     else if (!context->keyed && !change->is_nameless && !CHANGE_EXTRA(change, index) &&

@@ -35,8 +35,8 @@ struct change *change_new(struct context *context, const struct record *record,
     change->bytes = bytes + SLOT_BYTES;
     change->state = CHANGE_NEW;
     change->resends = 0;
-    change->mended = change->is_backed_up = change->must_ask = change->unanswered =
-        change->may_be_passed = change->is_nameless = false;
+    change->mended = change->is_backed_up = change->is_taken_along = change->goes_singly =
+        change->must_ask = change->unanswered = change->may_be_passed = change->is_nameless = false;
     change->record = *record;
     change->id = keep(&to, mapped->id);
     change->routing = keep(&to, mapped->routing);
@@ -63,6 +63,7 @@ void change_destroy(struct context *context, struct change *change)
         context->bytes -= extra->body.cap;
         buf_free(&extra->body);
         buf_free(&extra->unchanged);
+        buf_free(&extra->later);
         free(extra->index);
         free(extra->pipeline);
         free(extra->dropped_why);

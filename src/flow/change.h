@@ -60,6 +60,8 @@ struct origin {
 /* What few changes need. */
 struct change_extra {
     struct buf body, unchanged;
+    struct buf later; /* a merge: the hashes of the fields that later changes set */
+    bool has_later;
     char *index, *pipeline; /* a rule's */
     char *dropped_why;      /* it is a delete that stands for a change that was dropped */
     struct failure failure; /* the last one */
@@ -100,9 +102,11 @@ struct change {
     bool is_backed_up; /* `held` is only its copy; see settle_back_up() */
     bool was_partial;  /* its record lacks columns, though it may have got them since */
     bool must_ask;
-    bool is_nameless;   /* it was last sent without its ID */
-    bool unanswered;    /* a try of it may yet be applied */
-    bool may_be_passed; /* an earlier change of its ID has a version as high */
+    bool is_taken_along; /* a merge: the next change of its ID was last sent with its fields */
+    bool goes_singly;    /* a merge that takes no other along, nor is taken */
+    bool is_nameless;    /* it was last sent without its ID */
+    bool unanswered;     /* a try of it may yet be applied */
+    bool may_be_passed;  /* an earlier change of its ID has a version as high */
     str id, routing, pipeline, body, unchanged;
     struct record record;
 };

@@ -24,6 +24,7 @@ struct context {
     uint64_t seed;
     bool keyed, by_field;
     bool orders;        /* it is keyed and no watch flow, so the three rules apply */
+    bool folds;         /* it merges, and a change need not have all the fields of the one before */
     bool keeps_to_lane; /* nothing orders the changes of an ID in two lanes */
     bool can_ask;       /* it is keyed, and its source's offsets repeat */
     bool delivers;      /* false: only what is replayed */

@@ -210,7 +210,8 @@ static void open_parts(struct parts *parts, const struct flow_options *options, 
         .keyed = keyed,
         .by_field = conf->version_field,
         .orders = keyed && !conf->watch,
-        .keeps_to_lane = conf->by_offset,
+        .folds = conf->merges && source->kind != SOURCE_FRESH,
+        .keeps_to_lane = conf->by_offset || (conf->merges && source->kind == SOURCE_SHARED),
         .can_ask = keyed && source->kind != SOURCE_FRESH,
         .delivers = options->delivers,
         .deadline_ms = conf_deadline_ms(conf_cluster_of(options->conf, conf)),
@@ -225,6 +226,8 @@ static void open_parts(struct parts *parts, const struct flow_options *options, 
     totals->running = parts->recorder.changed = true;
     totals->pending = 0;
     load_held(parts);
+    if (conf->merges)
+        fields_load(&parts->fields, options->ledger, conf);
     truncates_load(options->ledger, conf->name, &parts->truncates);
 }
 
@@ -307,6 +310,7 @@ void flow_close(struct flow **flow_inout)
     sender_free(&flow->sender);
     order_free(&flow->order);
     slots_free(&parts->slots);
+    fields_clear(&parts->fields);
     truncates_clear(&parts->truncates);
     retries_free(&parts->retries);
     handover_free(&parts->handover);

@@ -31,6 +31,7 @@
  *   settle     the only place where a change ends
  *   decide     failures go to the rules
  *   columns    unchanged columns
+ *   merge      which changes of a flow that merges go together, and what they send
  *   events     those that may have been sent before
  *   order      the three rules: what is sent, when, and at what version
  *   sender     requests; answers.c takes in what the cluster says

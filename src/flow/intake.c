@@ -149,8 +149,9 @@ static inline struct change *make_change(struct parts *parts, const struct arriv
  */
 static void supersede_same_record(struct parts *parts, const struct change *change)
 {
-    const struct slot *slot =
-        change->position.ordinal ? slots_find(&parts->slots, change->key) : NULL;
+    const struct slot *slot = change->position.ordinal && !parts->context.folds
+                                  ? slots_find(&parts->slots, change->key)
+                                  : NULL;
     for (struct change *each = slot ? slot_newest(slot) : NULL; each; each = change_older(each)) {
         if (!position_same_log(&each->position, &change->position) ||
             each->position.offset > change->position.offset)
@@ -175,6 +176,9 @@ static inline void admit(struct intake *intake, struct change *change, const str
         watch_add(intake->watch, change);
     } else {
         slots_add(&parts->slots, change);
+        if (parts->context.flow->merges)
+            fields_learn(&parts->fields, parts->context.ledger, parts->context.flow->name,
+                         change->body);
         if (change->unchanged.ptr)
             columns_take_from_older(parts, change);
         if (intake->backs_up && !change->held && change->is_read)

@@ -142,7 +142,7 @@ int64_t lane_seen_since_ms(const struct lane *lane)
 
 void lane_send_ahead(struct lane *lane, int64_t offset)
 {
-    if (offset < lane->taken || offset < lane_ask_below(lane))
+    if (offset < lane_next(lane) || offset < lane_ask_below(lane))
         return;
     lane->progress.seen_since_ms = lane_seen_since_ms(lane);
     lane->progress.ask_below = offset + 1;

@@ -5,6 +5,7 @@ libescrow_a_SOURCES += \
 	src/flow/context.c src/flow/context.h \
 	src/flow/decide.c src/flow/decide.h \
 	src/flow/events.c src/flow/events.h \
+	src/flow/merge.c src/flow/merge.h \
 	src/flow/flow.c src/flow/flow.h \
 	src/flow/handover.c src/flow/handover.h \
 	src/flow/inbox.c src/flow/inbox.h \

@@ -7,6 +7,7 @@
 #include "elastic/classify.h"
 #include "flow/columns.h"
 #include "flow/events.h"
+#include "flow/merge.h"
 #include "json/span.h"
 
 enum {
@@ -91,6 +92,13 @@ static struct change *choose_lane(const struct slot *slot, bool reads_only)
 
 static struct change *choose(const struct slot *slot, bool reads_only)
 {
+    const struct context *context = slot->slots->context;
+    if (context->folds) {
+        struct change *oldest = slot_oldest(slot);
+        while (oldest && gives_way(oldest, reads_only))
+            oldest = change_newer(oldest);
+        return merge_choose(context, oldest);
+    }
     struct change *change = choose_lane(slot, reads_only);
     /* One that lacks columns needs the one before it, so those go in order. */
     for (struct change *older = change; older && change->unchanged.ptr; older = change_older(older))
@@ -248,14 +256,15 @@ static int64_t unsafe_until_ms(const struct order *order, const struct change *c
     const struct unanswered *unanswered =
         order->unanswered.count ? table_get(&order->unanswered, change->key) : NULL;
     int64_t until_ms = 0;
-    if (unanswered && change->version <= unanswered->version &&
+    if (unanswered && (change->version <= unanswered->version || context->flow->merges) &&
         !(position_same_change(&unanswered->position, &change->position) &&
           unanswered->position.is_delete == change->position.is_delete))
         until_ms = unanswered->until_ms + 1;
     if (!is_after_crash(context, lane))
         return until_ms;
     /* The ledger may lack the last write, above which a delete goes. */
-    if (change->may_be_passed || (context->by_field && change->position.is_delete))
+    if (change->may_be_passed || context->flow->merges ||
+        (context->by_field && change->position.is_delete))
         return max_i64(until_ms, lane->progress.unsafe_until_ms + 1);
     if (change->version <= lane->old_ceiling)
         return max_i64(until_ms,
@@ -331,16 +340,22 @@ static bool raise_version(const struct context *context, struct change *change)
     return true;
 }
 
-#define OTHER_LANE                                                                                 \
-    "the ID has a change in another partition, or in a log that was cut, and offsets do not "      \
-    "order those; remove `version`, run `escrow accept`, and replay"
+static const char *lane_remedy(const struct context *context)
+{
+    return context->flow->merges
+               ? "the ID has a change in another partition, and nothing orders those; once that "
+                 "one has landed, `escrow replay --held --unchecked` sends this"
+               : "the ID has a change in another partition, or in a log that was cut, and offsets "
+                 "do not order those; remove `version`, run `escrow accept`, and replay";
+}
 
 static bool has_left_lane(struct context *context, const struct change *change)
 {
     struct ledger_entry ack;
-    return context->keeps_to_lane && context_find_ack(context, change->key, &ack) &&
-           ack.offset >= 0 &&
-           (ack.source != change->position.lane || ack.epoch != change->position.epoch);
+    return context->keeps_to_lane && !CHANGE_EXTRA(change, unchecked) &&
+           context_find_ack(context, change->key, &ack) && ack.offset >= 0 &&
+           (ack.source != change->position.lane ||
+            (ack.epoch != change->position.epoch && context->by_field));
 }
 
 /* The cluster soon forgets a delete, so the ledger answers in its place. False if that ends the
@@ -424,6 +439,8 @@ static bool passes_ask(struct order *order, struct change *change)
 /* A version that the change's record does not show is put in the ledger before it is sent. */
 static bool needs_ceiling(const struct context *context, const struct change *change)
 {
+    if (context->flow->merges)
+        return false;
     return context->by_field ? change->position.is_delete || CHANGE_EXTRA(change, overwrites)
                              : is_replayed(change) || CHANGE_EXTRA(change, is_folded) ||
                                    change->version != change->position.own_version;
@@ -448,7 +465,7 @@ static enum order_step prepare_ordered(struct order *order, struct change *chang
         (lane_is_open(lane) || !needs_owner(context, change)))
         return wait_until(order, change, lane->progress.wait_until_ms);
     if (has_left_lane(context, change))
-        return fail(parts, change, FAILURE_CONFLICT, "other_partition", OTHER_LANE);
+        return fail(parts, change, FAILURE_CONFLICT, "other_partition", lane_remedy(context));
     if (change->version < 0)
         find_delete_version(order, change);
     if (!passes_acked_delete(parts, change))
@@ -467,6 +484,13 @@ static enum order_step prepare_ordered(struct order *order, struct change *chang
         return wait_until(order, change, until_ms);
     if (change->unchanged.ptr)
         return fetch_columns(parts, change);
+    if (context->flow->merges && !targets_know_hidden(&parts->targets, change->target))
+        return end_turn(change->slot, 1);
+    const char *refusal = context->flow->merges ? merge_refusal(parts, change) : NULL;
+    if (refusal)
+        return merge_take_apart(change)
+                   ? end_turn(change->slot, 0)
+                   : fail(parts, change, FAILURE_INVALID, "unsafe_merge", refusal);
     if (change_has(change, HELD_MOVED))
         return ORDER_SEND;
     lane_send_ahead(lane, change->position.offset);
@@ -522,6 +546,11 @@ void order_take_conflict(struct order *order, struct change *change, const struc
     struct slot *slot = change->slot;
     struct ledger_entry ack;
     int64_t stored = bulk_stored_version(failure);
+    /* Another writer came between the cluster's read and its write. */
+    if (context->flow->merges && !CHANGE_EXTRA(change, index)) {
+        end_turn(slot, context_backoff_ms(context, ++change_extra(change)->conflicts));
+        return;
+    }
     bool has_ack = context->orders && context_find_ack(context, change->key, &ack);
     bool is_acked = has_ack && ack.version == stored;
     if (has_ack && (is_acked || context->by_field) &&
@@ -673,7 +702,7 @@ struct ask *order_next_ask(struct order *order)
                         .now_ms = context->now_ms,
                         .logs = order->parts->lanes.logs};
     for (size_t i = 0; i < count; i++) {
-        const struct change *change = asked_change(slots[i]);
+        struct change *change = asked_change(slots[i]);
         if (!change) {
             slot_release(slots[i], 0);
             continue;
@@ -682,6 +711,10 @@ struct ask *order_next_ask(struct order *order)
             change->is_read && lane_ask_below(change->lane) - change->lane->taken > MANY_QUESTIONS;
         ask->questions[ask->count++] =
             context->keyed ? question_of(context, change) : events_question(order->parts, change);
+        if (context->folds) {
+            change_extra(change)->later.len = 0;
+            merge_list_fields(order->parts, change, &ask->questions[ask->count - 1].fields);
+        }
         buf_add(&order->asked, (str){(const char *)&slots[i], sizeof(struct slot *)});
     }
     order->to_ask.len = 0;
@@ -717,10 +750,16 @@ static void take_folded(struct parts *parts, struct change *change, const struct
 }
 
 /* Whether the ledger has seen all that the source has no more, and would know of a newer change. */
-static bool ledger_vouches(const struct context *context, const struct change *change,
+static bool ledger_vouches(struct context *context, const struct change *change,
                            const struct question *question)
 {
     const struct progress *progress = &change->lane->progress;
+    struct ledger_entry ack;
+    if (context->folds &&
+        (question->answer == ANSWER_PARTLY ||
+         (context_find_ack(context, change->key, &ack) &&
+          (ack.epoch != change->position.epoch || ack.offset > change->position.offset))))
+        return false;
     if (context->source_kind == SOURCE_LOCAL)
         return true;
     return question->answer == ANSWER_TRIMMED && change->position.offset >= progress->seen_from &&
@@ -737,7 +776,8 @@ static void keep_back(struct parts *parts, struct change *change, const struct q
         return;
     }
     if (question->answer == ANSWER_SPANS)
-        failure_set(&failure, FAILURE_CONFLICT, "other_partition", OTHER_LANE);
+        failure_set(&failure, FAILURE_CONFLICT, "other_partition", "%s",
+                    lane_remedy(&parts->context));
     else if (question->answer == ANSWER_UNFOLDABLE)
         failure_set(&failure, FAILURE_CONFLICT, "unchanged_column",
                     "a later change of the ID lacks unchanged columns, and cannot be joined with "
@@ -768,6 +808,23 @@ static void ask_about_later(const struct change *change, int64_t below)
         lane_send_ahead(change->lane, below - 1);
 }
 
+/* False when later changes have left nothing of a merge. */
+static bool take_later_fields(struct parts *parts, struct change *change,
+                              const struct question *question)
+{
+    struct change_extra *extra = change_extra(change);
+    extra->has_later = question->answer == ANSWER_PARTLY;
+    buf_add(&extra->later, buf_str(&question->fields));
+    return merge_list_fields(parts, change, NULL) || !extra->has_later;
+}
+
+/* Compaction and retention take the changes in between as well, and what they set is not known. */
+static bool sees_all_later(const struct change *change, const struct question *question)
+{
+    return question->answer == ANSWER_PARTLY && question->offset >= question->low &&
+           !(change->held && is_replayed(change) && change->lane->compacted);
+}
+
 static void take_answer(struct order *order, struct change *change, const struct question *question)
 {
     struct parts *parts = order->parts;
@@ -777,9 +834,11 @@ static void take_answer(struct order *order, struct change *change, const struct
         events_take_answer(parts, change, question);
         return;
     }
-    bool is_there = question->answer == ANSWER_NEWEST || question->answer == ANSWER_FOLDED;
+    bool is_there = question->answer == ANSWER_NEWEST || question->answer == ANSWER_FOLDED ||
+                    sees_all_later(change, question);
     bool ledger_counts = !is_there || question->deleted_in;
-    if (question->answer == ANSWER_SUPERSEDED || is_older_than_row(context, change) ||
+    if ((context->folds && !take_later_fields(parts, change, question)) ||
+        question->answer == ANSWER_SUPERSEDED || is_older_than_row(context, change) ||
         (ledger_counts && context->orders && context_find_ack(context, change->key, &ack) &&
          settle_is_overtaken(parts, change, &ack, question->top))) {
         if (question->partials_below)

@@ -4,6 +4,7 @@
 
 #include "base/mem.h"
 #include "elastic/address.h"
+#include "flow/merge.h"
 
 enum {
     MAX_FETCH_DOCS = 128,
@@ -130,6 +131,7 @@ void sender_free(struct sender *sender)
         batch_free(batch);
     }
     bulk_answer_free(&sender->answer);
+    buf_free(&sender->merged);
     free(sender->pairs);
 }
 
@@ -137,18 +139,25 @@ static void write_change(struct batch *batch, struct change *change)
 {
     const struct context *context = &batch->sender->parts->context;
     change->is_nameless = change->target->names_itself && !CHANGE_EXTRA(change, index);
-    bulk_add(&batch->body, &(struct bulk_action){
-                               .op = change->position.is_delete        ? BULK_DELETE
-                                     : change_creates(context, change) ? BULK_CREATE
-                                                                       : BULK_INDEX,
-                               .index = change_sent_index(change),
-                               .id = change_sent_id(change),
-                               .routing = change->routing,
-                               .pipeline = change_sent_pipeline(change),
-                               .version = context->keyed ? change->version : -1,
-                               .strict = order_is_strict(context, change),
-                               .body = change->body,
-                           });
+    struct bulk_action action = {
+        .op = change->position.is_delete        ? BULK_DELETE
+              : change_creates(context, change) ? BULK_CREATE
+                                                : BULK_INDEX,
+        .index = change_sent_index(change),
+        .id = change_sent_id(change),
+        .routing = change->routing,
+        .pipeline = change_sent_pipeline(change),
+        .version = context->keyed ? change->version : -1,
+        .strict = order_is_strict(context, change),
+        .body = change->body,
+    };
+    if (context->flow->merges && !CHANGE_EXTRA(change, index)) {
+        batch->sender->merged.len = 0;
+        action.op = merge_write(batch->sender->parts, change, &batch->sender->merged);
+        action.body = buf_str(&batch->sender->merged);
+        action.version = -1;
+    }
+    bulk_add(&batch->body, &action);
     change->attempts++;
     change_set_state(change, CHANGE_SENT);
     add(batch, change);

@@ -40,6 +40,7 @@ struct sender {
     bool halted;  /* nothing is sent */
     bool hurried; /* a small batch waits for no company */
     struct bulk_answer answer;
+    struct buf merged;
     struct bulk_pair *pairs;
     size_t pairs_cap;
     uint64_t replica_failures;

@@ -3,6 +3,7 @@
 #include <assert.h>
 
 #include "base/mem.h"
+#include "json/span.h"
 
 /* A change that is held already is not counted as pending too. */
 static bool counts_as_pending(const struct change *change)
@@ -183,6 +184,8 @@ bool settle_is_overtaken(const struct parts *parts, const struct change *change,
     const struct context *context = &parts->context;
     struct position acked = entry_position(ack, context->by_field);
     bool needs_top = context->source_kind == SOURCE_SHARED && ack->flow == context->name;
+    if (context->folds && !acked.is_delete)
+        return false;
     if (!position_is_newer(&acked, &change->position, needs_top ? top : 0) ||
         (context->keeps_to_lane && !position_same_log(&acked, &change->position)))
         return false;
@@ -206,9 +209,12 @@ static void supersede_in_slot(struct parts *parts, const struct change *change)
     struct change *each = is_folded ? slot_newest(change->slot) : change_older(change), *older;
     for (; each; each = older) {
         older = change_older(each);
-        if (each != change && position_same_log(&each->position, &change->position) &&
-            !position_is_newer(&each->position, &change->position, 0) &&
-            (each->state == CHANGE_WAITING || each->state == CHANGE_WATCHED))
+        /* A merge ends only those that it has taken along. The rest must leave out its fields. */
+        if (parts->context.folds && !each->is_taken_along)
+            each->must_ask = true;
+        else if (each != change && position_same_log(&each->position, &change->position) &&
+                 !position_is_newer(&each->position, &change->position, 0) &&
+                 (each->state == CHANGE_WAITING || each->state == CHANGE_WATCHED))
             end(parts, each, OUTCOME_SUPERSEDED);
     }
 }
@@ -250,6 +256,36 @@ static void supersede_held(struct parts *parts, struct hash key, const struct po
     }
 }
 
+/* A merge supersedes the held ones of which it sets all the fields. A replay finds the rest. */
+static void supersede_covered(struct parts *parts, const struct change *change)
+{
+    enum {
+        MOST = 16
+    };
+    struct context *context = &parts->context;
+    struct buf bytes = {0};
+    struct field_walk walk = {0};
+    struct ledger_held *next = ledger_held_next_of(context->ledger, change->key, NULL);
+    for (int i = 0; next && i < MOST; i++) {
+        struct ledger_held *held = next;
+        struct held_payload payload;
+        str cause[3];
+        next = ledger_held_next_of(context->ledger, change->key, held);
+        held_cause_parts(ledger_name_text(context->ledger, held->cause), cause);
+        /* Before the filters, a document may have other fields. */
+        bool is_covered = !(held->flags & HELD_DELETE) &&
+                          str_is(cause[0], failure_class_name(FAILURE_MAPPING)) &&
+                          held_load(context->ledger, held, &bytes, &payload, &context->fatal) == 0;
+        for (field_walk_start(&walk, is_covered ? payload.body : STR_ABSENT);
+             is_covered && field_walk_next(&walk);)
+            is_covered = span_member(change->body, buf_str(&walk.name)).ptr;
+        if (is_covered)
+            supersede_one_held(parts, held, &change->position);
+    }
+    field_walk_clear(&walk);
+    buf_free(&bytes);
+}
+
 void settle_ack(struct parts *parts, struct change *change, const struct bulk_item *item,
                 uint32_t concrete)
 {
@@ -274,7 +310,9 @@ void settle_ack(struct parts *parts, struct change *change, const struct bulk_it
         record_drop(parts, change, str_of(dropped_why));
     retries_open(&parts->retries, change->target->name);
     supersede_in_slot(parts, change);
-    if (parts->recorder.totals.held)
+    if (parts->recorder.totals.held && context->folds && !change->position.is_delete)
+        supersede_covered(parts, change);
+    else if (parts->recorder.totals.held)
         supersede_held(parts, change->key, &change->position);
     end(parts, change, dropped_why ? OUTCOME_DROPPED : OUTCOME_ACKED);
 }
@@ -310,9 +348,10 @@ static void step_aside(struct parts *parts, struct change *change)
     if (!change->unanswered || !change->slot || !parts->context.orders)
         return;
     /* It will need their columns again. An ask has them send what it would. */
-    for (struct change *older = change; change->was_partial && (older = change_older(older));)
+    for (struct change *older = change;
+         (change->was_partial || parts->context.folds) && (older = change_older(older));)
         older->must_ask = true;
-    if (!change->was_partial)
+    if (!change->was_partial && !parts->context.folds)
         supersede_in_slot(parts, change);
 }
 

@@ -6,6 +6,7 @@
 #include "flow/handover.h"
 #include "flow/retries.h"
 #include "flow/slots.h"
+#include "outcome/fields.h"
 #include "outcome/truncates.h"
 
 /* The parts that have a share in a change. */
@@ -18,6 +19,7 @@ struct parts {
     struct retries retries;
     struct slots slots;
     struct truncates truncates;
+    struct fields fields;
 };
 
 /* Gives a new change its place in them. */

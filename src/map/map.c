@@ -359,7 +359,7 @@ static void apply_filters(struct map *map)
         filters_apply_to(&map->filters, map->record, &map->event, place, &map->failure);
     mapped->depends |= filters_depends(&map->filters);
     map->filtered = mapped->verdict == ESCROW_KEEP;
-    if (map->filtered)
+    if (map->filtered && !map->flow->merges)
         mapped->unchanged = filters_unchanged(&map->filters);
 }
 
@@ -373,7 +373,7 @@ static void map_event(struct map *map, uint32_t ordinal)
     *mapped = blank;
     mapped->ordinal = ordinal;
     mapped->is_delete = event->is_delete;
-    mapped->unchanged = event->unchanged;
+    mapped->unchanged = map->flow->merges ? STR_ABSENT : event->unchanged;
     mapped->depends = map->stamps && map->record->flags & RECORD_TIMELESS ? ESCROW_ON_CLOCK : 0;
     mapped->failure = &map->failure;
     map->filtered = false;
@@ -469,7 +469,8 @@ uint64_t map_fingerprint(const struct map *map)
         pack_str(&text, str_of(texts[i]));
     for (size_t i = 0; i < COUNT_OF(trees); i++)
         conf_json_text(trees[i] ? trees[i] : json_null(), &text);
-    pack_u32(&text, (flow->avro != NULL) << 2 | flow->format_given << 1 | flow->never_deletes);
+    pack_u32(&text, flow->merges << 3 | (flow->avro != NULL) << 2 | flow->format_given << 1 |
+                        flow->never_deletes);
     uint64_t hash = hash_of(buf_str(&text), map->filters.pipelines.context.fingerprint).lo;
     buf_free(&text);
     return hash;

@@ -41,8 +41,12 @@ static bool is_taken(struct ledger *ledger, const struct conf *conf, str scope)
 static void find_scope(struct ledger *ledger, const struct conf *conf, const struct conf_flow *flow,
                        struct buf *scope_out)
 {
+    if (flow->merges) {
+        buf_printf(scope_out, "%s:", flow->name);
+        return;
+    }
     for (const struct conf_flow *each = conf->flows; each < conf->flows + conf->flow_count; each++)
-        if (each->elastic == flow->elastic && has_run(ledger, each->name)) {
+        if (each->elastic == flow->elastic && !each->merges && has_run(ledger, each->name)) {
             buf_add(scope_out, scope_of(ledger, each->name));
             return;
         }

@@ -1,7 +1,7 @@
 /*
- * Two clusters may each have an index of one name. The ledger keeps them apart by a flow's scope:
- * the flow's index `a` is `SCOPE:a` there. A flow keeps the scope of its first run, and most have
- * none.
+ * Two clusters may each have an index of one name, and each flow that merges has its own acks of a
+ * document. The ledger keeps them apart by a flow's scope: the flow's index `a` is `SCOPE:a` there.
+ * A flow keeps the scope of its first run, and most have none.
  */
 #ifndef OUTCOME_SCOPE_H
 #define OUTCOME_SCOPE_H

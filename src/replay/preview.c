@@ -108,8 +108,8 @@ static enum preview read_answer(const struct conf_flow *flow, struct ledger *led
     bool was_seen = question->answer == ANSWER_TRIMMED &&
                     question->position.offset >= progress.seen_from &&
                     progress.read >= question->low;
-    return question->answer == ANSWER_NEWEST || question->answer == ANSWER_FOLDED || was_seen ||
-                   !flow->kafka
+    return question->answer == ANSWER_NEWEST || question->answer == ANSWER_FOLDED ||
+                   question->answer == ANSWER_PARTLY || was_seen || !flow->kafka
                ? PREVIEW_NEWEST
                : PREVIEW_UNKNOWN;
 }

@@ -173,7 +173,8 @@ int range_replay(struct sender *sender, const struct replay_range *range,
                  struct range_result *result_out, struct escrow_err *err)
 {
     struct run run = {.sender = sender,
-                      .chooses = conf_flow_keyed(sender->flow) && !sender->flow->sql,
+                      .chooses = !sender->flow->merges && conf_flow_keyed(sender->flow) &&
+                                 !sender->flow->sql,
                       .result = result_out,
                       .err = err};
     *result_out = (struct range_result){0};

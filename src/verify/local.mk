@@ -1,6 +1,7 @@
 libescrow_a_SOURCES += \
 	src/verify/against/database.c src/verify/against/database.h \
 	src/verify/against/gaps.c \
+	src/verify/against/merged.c src/verify/against/merged.h \
 	src/verify/against/judge.c src/verify/against/judge.h \
 	src/verify/against/ledger.c \
 	src/verify/against/list.c \

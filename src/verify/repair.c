@@ -31,7 +31,7 @@ void repair_note_unknown(struct check *check, const struct suspect *suspect)
     check->tally.unmendable[BLIND_NO_RECORD] += times == check->target_count;
 }
 
-static int note(struct check *check, const struct suspect *suspect, const struct job_step *step,
+int repair_note(struct check *check, const struct suspect *suspect, const struct job_step *step,
                 struct escrow_err *err)
 {
     bool deletes = step->verb == JOB_DELETE;
@@ -92,7 +92,7 @@ int repair_write(struct check *check, struct batch *batch, struct suspect *suspe
         if (check->database)
             step.record = as_row(step.record.time_ms);
         if (!check->database || whole.state == EXPECTED_WHOLE)
-            result = note(check, suspect, &step, err);
+            result = repair_note(check, suspect, &step, err);
         else
             check->tally.left_held++;
     }
@@ -126,7 +126,7 @@ int repair_delete(struct check *check, struct suspect *suspect, const struct cop
         step.lane = database_lane(check->database);
         step.record = as_row(clock_wall_ms());
     }
-    return note(check, suspect, &step, err);
+    return repair_note(check, suspect, &step, err);
 }
 
 static int send_all(struct check *check, struct spool *items, uint64_t count,

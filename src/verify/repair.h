@@ -21,4 +21,8 @@ int repair_delete(struct check *check, struct suspect *suspect, const struct cop
 /* Sends what was noted, and checks those documents again. */
 int repair_run(struct check *check, struct escrow_err *err);
 
+/* Any other step. */
+int repair_note(struct check *check, const struct suspect *suspect, const struct job_step *step,
+                struct escrow_err *err);
+
 #endif

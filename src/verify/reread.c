@@ -201,13 +201,22 @@ static uint64_t tidy_plan(struct reread_lane *lane)
     return offsets;
 }
 
+/* A merge is a change that lacks all the other columns. */
+static void map_one(struct reread *reread, size_t place, struct mapped *mapped_out)
+{
+    map_change(reread->map, place, mapped_out);
+    if (reread->flow->merges && !reread->flow->sql && mapped_out->verdict == ESCROW_KEEP &&
+        !mapped_out->is_delete)
+        mapped_out->unchanged = STR("{}");
+}
+
 static struct view view_of(const struct conf_flow *flow, const struct record *record,
                            const struct mapped *mapped)
 {
     struct view view = {
         .flags = VIEW_PLACED | (mapped->is_delete ? VIEW_GONE : 0) |
                  (mapped->verdict == ESCROW_FAIL ? VIEW_FAILED : 0) |
-                 (mapped->unchanged.ptr ? VIEW_PARTIAL : 0),
+                 (mapped->unchanged.ptr ? VIEW_PARTIAL : 0) | (flow->merges ? VIEW_DOUBTFUL : 0),
         .version = VIEW_ANY_VERSION,
         .offset = record->offset,
         .own_version = record_own_version(record),
@@ -237,7 +246,7 @@ static int take(struct reading *reading, uint32_t lane, const struct record *rec
     reread->bytes_read += record->value.len;
     for (uint32_t i = 0; i < count && !result; i++) {
         struct mapped mapped;
-        map_change(reread->map, i, &mapped);
+        map_one(reread, i, &mapped);
         if (mapped.verdict == ESCROW_DROP && !mapped.is_delete)
             continue;
         struct reread_change change = {record, &mapped, view_of(reread->flow, record, &mapped)};
@@ -331,7 +340,7 @@ int reread_map(struct reread *reread, const struct record *record, uint32_t ordi
     size_t count = map_record_waiting(reread->map, record, reread->conf->elastic.give_up_ms, err);
     size_t place = record->flags & RECORD_EXCERPT ? 0 : ordinal;
     if (count > place)
-        map_change(reread->map, place, mapped_out);
+        map_one(reread, place, mapped_out);
     else if (count)
         err_format(err, "the decoder gave two different answers for one record");
     return count > place ? 0 : -1;

@@ -77,6 +77,13 @@ static int choose_for_flow(struct check *check, struct escrow_err *err)
     if (check->flow == &verify_proxy_flow &&
         (options->mend || options->content || options->against > VERIFY_AGAINST_LEDGER))
         return err_set(err, "the proxy has no source, so it is only compared with its ledger");
+    if (check->flow->merges &&
+        (options->query.db || options->incremental || options->since_ms >= 0 ||
+         options->against == VERIFY_AGAINST_LEDGER))
+        return err_set(err,
+                       "flow %s merges, so only its whole source says what its fields should be; "
+                       "use --against %s, without --db, --incremental and --since",
+                       check->flow->name, source);
     if (options->query.db ||
         (options->against == VERIFY_AGAINST_SQL && conf_flow_has_table(check->flow)))
         return choose_database(check, err);
@@ -89,7 +96,7 @@ static int choose_for_flow(struct check *check, struct escrow_err *err)
                        "flow %s only watches, so its acks are the proxy's or an import's; use "
                        "--against kafka, or `escrow verify proxy`",
                        check->flow->name);
-    if (options->against || check->flow->watch) {
+    if (options->against || check->flow->watch || check->flow->merges) {
         check->against = options->against ? names[options->against] : source;
     } else if (options->mend >= VERIFY_MEND_MISSING) {
         struct totals totals;

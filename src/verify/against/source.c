@@ -11,6 +11,7 @@
 #include "outcome/scope.h"
 #include "verify/against/database.h"
 #include "verify/against/judge.h"
+#include "verify/against/merged.h"
 #include "verify/against/witness.h"
 #include "verify/doubts.h"
 #include "verify/repair.h"
@@ -35,6 +36,7 @@ struct extent {
 struct own {
     struct extent *extents;
     uint32_t lane_count;
+    struct fields fields; /* of a flow that merges */
     bool has_drops;
     bool delivers;  /* some flow is known to read the topic */
     bool unsettled; /* the daemon is stuck on what it has read */
@@ -60,8 +62,8 @@ static bool needs_content(const struct check *check)
 {
     const struct conf_flow *flow = check->flow;
     bool has_no_version = !flow->kafka || (flow->watch && flow->watch->same_body);
-    return check->options->content ||
-           (has_no_version && !flow->version_field && conf_flow_keyed(flow));
+    return !flow->merges && (check->options->content ||
+                             (has_no_version && !flow->version_field && conf_flow_keyed(flow)));
 }
 
 /* A record that names no document. If the ledger has seen it, it was held or dropped. */
@@ -93,6 +95,8 @@ static int take_change(void *arg, const struct reread_change *change)
     if (check_target(check, check_index_of(check, mapped), &target, reading->err) < 0)
         return -1;
     struct view view = change->view;
+    if (check->flow->merges && mapped->verdict == ESCROW_KEEP)
+        fields_learn(&((struct own *)check->own)->fields, NULL, NULL, mapped->body);
     if (reading->content && mapped->body.ptr) {
         view.flags |= VIEW_DIGEST;
         view.digest = content_digest(mapped->body, &check->options->ignored);
@@ -170,6 +174,10 @@ static int recall_trimmed(struct reading *reading, struct escrow_err *err)
     struct check *check = reading->check;
     if (!reread_is_trimmed(&check->reread) || check->options->since_ms >= 0)
         return 0;
+    if (check->flow->merges) {
+        check->tally.unchecked[BLIND_TRIMMED]++;
+        return 0;
+    }
     reading->recall_count = check->reread.lane_count;
     reading->recalls = mem_zalloc(reading->recall_count, sizeof *reading->recalls);
     for (uint32_t i = 0; i < reading->recall_count; i++)
@@ -241,8 +249,8 @@ static bool had_better_read_content(const struct reading *reading)
 {
     const struct check *check = reading->check;
     uint64_t count = reading->compare.other_versions;
-    return !reading->content && !check->flow->version_field && count > MANY_RAISED &&
-           count > check->tally.checked / 20;
+    return !reading->content && !check->flow->merges && !check->flow->version_field &&
+           count > MANY_RAISED && count > check->tally.checked / 20;
 }
 
 static bool last_run_read_content(const struct check *check)
@@ -259,9 +267,10 @@ static int find(struct check *check, struct escrow_err *err)
 {
     struct reading reading = {.check = check, .content = needs_content(check), .err = err};
     bool has_versions = !check->flow->watch || check->flow->version_field;
-    const char *what = reading.content ? "whole documents"
-                       : has_versions  ? "IDs and versions"
-                                       : "IDs";
+    const char *what = check->flow->merges ? "the flow's fields"
+                       : reading.content   ? "whole documents"
+                       : has_versions      ? "IDs and versions"
+                                           : "IDs";
     if (check->only && check->options->method != VERIFY_METHOD_SCAN)
         check_method(check, "mget", "%s of %zu listed IDs", what, check->only->count);
     else if (check->options->since_ms >= 0)
@@ -274,6 +283,8 @@ static int find(struct check *check, struct escrow_err *err)
     if (doubts_await_transactions(check, err) < 0 || check_own_targets(check, err) < 0 ||
         doubts_gather(check, err) < 0)
         return -1;
+    if (check->flow->merges)
+        fields_load(&((struct own *)check->own)->fields, check->ledger, check->flow);
     if (!check->database)
         judge_recall_truncates(check);
     reading.content |= last_run_read_content(check);
@@ -623,6 +634,8 @@ static int judge(struct check *check, struct batch *batch, struct suspect *suspe
     }
     trial.home = copies_home(check, suspect,
                              trial.wanted->flags & VIEW_UNKNOWN ? &suspect->ack : trial.wanted);
+    if (check->flow->merges)
+        return merged_judge(check, batch, suspect, trial.home, &own->fields, err);
     if (is_as_row_was(&trial)) {
         check->tally.from_rows++;
         return 0;
@@ -636,8 +649,10 @@ static int judge(struct check *check, struct batch *batch, struct suspect *suspe
 static void close_own(struct check *check)
 {
     struct own *own = check->own;
-    if (own)
+    if (own) {
         free(own->extents);
+        fields_clear(&own->fields);
+    }
     free(own);
 }
 

@@ -205,9 +205,8 @@ int records_choose_by_index(struct check *check, struct batch *batch, struct sus
     return 0;
 }
 
-/* Maps the record at *place, and moves that to the one before it, or to 0. */
-static int map_kept(struct check *check, struct batch *batch, uint64_t *place,
-                    struct record *record_out, struct mapped *mapped_out, struct escrow_err *err)
+int records_walk(struct check *check, struct batch *batch, uint64_t *place,
+                 struct record *record_out, struct mapped *mapped_out, struct escrow_err *err)
 {
     struct unpack in = {0};
     if (spool_next(batch->records, &(uint64_t){*place - 1}, &in.rest, err) <= 0)
@@ -221,7 +220,7 @@ static int map_kept(struct check *check, struct batch *batch, uint64_t *place,
 int records_get(struct check *check, struct batch *batch, const struct suspect *suspect,
                 struct record *record_out, struct mapped *mapped_out, struct escrow_err *err)
 {
-    return map_kept(check, batch, &(uint64_t){suspect->kept}, record_out, mapped_out, err);
+    return records_walk(check, batch, &(uint64_t){suspect->kept}, record_out, mapped_out, err);
 }
 
 int records_expect(struct check *check, struct batch *batch, const struct suspect *suspect,
@@ -232,7 +231,7 @@ int records_expect(struct check *check, struct batch *batch, const struct suspec
     uint64_t place = suspect->kept;
     if (suspect->record.flags & VIEW_TRUNCATED)
         return 0;
-    if (map_kept(check, batch, &place, &record, &mapped, err) < 0)
+    if (records_walk(check, batch, &place, &record, &mapped, err) < 0)
         return -1;
     expected->varies = mapped.depends;
     if (mapped.verdict == ESCROW_FAIL)
@@ -243,7 +242,7 @@ int records_expect(struct check *check, struct batch *batch, const struct suspec
     buf_add(&expected->body, mapped.body);
     buf_add(&expected->unchanged, mapped.unchanged);
     while (mapped.unchanged.ptr && place) {
-        if (map_kept(check, batch, &place, &record, &mapped, err) < 0)
+        if (records_walk(check, batch, &place, &record, &mapped, err) < 0)
             return -1;
         struct buf merged = {0};
         content_merge(buf_str(&expected->body), buf_str(&expected->unchanged),

@@ -18,6 +18,10 @@ void records_forget(struct suspect *suspect);
 int records_get(struct check *check, struct batch *batch, const struct suspect *suspect,
                 struct record *record_out, struct mapped *mapped_out, struct escrow_err *err);
 /* Fills `expected` from the kept records, as they are before any ingest pipeline. */
+/* Maps the record at *place, a suspect's `kept` at first, and moves that to the one it builds on,
+ * or to 0. */
+int records_walk(struct check *check, struct batch *batch, uint64_t *place,
+                 struct record *record_out, struct mapped *mapped_out, struct escrow_err *err);
 int records_expect(struct check *check, struct batch *batch, const struct suspect *suspect,
                    struct expected *expected, struct escrow_err *err);
 void expected_clear(struct expected *expected);
