@@ -79,6 +79,11 @@ static bool comes_straight_before(const struct change *older, const struct chang
 void columns_take_from_older(struct parts *parts, struct change *change)
 {
     bool retries;
+    /* A change that was folded stands further on than its record, which may come before this one.
+     */
+    for (const struct change *later = change; later; later = change_newer(later))
+        if (later != change && CHANGE_EXTRA(later, is_folded))
+            return;
     for (; change && change->unchanged.ptr && change->state == CHANGE_WAITING;
          change = change_newer(change)) {
         const struct change *older = change_older(change);

@@ -226,7 +226,7 @@ int job_result(struct job *job, struct outcome_counts *counts_out, struct escrow
     if (job->maps_otherwise)
         return err_set(err,
                        "the daemon runs flow %s with other filters or settings than the config "
-                       "has now, so nothing was sent; restart it, and run this again",
+                       "has now, so nothing was sent; reload or restart it, and run this again",
                        context->flow->name);
     if (job->rest.broken)
         return err_set(err,

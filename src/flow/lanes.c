@@ -396,6 +396,11 @@ int64_t lane_reach_end(struct lane *lane, int64_t offset)
         return break_lane(lane, true);
     if (!context->delivers)
         return next;
+    /* Only the server can say whether the next offset is past the end, and only when asked for it.
+     */
+    if (context->source_kind == SOURCE_SHARED && lane->taken > offset &&
+        lane->sought != lane->taken)
+        return lane->sought = lane->taken;
     if (context->source_kind == SOURCE_LOCAL && lane->progress.ask_below > offset) {
         lane->progress.ask_below = offset;
         lane->dirty = true;

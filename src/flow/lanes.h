@@ -69,6 +69,7 @@ struct lane {
     bool seeks_key;
     int64_t old_seen_from;
     int64_t refused;   /* an offset that the server did not have, or -1 */
+    int64_t sought;    /* an offset beyond the end that the source has been asked for, or 0 */
     bool is_cut;       /* its anchor has gone, and it has not been opened since */
     bool is_new;       /* nobody has read it before, as far as Kafka and the ledger say */
     bool lacks_anchor; /* it follows a commit without one, and it is not known yet whether that

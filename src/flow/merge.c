@@ -171,7 +171,6 @@ bool merge_take_apart(struct change *change)
     for (change->goes_singly = true; older && older->is_taken_along; older = change_older(older)) {
         older->goes_singly = true;
         older->is_taken_along = false;
-        older->must_ask |= change->unanswered;
     }
     return true;
 }

@@ -207,9 +207,10 @@ static bool needs_ask(struct parts *parts, const struct change *change)
     bool was_asked = change->asked_ms && change->asked_ms >= lane->opened_ms;
     if (!context->orders)
         return !was_asked && CHANGE_EXTRA(change, counts);
-    if (!was_asked && (is_replayed(change) || is_bare_tombstone(parts, change) ||
-                       change->record.offset < lane_ask_below(lane) ||
-                       (context->source_kind == SOURCE_SHARED && is_after_crash(context, lane))))
+    if (!was_asked &&
+        (is_replayed(change) || (context->folds && change->may_be_passed) ||
+         is_bare_tombstone(parts, change) || change->record.offset < lane_ask_below(lane) ||
+         (context->source_kind == SOURCE_SHARED && is_after_crash(context, lane))))
         return true;
     return may_be_overtaken(parts, change);
 }
@@ -230,6 +231,11 @@ void order_note_unanswered(struct order *order, struct change *change)
         events_note_unanswered(change);
     if (!context->orders)
         return;
+    /* If one of them is ever sent without it, it must leave out what this one may have set. */
+    for (struct change *older = change; context->folds && (older = change_older(older));) {
+        older->may_be_passed = true;
+        older->asked_ms = 0;
+    }
     struct unanswered *unanswered = table_get(&order->unanswered, change->key);
     if (unanswered) {
         TAILQ_REMOVE(&order->by_time, unanswered, link);

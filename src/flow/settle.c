@@ -348,8 +348,7 @@ static void step_aside(struct parts *parts, struct change *change)
     if (!change->unanswered || !change->slot || !parts->context.orders)
         return;
     /* It will need their columns again. An ask has them send what it would. */
-    for (struct change *older = change;
-         (change->was_partial || parts->context.folds) && (older = change_older(older));)
+    for (struct change *older = change; change->was_partial && (older = change_older(older));)
         older->must_ask = true;
     if (!change->was_partial && !parts->context.folds)
         supersede_in_slot(parts, change);

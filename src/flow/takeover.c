@@ -364,6 +364,7 @@ struct lane *lanes_open(struct lanes *lanes, const struct source_start *start,
     lane->is_known = lane->dirty = lanes->seen_is_stale = true;
     lane->is_cut = false;
     lane->refused = -1;
+    lane->sought = 0;
     lanes->open_count++;
     *reading_out =
         (struct source_reading){.offset = first_to_read(lane),

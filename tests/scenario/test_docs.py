@@ -14,7 +14,8 @@ pytestmark = pytest.mark.full_cluster
 BLOCKS = [block for page in PAGES for block in blocks(page)]
 WALK_THROUGHS = ("docs/getting-started.md", "docs/operations.md", "docs/logstash.md")
 # test_site_search.py takes that example's steps, and test_install.py those of installing.
-ELSEWHERE = (*WALK_THROUGHS, "examples/site-search/README.md", "docs/install.md")
+ELSEWHERE = ("docs/rebuild.md",
+             *WALK_THROUGHS, "examples/site-search/README.md", "docs/install.md")
 # These install, build, or run the tests themselves. Only their syntax and their files are checked.
 NOT_TYPED = re.compile(r"\b(scripts/|bench/|pytest|make\b)")
 
@@ -172,10 +173,10 @@ def a_table(reader, elastic, request):
     postgres.execute("CREATE TABLE items (id int PRIMARY KEY)")
     reader.places.update({r"postgresql://\S+": postgres.url, r"\bposts\b": elastic.index})
     flow = reader.escrow.flow
-    kafka = {**flow["kafka"], "topic": request.getfixturevalue("kafka").create_topic("-items"),
+    kafka = {**flow["kafka"], "topics": [request.getfixturevalue("kafka").create_topic("-items")],
              "group": elastic.index + "-items"}
     reader.escrow.config["flows"].append({**flow, "name": "items", "kafka": kafka,
-                                          "format": "debezium", "index": elastic.create("-items")})
+                                          "format": "debezium", "index": elastic.create(suffix="-items")})
     reader.escrow.write_config()
 
 

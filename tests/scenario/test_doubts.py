@@ -190,7 +190,6 @@ def test_repair_is_refused_when_the_daemon_runs_other_filters(kafka, elastic, es
     escrow.wait_for(acked=1)
     assert verify(escrow, "--content", "--incremental") == []
     escrow.write("tag.lua", script % "new")
-    escrow.reload()
 
     assert verify(escrow, "--content", "--incremental") == [("differs", "a")]
     assert "restart it" in escrow.run("verify", "--content", "--repair", expect=2).stderr

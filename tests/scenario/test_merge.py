@@ -94,7 +94,8 @@ def test_no_field_goes_backwards_through_faults_and_replays(seed, kafka, elastic
         escrow.start()
         for step in range(4):
             records = [(dice.choice("abcde"), None if dice.random() < 0.1 else {
-                name: (round * 4 + step) * 20 + n for name in dice.sample("pqr", dice.randint(1, 2))})
+                name: (round * 4 + step) * 20 + n
+                for name in dice.sample("pqr", dice.randint(1, 2))})
                 for n in range(20)]
             for id, doc in records:
                 model[id] = model.get(id, {}) | doc if doc else {}

@@ -19,9 +19,10 @@ def reader(escrow, kafka, elastic):
 
 
 @pytest.fixture
-def service(reader, escrow, elastic):
+def service(reader, escrow, kafka, elastic):
     """The daemon that docs/operations.md assumes, not yet started."""
     escrow.config["elastic"]["urls"] = [elastic.cluster_url]
+    escrow.flow["name"] = kafka.topic
     escrow.write_config()
     return reader
 

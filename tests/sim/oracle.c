@@ -60,6 +60,16 @@ static bool has_delete_between(const struct world *world, int key, int below,
     return false;
 }
 
+/* Compaction has removed it for later records, and the log has lost all of those. */
+static bool is_lost_by_compaction(const struct world *world, const struct event *event)
+{
+    for (const struct event *each = world->keys[event->key].newest; each != event;
+         each = each->previous)
+        if (each->partition == event->partition && !each->vanished && !each->compacted)
+            return false;
+    return event->compacted;
+}
+
 void oracle_check_step(struct world *world, const struct document *document,
                        const struct event *event)
 {
@@ -71,8 +81,9 @@ void oracle_check_step(struct world *world, const struct document *document,
                 "n=%d is deleted by an older change", written->serial);
         return;
     }
-    REQUIRE(world, !written || !is_newer(world, written, event), "n=%d overwrites n=%d",
-            event->serial, written->serial);
+    REQUIRE(world,
+            !written || is_lost_by_compaction(world, written) || !is_newer(world, written, event),
+            "n=%d overwrites n=%d", event->serial, written->serial);
     if (document->deleted_ms)
         REQUIRE(world, has_delete_between(world, event->key, document->deleted_by, NULL, event),
                 "n=%d revives a deleted document", event->serial);
