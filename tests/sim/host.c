@@ -28,10 +28,14 @@ static void start(struct world *world, struct host *host)
     if (!host->ledger)
         return;
     trace(world, "host %d starts", host->number);
+    host->settings = *world->conf->flows;
+    if ((host->misreads = world->misreads))
+        host->settings.format = "maxwell";
+    world->misreads = false;
     host->flow = flow_open(
         &(struct flow_options){
             .conf = world->conf,
-            .flow = world->conf->flows,
+            .flow = &host->settings,
             .ledger = host->ledger,
             .rules = world->rules,
             .delivers = true,
@@ -39,7 +43,7 @@ static void start(struct world *world, struct host *host)
         },
         world->now_ms, &err);
     REQUIRE(world, host->flow, "the flow does not open: %s", err.text);
-    host->asker = asker_new(world->conf, world->conf->flows, reader_source(world), NULL);
+    host->asker = asker_new(world->conf, &host->settings, reader_source(world), NULL);
     /* What it finds in its ledger is durable. */
     host->noted_moves = UINT64_MAX;
     promises_note_outcomes(world, host);
@@ -115,7 +119,8 @@ void host_replay_records(struct world *world, struct host *host)
 {
     const struct partition *partition = &world->partitions[pick(world, world->partition_count)];
     struct buf steps = {0};
-    if (!host->flow || host->job || !partition->count || world->kind == BY_POSITION)
+    if (!host->flow || host->job || !partition->count || world->kind == BY_POSITION ||
+        host->misreads)
         return;
     for (int left = 1 + pick(world, 5); left; left--) {
         const struct event *event = partition->records[pick(world, (int)partition->count)];

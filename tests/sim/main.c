@@ -54,6 +54,12 @@ static struct rules *open_rules(struct escrow_err *err)
     fputs("rule('odd', { type = 'strict_dynamic_mapping_exception' }, function(failure)\n"
           "  failure.doc:remove('odd')\n"
           "  return resend()\n"
+          "end)\n"
+          "rule('detour', { class = 'filter' }, function(failure)\n"
+          "  if failure.doc:get('detour') then\n"
+          "    failure.doc:set('filter', 'drop')\n"
+          "    return resend { index = 'elsewhere' }\n"
+          "  end\n"
           "end)\n",
           file);
     fflush(file);

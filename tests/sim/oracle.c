@@ -5,7 +5,7 @@ struct document *oracle_document(struct world *world, int number)
 {
     const struct key *key = &world->keys[number];
     char *id = world->kind == WITH_UNCHANGED ? mem_printf("%d:%d", key->index, number)
-               : world->kind == WITH_ROWS    ? mem_printf("d:t:%d", number)
+               : world->kind == WITH_ROWS    ? mem_printf("%d", number)
                                              : mem_text(buf_str(&key->bytes));
     struct document *document =
         cluster_document(world, key->index ? STR("index1") : STR("index0"), str_of(id));
@@ -54,8 +54,8 @@ static bool has_delete_between(const struct world *world, int key, int below,
                                const struct event *before, const struct event *after)
 {
     for (const struct event *each = world->keys[key].newest; each; each = each->previous)
-        if (each->is_delete && each->serial < below && !(before && is_newer(world, before, each)) &&
-            !(after && is_newer(world, each, after)))
+        if (each->is_delete && !each->is_half && each->serial < below &&
+            !(before && is_newer(world, before, each)) && !(after && is_newer(world, each, after)))
             return true;
     return false;
 }
@@ -193,7 +193,9 @@ void oracle_check_end(struct world *world, const bool *is_held)
         if (event->vanished || event->compacted || is_hidden(world, event) ||
             is_blocked(world, event->key))
             continue;
-        if (world->kind == BY_POSITION)
+        if (event->is_detoured)
+            REQUIRE(world, !copies[i] && !is_held[i], "n=%d is not dropped", i);
+        else if (world->kind == BY_POSITION)
             REQUIRE(world, event->lands ? copies[i] == 1 : is_held[i],
                     "n=%d is stored %d times and not held", i, copies[i]);
         else if (event->flaw == NOT_JSON && event == world->keys[event->key].newest)

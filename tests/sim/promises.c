@@ -86,8 +86,13 @@ void promises_note_outcomes(struct world *world, struct host *host)
     host->noted_moves = stats.moves;
     REQUIRE(world, !ledger_each_ack(host->ledger, visit_ack, &(struct visit){world, host}, &err),
             "%s", err.text);
-    for (struct ledger_held *held = NULL; (held = ledger_held_next(host->ledger, held));)
-        note_outcome(held_event(world, host, held), host);
+    for (struct ledger_held *held = NULL; (held = ledger_held_next(host->ledger, held));) {
+        struct event *event = held_event(world, host, held);
+        do
+            note_outcome(event++, host);
+        while (held->flags & HELD_WHOLE && event < world->events + world->event_count &&
+               event->ordinal);
+    }
 }
 
 void promises_note_durable(struct world *world, const struct host *host)

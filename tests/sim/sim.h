@@ -64,9 +64,11 @@ struct event {
     struct event *previous; /* of its key */
     int serial, key, partition, ordinal;
     int64_t offset, offset_before_mirror, time_ms;
-    bool is_delete;  /* a tombstone, or a row that a filter drops */
-    bool is_partial; /* it lacks an unchanged column */
-    bool is_dated;   /* its time is one, and not in the future */
+    bool is_delete;   /* a tombstone, or a row that a filter drops */
+    bool is_partial;  /* it lacks an unchanged column */
+    bool is_dated;    /* its time is one, and not in the future */
+    bool is_half;     /* the delete of a key change, whose write has the same ID */
+    bool is_detoured; /* it fails its filters, a rule mends it, and a filter then drops it */
     enum flaw flaw;
     bool lands;     /* once the mapping is mended, nothing keeps it from the index */
     bool vanished;  /* the log has lost it */
@@ -122,6 +124,8 @@ struct host {
     int partitions_known;
     bool full;
     uint64_t noted_moves;
+    struct conf_flow settings;
+    bool misreads;
     int64_t start_ms, stop_ms, room_ms;
     int64_t frame_due_ms, fsync_due_ms, commit_due_ms;
     int64_t heard_ms, cut_off_until_ms; /* by and from the group */
@@ -168,6 +172,7 @@ struct world {
     bool compacts;
     struct weather weather;
     struct conf *conf;
+    bool misreads; /* the next start has the wrong `format` */
     struct rules *rules;
 
     struct event events[MOST_EVENTS];

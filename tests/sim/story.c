@@ -13,7 +13,7 @@ static void open_conf(struct world *world)
         [BY_FIELD] = "id = 'key', key_format = 'text', version = { field = 'rev' }",
         [BY_POSITION] = "id = 'position'",
         [WITH_UNCHANGED] = "format = 'debezium'",
-        [WITH_ROWS] = "format = 'canal'",
+        [WITH_ROWS] = "format = 'canal', id = { field = 'id' }",
     };
     static char *plugin_dirs[] = {"plugins"};
     struct escrow_err err;
@@ -233,6 +233,8 @@ static void clear_up(struct world *world)
 {
     trace(world, "the weather clears");
     world->weather = (struct weather){0};
+    if (world->hosts->misreads)
+        stop_all(world);
     wait_for_quiet(world);
     world->cluster.strict = false;
     replay_everything(world);
@@ -253,6 +255,7 @@ void story_tell(struct world *world)
     world->kind = chance(world, 300) ? BY_TIME : (enum flow_kind)pick(world, FLOW_KINDS);
     world->host_count = chance(world, 350) ? 2 : 1;
     world->compacts = world->kind <= BY_FIELD && chance(world, 300);
+    world->misreads = world->kind == WITH_ROWS && world->host_count == 1 && chance(world, 500);
     open_conf(world);
     topic_open(world);
     for (int i = 0; i < world->host_count; i++)

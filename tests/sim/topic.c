@@ -5,6 +5,8 @@
 /* What a round trip through a JSON tree would change. */
 #define FRAGILE "\"price\":19.990,\"huge\":18446744073709551617,\"a\":\"\\u00e9\\/\""
 
+#define CANAL "{\"database\":\"d\",\"table\":\"t\",\"pkNames\":[\"pk\"],\"isDdl\":false,\"type\":"
+
 static void open_partition(struct world *world)
 {
     struct partition *partition = &world->partitions[world->partition_count];
@@ -59,6 +61,10 @@ static void write_row(struct world *world, struct event *event, struct buf *row)
         buf_printf(row, ",\"pad\":\"%*s\"", LARGEST_REQUEST_BYTES, "");
     if (event->flaw == FAILS_FILTER || event->is_delete)
         buf_printf(row, ",\"filter\":\"%s\"", event->is_delete ? "drop" : "fail");
+    if (event->is_detoured)
+        buf_add(row, STR(",\"detour\":true"));
+    if (world->kind == WITH_ROWS)
+        buf_printf(row, ",\"pk\":%d", event->serial);
     buf_add(&event->body, buf_str(row));
     if (event->flaw == RESENDABLE)
         buf_add(row, STR(",\"odd\":1"));
@@ -83,7 +89,7 @@ static void write_value(struct world *world, struct event *event, struct buf *va
             buf_printf(value, ",\"big\":%d}}", key->big);
         buf_printf(&event->body, ",\"big\":%d", key->big);
     } else {
-        buf_printf(value, "%s%s}", event->ordinal ? "," : "", buf_text(&row));
+        buf_printf(value, "%s%s}", event->ordinal && !event[-1].is_half ? "," : "", buf_text(&row));
     }
     buf_add(&event->body, STR("}"));
     buf_free(&row);
@@ -101,12 +107,15 @@ static void choose_change(struct world *world, struct event *event)
     event->is_partial = world->kind == WITH_UNCHANGED && !event->is_delete && previous &&
                         !previous->is_delete && previous->flaw != NOT_JSON && !previous->vanished &&
                         previous->partition == event->partition && chance(world, 500);
+    event->is_detoured = event->durable =
+        world->kind == BY_POSITION && event->flaw == FAILS_FILTER && chance(world, 500);
     event->lands = event->flaw <= RESENDABLE && (!event->is_partial || previous->lands);
 }
 
 static struct event *add_event(struct world *world, const struct event *first)
 {
-    int number = pick(world, chance(world, 400) ? 2 : world->key_count);
+    int number = first && first->is_half ? first->key
+                                         : pick(world, chance(world, 400) ? 2 : world->key_count);
     struct key *key = &world->keys[number];
     struct event *event = &world->events[world->event_count];
     *event = (struct event){
@@ -143,9 +152,15 @@ void topic_produce(struct world *world)
         return;
     struct event *event = add_event(world, NULL);
     struct partition *partition = &world->partitions[event->partition];
-    if (world->kind == WITH_ROWS) {
-        buf_add(&event->value, STR("{\"database\":\"d\",\"table\":\"t\",\"pkNames\":[\"id\"],"
-                                   "\"isDdl\":false,\"type\":\"INSERT\",\"data\":["));
+    if (world->kind == WITH_ROWS && chance(world, 200)) {
+        event->is_half = event->is_delete = true;
+        event->flaw = FLAWLESS;
+        struct event *write = add_event(world, event);
+        buf_add(&event->value, STR(CANAL "\"UPDATE\",\"old\":[{\"pk\":-1}],\"data\":["));
+        write_value(world, write, &event->value);
+        buf_add(&event->value, STR("]}"));
+    } else if (world->kind == WITH_ROWS) {
+        buf_add(&event->value, STR(CANAL "\"INSERT\",\"data\":["));
         write_value(world, event, &event->value);
         for (int more = pick(world, MOST_ROWS); more; more--)
             write_value(world, add_event(world, event), &event->value);
