@@ -29,6 +29,8 @@ struct reader_ops {
     int (*ends)(struct reader *reader, int64_t *offsets_out, struct escrow_err *err);
     int (*read)(struct reader *reader, reader_visit *visit, void *arg, struct escrow_err *err);
     void (*close)(struct reader *reader);
+    /* The least time for which compaction spares a tombstone. NULL where nothing is compacted. */
+    int64_t (*keeps_deletes_ms)(struct reader *reader);
 };
 
 /* The first member of each reader's own struct. */

@@ -68,6 +68,15 @@ static inline bool view_is_contested(const struct view *view)
 /* Whether the stored document is certainly the wanted one. */
 bool view_agree(const struct view *wanted, const struct view *stored);
 
+/* Whether the ack's version was raised, and the stored one may be an earlier write of the same
+ * record. */
+static inline bool view_may_be_rewritten(const struct view *ack, const struct view *stored)
+{
+    return !(ack->flags & VIEW_BY_FIELD) && ack->own_version > 0 &&
+           ack->own_version < ack->version && stored->version >= ack->own_version &&
+           stored->version <= ack->version;
+}
+
 static inline bool view_present(const struct view *view)
 {
     return !(view->flags & (VIEW_GONE | VIEW_UNKNOWN));

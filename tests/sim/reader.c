@@ -56,7 +56,8 @@ static void close_reader(struct reader *reader)
 
 static struct reader *open_reader(const struct conf_flow *flow, struct escrow_err *err)
 {
-    static const struct reader_ops ops = {refresh, offsets_at, NULL, read_lanes, close_reader};
+    static const struct reader_ops ops = {refresh,    offsets_at,   NULL,
+                                          read_lanes, close_reader, NULL};
     struct reader *reader = mem_zalloc(1, sizeof *reader);
     (void)flow, (void)err;
     reader->ops = &ops;

@@ -46,7 +46,7 @@ class Damage:
 
     def __exit__(self, failure, *_):
         if failure:
-            print("\n".join(self._story[-40:]))
+            print("\n".join(self._story))
         self._stack.close()
 
     def round(self):
@@ -224,7 +224,8 @@ class Damage:
         self._note("produced again")
         wanted = self._wanted()
         for id in sorted({*wanted, *self._stored(), *map(str, range(KEYS))}):
-            self._send(id, wanted.get(id))
+            self._count += 1
+            self._send(id, wanted.get(id) and self._count)
         self._deliver()
         self._escrow.run("accept", "--why", "everything was produced again")
         self._escrow.run("held", "--drop", "--all", expect=(0, 1))

@@ -3,6 +3,7 @@
 
 #include "base/err.h"
 #include "base/mem.h"
+#include "source/kafka/admin.h"
 #include "source/kafka/client.h"
 #include "source/kafka/kafka.h"
 
@@ -92,6 +93,23 @@ static int ends(struct reader *reader, int64_t *offsets_out, struct escrow_err *
     for (size_t i = 0; i < reader->count; i++)
         offsets_out[i] = kafka->list->elems[i].offset;
     return result;
+}
+
+static int64_t keeps_deletes_ms(struct reader *reader)
+{
+    enum {
+        KAFKAS_DEFAULT_MS = 86400000
+    };
+    struct kafka_reader *kafka = (struct kafka_reader *)reader;
+    struct source_start *starts = mem_zalloc(reader->count, sizeof *starts);
+    int64_t least_ms = INT64_MAX;
+    kafka_admin_compaction(&kafka->client, kafka->list, starts);
+    for (size_t i = 0; i < reader->count; i++)
+        if (starts[i].compacted)
+            least_ms = min_i64(least_ms, starts[i].keeps_deletes_ms ? starts[i].keeps_deletes_ms
+                                                                    : KAFKAS_DEFAULT_MS);
+    free(starts);
+    return least_ms;
 }
 
 /* Records come in runs of one partition, so the search starts at the last one found. */
@@ -206,7 +224,8 @@ static void close_reader(struct reader *reader)
 
 struct reader *kafka_reader_open(const struct conf_flow *flow, struct escrow_err *err)
 {
-    static const struct reader_ops ops = {refresh, offsets_at, ends, read_lanes, close_reader};
+    static const struct reader_ops ops = {refresh,    offsets_at,   ends,
+                                          read_lanes, close_reader, keeps_deletes_ms};
     struct kafka_reader *kafka = mem_zalloc(1, sizeof *kafka);
     kafka->reader.ops = &ops;
     kafka->list = rd_kafka_topic_partition_list_new(16);

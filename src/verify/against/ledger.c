@@ -304,8 +304,8 @@ static int judge_unwanted(struct check *check, struct batch *batch, struct suspe
 }
 
 /* Whether the document is not as it was acked, and not just written again with the same content. */
-static bool differs(const struct check *check, const struct suspect *suspect,
-                    const struct copy *home, json_t *fields)
+static bool differs(struct check *check, const struct suspect *suspect, const struct copy *home,
+                    json_t *fields)
 {
     const struct view *ack = &suspect->first;
     if (view_agree(ack, &home->view))
@@ -314,6 +314,11 @@ static bool differs(const struct check *check, const struct suspect *suspect,
         !(ack->flags & VIEW_MENDED) && (check->flow->sql || view_same_place(&suspect->record, ack));
     enum likeness likeness =
         comparable ? judge_content(check, suspect, home, fields) : LIKENESS_UNKNOWN;
+    if (likeness == LIKENESS_UNKNOWN && !(ack->flags & VIEW_MENDED) &&
+        view_may_be_rewritten(ack, &home->view)) {
+        check->tally.unchecked[BLIND_CONTENT] += home->view.version != ack->own_version;
+        likeness = LIKENESS_SAME;
+    }
     return likeness != LIKENESS_SAME ||
            (ack->flags & VIEW_BY_FIELD && home->view.version != ack->version) ||
            !str_equal(check_routing(check, suspect->target, ack->routing), home->view.routing);
@@ -322,7 +327,10 @@ static bool differs(const struct check *check, const struct suspect *suspect,
 /* Without its record, any table's truncate may have been its own. */
 static bool is_truncated(const struct check *check, const struct suspect *suspect)
 {
-    return suspect->kept ? suspect->record.flags & VIEW_TRUNCATED
+    bool any = false;
+    for (uint32_t i = 0; i < suspect->last_count; i++)
+        any |= suspect->lasts[i].view.flags & VIEW_TRUNCATED;
+    return suspect->kept ? any && !view_present(&suspect->record)
                          : truncates_after(&check->reread.truncates, NULL,
                                            view_position(&suspect->first)) != NULL;
 }

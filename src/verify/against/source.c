@@ -510,6 +510,10 @@ static int judge_stored(struct trial *trial, json_t *fields)
     if (likeness == LIKENESS_SAME ||
         (is_vouched && !check->flow->sql && (!content || likeness == LIKENESS_DIFFERENT)))
         return 0;
+    if (wanted->flags & VIEW_RECALLED && view_may_be_rewritten(wanted, stored)) {
+        check->tally.unchecked[BLIND_CONTENT] += content || stored->version != wanted->own_version;
+        return 0;
+    }
     /* Only its version is left to go by. Delivery raises one, and never lowers it. */
     if (!same_version && !is_vouched && likeness != LIKENESS_SAME_SO_FAR &&
         (stored->version < wanted->version || is_acked(trial)))

@@ -183,6 +183,8 @@ static int check_landmarks(struct image *image, struct escrow_err *err)
     json_array_foreach(json_object_get(image->summary, "lanes"), i, item)
     {
         json_int_t offset, hash;
+        /* A broker that crashes may bring back records that were deleted before the last run. */
+        image->mismatch |= reread->lanes[i].low < json_integer_value(json_object_get(item, "low"));
         if (json_unpack(item, "{sIsI}", "offset", &offset, "hash", &hash) < 0)
             continue;
         const struct reread_lane *lane = &reread->lanes[i];
@@ -225,6 +227,10 @@ int image_reuse_source(struct image *image, struct escrow_err *err)
         return 0;
     /* Where the daemon has missed records, the last run may have too. */
     image->mismatch = image->check->doubts & ~doubt_bit(DOUBT_FUTURE);
+    /* A tombstone may have come and expired since. */
+    image->mismatch |=
+        image->check->began_ms - json_integer_value(json_object_get(image->summary, "began_ms")) >=
+        reread->reader->ops->keeps_deletes_ms(reread->reader);
     if (!image->mismatch && check_landmarks(image, err))
         return -1;
     for (uint32_t i = 0; i < reread->lane_count; i++) {
@@ -409,11 +415,13 @@ int image_keep(struct image *image, struct escrow_err *err)
                                              (json_int_t)mark->hash)
                                  : json_object();
         json_object_set_new(lane, "name", json_string(check->reread.lanes[i].name));
+        json_object_set_new(lane, "low", json_integer(check->reread.lanes[i].low));
         json_array_append_new(lanes, lane);
     }
     json_t *summary =
         json_pack("{sOsososo}", "settings", image->settings, "targets", targets, "lanes", lanes,
                   "truncates", truncates_to_json(&check->reread.truncates));
+    json_object_set_new(summary, "began_ms", json_integer(check->began_ms));
     /* Records that could not be read must count in the next run too. */
     if (check->tally.unchecked[BLIND_UNREADABLE])
         json_object_del(summary, "settings");
