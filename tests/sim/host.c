@@ -62,6 +62,10 @@ void host_close(struct world *world, struct host *host)
     flow_close(&host->flow);
     if (host->ledger)
         ledger_close(&host->ledger);
+    /* Without a commit it starts over, and drops the same events again. */
+    for (int i = 0; i < world->event_count; i++)
+        world->rereads |= world->events[i].is_detoured &&
+                          world->partitions[world->events[i].partition].committed < 0;
     memset(host->readings, 0, sizeof host->readings);
     for (int i = 0; i < world->event_count; i++)
         world->events[i].frames[host->number] = 0;
