@@ -58,4 +58,5 @@ def run(bench: Bench) -> None:
         ("table scans while idle", str(scans), "0", scans == 0),
         (f"a rename of {count // 10:,} products",
          f"{thousands(count / 10 / rename_s)} a second, in "
-         f"{mebibytes(escrow.daemon.memory('VmHWM'))}", "a cluster's 20k", rename_s <= count / 2e5)])
+         f"{mebibytes(escrow.daemon.memory('VmHWM'))}", "a cluster's 20k",
+         rename_s <= count / 2e5)])

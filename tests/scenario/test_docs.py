@@ -173,10 +173,11 @@ def a_table(reader, elastic, request):
     postgres.execute("CREATE TABLE items (id int PRIMARY KEY)")
     reader.places.update({r"postgresql://\S+": postgres.url, r"\bposts\b": elastic.index})
     flow = reader.escrow.flow
-    kafka = {**flow["kafka"], "topics": [request.getfixturevalue("kafka").create_topic("-items")],
+    kafka = {**flow["kafka"], "topics": [reader.kafka.create_topic("-items")],
              "group": elastic.index + "-items"}
     reader.escrow.config["flows"].append({**flow, "name": "items", "kafka": kafka,
-                                          "format": "debezium", "index": elastic.create(suffix="-items")})
+                                          "format": "debezium",
+                                          "index": elastic.create(suffix="-items")})
     reader.escrow.write_config()
 
 
