@@ -293,15 +293,12 @@ static struct conf *read_script(const char *path, const char *dir, str source,
                    "%s looks like a Logstash pipeline, and a config is Lua; logstash.md in the "
                    "manual shows how each part is written",
                    path);
-    struct conf *written = table ? read_table(path, dir, source, table, err) : NULL, *conf = NULL;
-    json_t *rebuilds =
-        written ? rebuild_add_twins(written, json_object_get(table, "flows"), err) : NULL;
-    if (rebuilds)
-        conf = json_array_size(rebuilds) ? read_table(path, dir, source, table, err)
-                                         : conf_hold(written);
-    if (conf)
+    struct conf *conf = table ? read_table(path, dir, source, table, err) : NULL;
+    json_t *rebuilds = conf ? rebuild_add_twins(conf, json_object_get(table, "flows"), err) : NULL;
+    if (!rebuilds || json_array_size(rebuilds))
+        conf_free(&conf);
+    if (json_array_size(rebuilds) && (conf = read_table(path, dir, source, table, err)))
         rebuild_link_twins(conf, rebuilds);
-    conf_free(&written);
     json_decref(rebuilds);
     json_decref(table);
     return conf;

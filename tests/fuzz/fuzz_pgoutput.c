@@ -17,7 +17,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct escrow_err err;
     for (struct unpack in = {.rest = {(const char *)data, size}}; in.rest.len && !in.broken;
          message.len = 0) {
-        unsigned char len = (unsigned char)*unpack_bytes(&in, 1).ptr;
+        unsigned char len = data[size - in.rest.len];
+        unpack_bytes(&in, 1);
         buf_add(&message, (str){head, len % 16 ? sizeof head : 0});
         buf_add(&message, unpack_bytes(&in, len));
         pgoutput_take(&pgoutput, buf_str(&message), &rows, &err);

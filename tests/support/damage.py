@@ -226,6 +226,8 @@ class Damage:
         for id in sorted({*wanted, *self._stored(), *map(str, range(KEYS))}):
             self._count += 1
             self._send(id, wanted.get(id) and self._count)
+            if self._is_compacted and not wanted.get(id):
+                self._deliver()  # the next record lets the tombstone expire
         self._deliver()
         self._escrow.run("accept", "--why", "everything was produced again")
         self._escrow.run("held", "--drop", "--all", expect=(0, 1))
