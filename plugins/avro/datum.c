@@ -39,7 +39,7 @@ static inline bool take_number(struct reader *reader, int64_t least, int64_t mos
 {
     uint64_t zigzag = 0;
     for (unsigned shift = 0;; shift += 7) {
-        str next;
+        str next = STR("");
         if (!take(reader, 1, &next))
             return false;
         uint64_t byte = (unsigned char)*next.ptr;

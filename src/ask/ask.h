@@ -60,7 +60,7 @@ struct question {
     enum answer answer;
     int64_t
         top; /* the highest own version of its ID in its lane; the caller may set what it knows */
-    int64_t field_elsewhere; /* the highest version field of the other lanes' last changes, or -1 */
+    int64_t version_elsewhere; /* the highest of the other lanes' last writes, or -1 */
     int64_t offset; /* where its record is: with ANSWER_NEWEST, or if it was met; otherwise -1 */
     int64_t low;    /* its lane's first retained offset */
     int64_t partials_below; /* its ID has changes that lack columns, below this offset; or 0 */
@@ -81,9 +81,10 @@ struct ask {
     uint64_t logs;  /* differs from the last ask's when a log may have been cut since */
 };
 
-static inline struct hash ask_key(str index, str id)
+static inline struct hash ask_key(const struct conf_flow *flow, str index, str id, str routing)
 {
-    return hash_pair(id, hash_of(index, 0).lo);
+    uint64_t seed = flow->routed_by == CONF_ROUTED_BY_KEY ? position_routing(routing) : 0;
+    return hash_pair(id, hash_of(index, 0).lo ^ seed);
 }
 
 void ask_free_answers(struct ask *ask);

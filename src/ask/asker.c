@@ -235,7 +235,7 @@ static int note_record(void *arg, size_t lane, const struct record *record)
                            newest_position(lane, record, &mapped));
         if (!newest_counts(&mapped))
             continue;
-        struct hash key = ask_key(mapped.index, mapped.id);
+        struct hash key = ask_key(asker->flow, mapped.index, mapped.id, mapped.routing);
         struct question *question = table_get(&pass->wanted, key);
         if (!asker->noted && !question)
             continue;
@@ -293,8 +293,9 @@ static enum answer answer_in_lane(const struct question *question, const struct 
         return ANSWER_NEWEST;
     }
     position->epoch = question->other_epoch;
+    struct position met = {.offset = question->offset, .ordinal = position->ordinal};
     if (own && question->other_epoch &&
-        (question->offset >= 0 ? question->offset < own->base_offset
+        (question->offset >= 0 ? is_before_base(&met, own)
                                : position_is_newer(&own->last, position, 0)))
         return own->has_whole ? ANSWER_SUPERSEDED : ANSWER_UNFOLDABLE;
     if (own && !question->other_epoch && is_before_base(position, own))
@@ -372,15 +373,16 @@ static void answer(const struct asker *asker, struct question *question, int64_t
         position.offset >= lane->low;
     question->offset = position.offset;
     question->partials_below = own && own->had_partial ? own->last.offset + 1 : 0;
-    question->field_elsewhere = -1;
+    question->version_elsewhere = -1;
     if (question->deleted_in &&
         newest_in(&asker->newest, question->key, lane_named(asker, question->deleted_in)))
         question->deleted_in = NULL;
     size_t at = 0;
     for (const struct newest_entry *each; (each = newest_next(&asker->newest, question->key, &at));)
         if (each != own && !each->last.is_delete)
-            question->field_elsewhere =
-                max_i64(question->field_elsewhere, each->last.field_version);
+            question->version_elsewhere = max_i64(
+                question->version_elsewhere,
+                asker->flow->version_field ? each->last.field_version : each->last.own_version);
     position.field_before = own ? own->last.field_before : 0;
     /* Without its record, nothing says whose table was truncated. */
     if (!position.is_delete &&
@@ -437,7 +439,8 @@ static int fold_record(void *arg, size_t lane, const struct record *record)
         struct mapped mapped;
         map_name(map, i, &mapped);
         struct fold *fold = newest_counts(&mapped)
-                                ? table_get(&pass->wanted, ask_key(mapped.index, mapped.id))
+                                ? table_get(&pass->wanted, ask_key(pass->asker->flow, mapped.index,
+                                                                   mapped.id, mapped.routing))
                                 : NULL;
         if (fold)
             map_change(map, i, &mapped);

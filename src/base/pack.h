@@ -12,6 +12,20 @@ struct unpack {
     bool broken;
 };
 
+static inline uint32_t load_u32(const char *from)
+{
+    uint32_t value;
+    memcpy(&value, from, sizeof value);
+    return le32toh(value);
+}
+
+static inline uint64_t load_u64(const char *from)
+{
+    uint64_t value;
+    memcpy(&value, from, sizeof value);
+    return le64toh(value);
+}
+
 static inline void store_u32(char *to, uint32_t value)
 {
     value = htole32(value);

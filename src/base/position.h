@@ -5,8 +5,7 @@
 #ifndef BASE_POSITION_H
 #define BASE_POSITION_H
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "base/table.h"
 
 enum {
     /* A change that is sent this soon after its time, or after an ask, meets any later delete. */
@@ -25,13 +24,25 @@ struct position {
     int64_t field_version; /* from the flow's version field; -1 without one */
     /* Of a delete that has none: the highest before it in its lane, if known. */
     int64_t field_before;
+    uint64_t routing; /* position_routing(), where each routing is a place apart; or 0 */
 };
+
+static inline uint64_t position_routing(str routing)
+{
+    return routing.ptr ? hash_of(routing, 0).lo | 1 : 0;
+}
+
+/* Changes of one ID under two keys. Neither says anything of the other. */
+static inline bool position_is_apart(const struct position *a, const struct position *b)
+{
+    return a->routing && b->routing && a->routing != b->routing;
+}
 
 /* Whether the two offsets can be compared. */
 static inline bool position_same_log(const struct position *a, const struct position *b)
 {
     return a->lane == b->lane && a->epoch == b->epoch && a->epoch != POSITION_NO_EPOCH &&
-           a->offset >= 0 && b->offset >= 0;
+           a->offset >= 0 && b->offset >= 0 && !position_is_apart(a, b);
 }
 
 static inline bool position_same_change(const struct position *a, const struct position *b)
@@ -50,7 +61,7 @@ static inline bool position_is_newer(const struct position *a, const struct posi
                                      int64_t b_top)
 {
     bool by_field = a->field_version >= 0 && b->field_version >= 0;
-    if (a->offset < 0 || b->offset < 0)
+    if (a->offset < 0 || b->offset < 0 || position_is_apart(a, b))
         return false;
     if (position_same_log(a, b)) {
         /* A version field may start again after a delete, so only writes go by it. */

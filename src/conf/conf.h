@@ -87,6 +87,13 @@ enum conf_id {
 };
 
 /* Exactly one source is set. */
+/* What a keyed flow's routing depends on, beyond the ID. */
+enum conf_routing {
+    CONF_ROUTED_BY_ID,
+    CONF_ROUTED_BY_KEY,   /* one ID may have several keys, each with a place of its own */
+    CONF_ROUTED_BY_FIELD, /* a write may move its document, and a delete does not say where it is */
+};
+
 struct conf_flow {
 #include "conf/flow.def"
     struct conf_kafka *kafka; /* its `group` is always set */
@@ -101,6 +108,7 @@ struct conf_flow {
     const json_t *id_paths;    /* into the key or the document, for conf_id_path(); or NULL */
     const char *id_field;      /* with CONF_ID_FIELD, the first of them */
     const char *version_field; /* NULL: each record's own version */
+    enum conf_routing routed_by;
     bool merges;
     bool has_owner;                     /* it merges, and another flow owns its documents */
     bool by_offset;                     /* the version field is the record's offset */

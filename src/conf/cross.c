@@ -172,6 +172,37 @@ static int settle_deletes(struct reader *reader, struct conf_flow *flow, const j
     return 0;
 }
 
+static bool is_id_path(const struct conf_flow *flow, str path)
+{
+    for (size_t i = 0; i < conf_id_path_count(flow); i++)
+        if (str_is(path, conf_id_path(flow, i)))
+            return true;
+    return false;
+}
+
+static int settle_routing(struct reader *reader, struct conf_flow *flow)
+{
+    for (const char *rest = conf_flow_keyed(flow) ? flow->routing : NULL;
+         rest && (rest = strchr(rest, '{')); rest += 1 + (rest[1] == '{')) {
+        str path = {rest + 1, strcspn(rest + 1, "}")}, kind = str_cut(&path, ':');
+        if (str_is(kind, "field") || str_is(kind, "header") || str_is(kind, "date"))
+            flow->routed_by = CONF_ROUTED_BY_FIELD;
+        else if (str_is(kind, "key") && flow->id_paths && !is_id_path(flow, path) &&
+                 !flow->routed_by && !flow->merges && !flow->watch)
+            flow->routed_by = CONF_ROUTED_BY_KEY;
+    }
+    const char *other = flow->merges    ? "write = \"merge\""
+                        : flow->watch   ? "mode = \"watch\""
+                        : flow->version ? "`version`"
+                                        : NULL;
+    if (flow->routed_by != CONF_ROUTED_BY_FIELD || !other)
+        return 0;
+    return reader_fail(at(reader, flow, "routing"),
+                       "with %s escrow cannot move a document whose routing changes; remove that, "
+                       "or take the routing from the key, as in {key:tenant}",
+                       other);
+}
+
 static int settle_merge(struct reader *reader, struct conf_flow *flow, const json_t *table)
 {
     flow->merges = strcmp(flow->write, "merge") == 0;
@@ -257,7 +288,7 @@ static int settle_flow(struct reader *reader, struct conf_flow *flow, const json
         settle_deletes(reader, flow, table) < 0 || settle_merge(reader, flow, table) < 0 ||
         check_multiline(reader, flow) < 0)
         return -1;
-    return settle_watch(reader, flow, table);
+    return settle_watch(reader, flow, table) < 0 ? -1 : settle_routing(reader, flow);
 }
 
 /* librdkafka reads a topic that starts with ^ as a POSIX extended regular expression. */

@@ -95,6 +95,26 @@ bool target_is_unused(str answer)
     return !live && !deleted && !writes && !deletes;
 }
 
+void target_shards_path(struct buf *out, str index, int64_t routing)
+{
+    buf_add_char(out, '/');
+    buf_add_url(out, index);
+    buf_add(out, STR("/_search_shards?filter_path=shards.shard"));
+    if (routing >= 0)
+        buf_printf(out, "&routing=%" PRId64, routing);
+}
+
+size_t target_count_shards(str answer, uint32_t *first_out)
+{
+    json_t *found = json_loadb(answer.ptr, answer.len, 0, NULL);
+    const json_t *shards = json_object_get(found, "shards");
+    size_t count = json_array_size(shards);
+    *first_out = (uint32_t)json_integer_value(
+        json_object_get(json_array_get(json_array_get(shards, 0), 0), "shard"));
+    json_decref(found);
+    return count;
+}
+
 void target_memory_path(struct buf *out, str index)
 {
     buf_add_char(out, '/');

@@ -27,6 +27,9 @@ int target_check_refusal(str index, const char *reason, struct escrow_err *err);
 /* Appends the path to GET, whose answer says whether nothing has ever been written there. */
 void target_stats_path(struct buf *out, str index);
 bool target_is_unused(str answer);
+/* The same for its shards: all of them with -1, or those that the number routes to. */
+void target_shards_path(struct buf *out, str index, int64_t routing);
+size_t target_count_shards(str answer, uint32_t *first_out);
 /* The same for how long the index remembers a delete. The check fails if a late write could outlast
  * that. */
 void target_memory_path(struct buf *out, str index);

@@ -37,7 +37,7 @@ static void adapt_concurrency(struct sender *sender, bool overloaded)
 
 static void note_all_unanswered(const struct batch *batch)
 {
-    for (size_t i = 0; batch->kind == BATCH_BULK && i < batch->count; i++)
+    for (size_t i = 0; batch_writes(batch) && i < batch->count; i++)
         order_note_unanswered(batch->sender->order, batch->changes[i]);
 }
 
@@ -70,11 +70,13 @@ static void take_ack(struct sender *sender, struct change *change, const struct 
 {
     struct parts *parts = sender->parts;
     uint32_t concrete = recorder_concrete(&parts->recorder, item->index);
-    if (!parts->context.keyed || !concrete || CHANGE_EXTRA(change, index) ||
-        targets_accept(&parts->targets, change->target, concrete))
-        settle_ack(parts, change, item, concrete);
-    else
+    if (parts->context.keyed && concrete && !CHANGE_EXTRA(change, index) &&
+        !targets_accept(&parts->targets, change->target, concrete))
         order_note_unanswered(sender->order, change);
+    else if (parts->context.may_move)
+        moves_take_ack(&sender->order->moves, change, item, concrete);
+    else
+        settle_ack(parts, change, item, concrete);
 }
 
 /* As when a filter drops it, a keyed change then takes the stored document with it. */
@@ -113,7 +115,7 @@ static enum item_result take_failure(struct batch *batch, struct change *change,
     if (target->declared && !target->concretes.len &&
         target_check_refusal(target->text, failure.reason, &parts->context.fatal) < 0)
         slot_release(change->slot, 0);
-    else if (batch->count > 1 && classify_is_shared(&failure))
+    else if (batch->count > 1 && batch->kind == BATCH_BULK && classify_is_shared(&failure))
         result = ITEM_AMBIGUOUS;
     else if (item->status == 409 && bulk_is_version_conflict(item))
         order_take_conflict(sender->order, change, &failure);
@@ -284,7 +286,7 @@ static void take_unsent(struct batch *batch, const char *why)
 {
     context_complain(&batch->sender->parts->context, "%s", why);
     for (size_t i = 0; i < batch->count; i++) {
-        batch->changes[i]->attempts -= batch->kind == BATCH_BULK;
+        batch->changes[i]->attempts -= batch_writes(batch);
         slot_release(batch->changes[i]->slot, 0);
     }
     pause_sending(batch->sender);
@@ -309,6 +311,11 @@ static size_t take_status(struct batch *batch, const struct http_answer *answer)
         if (answer->status == 413)
             learn_size_limit(batch);
         return batch->count;
+    }
+    if (answer->status == 413 && batch->count > 1 && batch->kind == BATCH_SWEEP) {
+        sender->bulk_bytes = batch->body.len / 2;
+        take_unsent(batch, "a request was too large");
+        return 0;
     }
     struct failure failure = {0};
     size_t kept = 0;
@@ -350,6 +357,34 @@ static size_t take_documents(struct batch *batch, str answer)
     for (size_t i = 0; scan_element(&scan); i++)
         order_take_stored(batch->sender->order, batch->changes[i], scan_value(&scan));
     batch->sender->pauses = 0;
+    return 0;
+}
+
+/* Deletes pass no ingest pipeline, so their items come in order. */
+static size_t take_sweeps(struct batch *batch)
+{
+    struct sender *sender = batch->sender;
+    const struct bulk_item *items = sender->answer.items;
+    size_t at = 0;
+    for (size_t i = 0; i < batch->count; i++)
+        for (size_t left = moves_shards_left(batch->changes[i]); left; left--, at++)
+            if (at == sender->answer.count || !span_name_is(items[at].id, batch->changes[i]->id))
+                return take_silence(batch, "the answer does not list the deletes that were sent");
+    for (size_t i = 0; i < batch->count; i++) {
+        struct change *change = batch->changes[i];
+        struct slot *slot = change->slot;
+        size_t count = moves_shards_left(change);
+        for (at = 0; at < count; at++)
+            if (items[at].status >= 500)
+                order_note_unanswered(sender->order, change);
+        const struct bulk_item *failed = moves_take_sweep(&sender->order->moves, change, items);
+        if (failed)
+            take_failure(batch, change, failed);
+        else
+            slot_release(slot, 0);
+        items += count;
+    }
+    sender->pauses = 0;
     return 0;
 }
 
@@ -411,6 +446,8 @@ size_t answers_take(struct batch *batch, const struct http_answer *answer)
         return take_documents(batch, answer->body);
     if (bulk_read(&sender->answer, answer->body, &err) < 0)
         return take_silence(batch, "%s; does the URL lead to the cluster?", err.text);
+    if (batch->kind == BATCH_SWEEP)
+        return take_sweeps(batch);
     bulk_match(&sender->answer, sender->pairs, batch->count);
     if (batch->count == 1 && !sender->pairs[0].item)
         return take_silence(batch, "the cluster answered %zu items to a request of one",

@@ -64,6 +64,7 @@ void change_destroy(struct context *context, struct change *change)
         buf_free(&extra->body);
         buf_free(&extra->unchanged);
         buf_free(&extra->later);
+        buf_free(&extra->sweep.left);
         free(extra->index);
         free(extra->pipeline);
         free(extra->dropped_why);
@@ -80,10 +81,12 @@ void change_set_state(struct change *change, enum change_state to)
     static const uint8_t allowed[] = {
         [CHANGE_NEW] = 1 << CHANGE_WATCHED | 1 << CHANGE_WAITING,
         [CHANGE_WATCHED] = 1 << CHANGE_NEW,
-        [CHANGE_WAITING] = 1 << CHANGE_ASKED | 1 << CHANGE_FETCHING | 1 << CHANGE_SENT,
+        [CHANGE_WAITING] =
+            1 << CHANGE_ASKED | 1 << CHANGE_FETCHING | 1 << CHANGE_SENT | 1 << CHANGE_SWEEPING,
         [CHANGE_ASKED] = 1 << CHANGE_WAITING,
         [CHANGE_FETCHING] = 1 << CHANGE_WAITING,
         [CHANGE_SENT] = 1 << CHANGE_WAITING,
+        [CHANGE_SWEEPING] = 1 << CHANGE_WAITING,
         [CHANGE_ENDED] = 0,
     };
     assert(change->state != CHANGE_ENDED &&

@@ -12,7 +12,8 @@
 /*
  *            ┌──► WATCHED ─┐           ┌──► ASKED ────┐
  *     NEW ───┴─────────────┴► WAITING ─┼──► FETCHING ─┼──► WAITING ...
- *                                      └──► SENT ─────┘
+ *                                      ├──► SENT ─────┤
+ *                                      └──► SWEEPING ─┘
  * Any of them may end. Only change_set_state() moves it.
  */
 enum change_state {
@@ -22,6 +23,7 @@ enum change_state {
     CHANGE_ASKED,    /* the source is being asked about it */
     CHANGE_FETCHING, /* the stored document is being read for it */
     CHANGE_SENT,     /* it is in a bulk request */
+    CHANGE_SWEEPING, /* its ID is being deleted on the other shards */
     CHANGE_ENDED,
 };
 
@@ -57,6 +59,15 @@ struct origin {
     bool alone;
 };
 
+/* A change that has landed on its own shard, and is acked once the others have lost its ID. */
+struct sweep {
+    int64_t seq_no, primary_term;
+    uint32_t concrete;
+    uint32_t ties;   /* shards that had its version already; its own is one */
+    struct buf left; /* a u32 routing for each shard that is still to do */
+    bool is_due;
+};
+
 /* What few changes need. */
 struct change_extra {
     struct buf body, unchanged;
@@ -69,6 +80,7 @@ struct change_extra {
     uint8_t undecided_scope;
     struct replay_counts *counts;
     struct whole_record *whole;
+    struct sweep sweep;
     struct hash ask_key;      /* with HELD_MOVED */
     struct position unfolded; /* with `is_folded`: its own record's */
     int64_t stored;           /* a version that the cluster has, and that it must go above; or -1 */
@@ -78,7 +90,7 @@ struct change_extra {
     uint16_t conflicts;
     bool has_own_pause; /* a rule has said how long it is to wait */
     bool is_folded, overwrites, unchecked, alone;
-    bool needs_stored; /* a delete in a flow with a version field must see the stored document */
+    bool needs_stored; /* it was refused, and must see the stored document */
 };
 
 /* One allocation, with its strings after it. */

@@ -65,8 +65,8 @@ static bool has_missed(struct parts *parts, const struct change *change, const s
     }
     if (!context_find_drop(context, change->key, &drop))
         return context_failed(context);
-    return may_be_between(
-        after, (struct known){entry_position(&drop, context->by_field), drop.time_ms}, before);
+    return may_be_between(after, (struct known){context_position_of(context, &drop), drop.time_ms},
+                          before);
 }
 
 /* Between two changes that were read in one go, no record has been passed over. */
@@ -101,9 +101,8 @@ void columns_take_from_stored(struct parts *parts, struct change *change, str do
     struct context *context = &parts->context;
     struct ledger_entry ack;
     bool retries, is_acked = context_find_ack(context, change->key, &ack);
-    struct known acked = is_acked
-                             ? (struct known){entry_position(&ack, context->by_field), ack.time_ms}
-                             : (struct known){0};
+    struct known acked = is_acked ? (struct known){context_position_of(context, &ack), ack.time_ms}
+                                  : (struct known){0};
     if (has_missed(parts, change, is_acked ? &acked : NULL, &retries))
         failure_set(failure, retries ? FAILURE_BLOCKED : FAILURE_CONFLICT, "unchanged_column",
                     "the change leaves out unchanged columns, and an earlier change of the ID is "

@@ -1,6 +1,7 @@
 #include "flow/context.h"
 
 #include "base/backoff.h"
+#include "outcome/held.h"
 
 enum {
     BACKOFF_FIRST_MS = 100,
@@ -42,4 +43,11 @@ bool context_find_drop(struct context *context, struct hash key, struct ledger_e
 {
     struct escrow_err err;
     return is_found(context, ledger_find_drop(context->ledger, key, drop_out, &err), &err);
+}
+
+struct position context_position_of(const struct context *context, const struct ledger_entry *entry)
+{
+    struct position position = entry_position(entry, context->by_field);
+    position.routing = context_routing(context, entry->routing);
+    return position;
 }

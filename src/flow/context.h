@@ -26,8 +26,11 @@ struct context {
     bool orders;        /* it is keyed and no watch flow, so the three rules apply */
     bool folds;         /* it merges, and a change need not have all the fields of the one before */
     bool keeps_to_lane; /* nothing orders the changes of an ID in two lanes */
-    bool can_ask;       /* it is keyed, and its source's offsets repeat */
-    bool delivers;      /* false: only what is replayed */
+    bool may_move;      /* its routing comes from a field: see moves.h */
+    bool routes_by_key; /* an ID may be stored under several keys' routings */
+    bool deletes_follow; /* a delete's version is one above the write before it */
+    bool can_ask;        /* it is keyed, and its source's offsets repeat */
+    bool delivers;       /* false: only what is replayed */
     int64_t deadline_ms;
     int64_t now_ms;
 
@@ -49,6 +52,15 @@ __attribute__((format(printf, 2, 3))) void context_complain(struct context *cont
 /* False also when the ledger cannot be read, which ends the flow: see context_failed(). */
 bool context_find_ack(struct context *context, struct hash key, struct ledger_entry *ack_out);
 bool context_find_drop(struct context *context, struct hash key, struct ledger_entry *drop_out);
+
+/* For a position. */
+static inline uint64_t context_routing(const struct context *context, str routing)
+{
+    return context->routes_by_key ? position_routing(routing) : 0;
+}
+
+struct position context_position_of(const struct context *context,
+                                    const struct ledger_entry *entry);
 
 static inline bool context_failed(const struct context *context)
 {

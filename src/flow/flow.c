@@ -212,6 +212,9 @@ static void open_parts(struct parts *parts, const struct flow_options *options, 
         .orders = keyed && !conf->watch,
         .folds = conf->merges && source->kind != SOURCE_FRESH,
         .keeps_to_lane = conf->by_offset || (conf->merges && source->kind == SOURCE_SHARED),
+        .may_move = conf->routed_by == CONF_ROUTED_BY_FIELD,
+        .routes_by_key = conf->routed_by == CONF_ROUTED_BY_KEY,
+        .deletes_follow = conf->version_field || conf->routed_by == CONF_ROUTED_BY_KEY,
         .can_ask = keyed && source->kind != SOURCE_FRESH,
         .delivers = options->delivers,
         .deadline_ms = conf_deadline_ms(conf_cluster_of(options->conf, conf)),
@@ -223,6 +226,7 @@ static void open_parts(struct parts *parts, const struct flow_options *options, 
     parts->retries = (struct retries){.context = context, .due_ms = CLOCK_NEVER};
     parts->slots = (struct slots){.context = context, .targets = &parts->targets};
     lanes_load(&parts->lanes, totals->running, totals->unsafe_until_ms);
+    parts->has_crashed = totals->running;
     totals->running = parts->recorder.changed = true;
     totals->pending = 0;
     load_held(parts);
@@ -512,6 +516,7 @@ void flow_end(struct flow *flow)
         while (flow->intake.backs_up && !TAILQ_EMPTY(&lane->pending))
             settle_leave(parts, TAILQ_FIRST(&lane->pending));
     }
+    moves_end(&flow->order.moves);
     parts->recorder.totals.running = false;
     parts->recorder.changed = true;
     flow_save(flow);

@@ -33,6 +33,7 @@
  *   columns    unchanged columns
  *   merge      which changes of a flow that merges go together, and what they send
  *   events     those that may have been sent before
+ *   moves      the copies that a change of routing leaves on other shards
  *   order      the three rules: what is sent, when, and at what version
  *   sender     requests; answers.c takes in what the cluster says
  *   watch      changes that another shipper sends

@@ -100,7 +100,8 @@ static void take_replay_options(const struct context *context, struct change *ch
     if (origin->stored > 0 && context->orders)
         extra->stored = origin->stored;
     if (origin->index) {
-        extra->ask_key = ask_key(arrival->mapped.index, arrival->mapped.id);
+        extra->ask_key = ask_key(context->flow, arrival->mapped.index, arrival->mapped.id,
+                                 arrival->mapped.routing);
         change->flags |= HELD_MOVED;
     }
 }
@@ -120,20 +121,28 @@ static inline struct change *make_change(struct parts *parts, const struct arriv
         .epoch = origin->epoch,
         .ordinal = mapped->ordinal,
         .is_delete = mapped->is_delete,
+        .routing = context_routing(context, mapped->routing),
         .offset = arrival->record->offset,
         .own_version = origin->own_version ? origin->own_version
                                            : lane_own_version(origin->lane, arrival->record),
         .field_version = context->by_field ? mapped->version : -1,
     };
     /* Beside a shipper that sends no versions, it may replace only the one that was seen stored. */
-    if (!context->by_field)
-        change->version = context->flow->watch ? origin->stored : change->position.own_version;
+    if (mapped->is_delete && context->orders && context->deletes_follow)
+        change->version = -1;
+    else if (context->by_field)
+        change->version = mapped->version;
     else
-        change->version = mapped->is_delete && context->orders ? -1 : mapped->version;
+        change->version = context->flow->watch ? origin->stored : change->position.own_version;
+    /* Any will do, since it goes on to the other shards; but a mapping may require one. */
+    if (context->may_move && mapped->is_delete && !mapped->routing.ptr &&
+        !change_has(change, HELD_DIRECT))
+        change->routing = STR("0");
     settle_begin(parts, change, origin);
     /* Compaction may take an earlier change with a higher version before an ask can see it. */
     if (origin->is_read && origin->lane->compacted) {
-        change->may_be_passed = !context->by_field && change->version < origin->lane->top;
+        change->may_be_passed =
+            !context->by_field && change->position.own_version < origin->lane->top;
         origin->lane->top = max_i64(origin->lane->top, change->position.own_version);
     }
     if (!origin->is_read)

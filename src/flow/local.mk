@@ -14,6 +14,7 @@ libescrow_a_SOURCES += \
 	src/flow/job.h \
 	src/flow/jobs.c src/flow/jobs.h \
 	src/flow/lanes.c src/flow/lanes.h \
+	src/flow/moves.c src/flow/moves.h \
 	src/flow/order.c src/flow/order.h \
 	src/flow/retries.c src/flow/retries.h \
 	src/flow/sender.c src/flow/sender.h \

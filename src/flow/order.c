@@ -11,15 +11,17 @@
 #include "json/span.h"
 
 enum {
-    MOST_CONFLICTS = 100,  /* in a row, before another writer is taken to be in the way */
-    REBALANCE_MS = 3000,   /* a lane that was closed this lately may be about to come back */
-    MANY_QUESTIONS = 4096, /* an ask of so many is one of a run */
+    MOST_CONFLICTS = 100,       /* in a row, before another writer is taken to be in the way */
+    REBALANCE_MS = 3000,        /* a lane that was closed this lately may be about to come back */
+    MOST_TRIES_IN_THE_WAY = 20, /* for the delete of another key that has its ID */
+    MANY_QUESTIONS = 4096,      /* an ask of so many is one of a run */
 };
 
 void order_init(struct order *order, struct parts *parts)
 {
     *order = (struct order){.parts = parts};
     TAILQ_INIT(&order->by_time);
+    moves_open(&order->moves, parts);
 }
 
 static void forget_first(struct order *order)
@@ -35,6 +37,7 @@ void order_free(struct order *order)
     while (!TAILQ_EMPTY(&order->by_time))
         forget_first(order);
     table_free(&order->unanswered);
+    moves_free(&order->moves);
     ask_free_answers(&order->ask);
     free(order->ask.questions);
     buf_free(&order->to_ask);
@@ -78,7 +81,9 @@ static struct change *choose_lane(const struct slot *slot, bool reads_only)
         last = change_older(last);
     for (struct change *each = slot->is_mixed ? last : NULL; each; each = change_older(each)) {
         if (gives_way(each, reads_only) || position_same_log(&each->position, &last->position) ||
-            !position_is_newer(&last->position, &each->position, 0))
+            !(position_is_apart(&each->position, &last->position)
+                  ? last->position.own_version > each->position.own_version
+                  : position_is_newer(&last->position, &each->position, 0)))
             continue;
         const struct change *later = change_newer(each);
         while (later && (gives_way(later, reads_only) ||
@@ -191,15 +196,26 @@ static bool is_after_crash(const struct context *context, const struct lane *lan
 static bool is_bare_tombstone(const struct parts *parts, const struct change *change)
 {
     const struct change *older = change_older(change);
-    return parts->context.by_field && change->position.is_delete &&
+    return parts->context.deletes_follow && change->position.is_delete &&
            change->position.field_version < 0 && parts->lanes.open_count != parts->lanes.in_all &&
            parts->context.source_kind == SOURCE_SHARED &&
            !(older && older->position.is_delete && older->position.field_version >= 0 &&
              position_same_log(&older->position, &change->position));
 }
 
-static bool needs_ask(struct parts *parts, const struct change *change)
+/* What would refuse it may be on another shard. */
+static bool may_pass_newer(struct order *order, const struct change *change)
 {
+    struct context *context = &order->parts->context;
+    struct ledger_entry ack;
+    return !change->position.is_delete &&
+           (context->may_move ? moves_may_be_older(&order->moves, change)
+                              : settle_find_ack_apart(context, change, &ack));
+}
+
+static bool needs_ask(struct order *order, const struct change *change)
+{
+    struct parts *parts = order->parts;
     const struct context *context = &parts->context;
     const struct lane *lane = change->lane;
     if (change->must_ask)
@@ -210,7 +226,8 @@ static bool needs_ask(struct parts *parts, const struct change *change)
     if (!was_asked &&
         (is_replayed(change) || (context->folds && change->may_be_passed) ||
          is_bare_tombstone(parts, change) || change->record.offset < lane_ask_below(lane) ||
-         (context->source_kind == SOURCE_SHARED && is_after_crash(context, lane))))
+         (context->source_kind == SOURCE_SHARED && is_after_crash(context, lane)) ||
+         may_pass_newer(order, change)))
         return true;
     return may_be_overtaken(parts, change);
 }
@@ -231,6 +248,7 @@ void order_note_unanswered(struct order *order, struct change *change)
         events_note_unanswered(change);
     if (!context->orders)
         return;
+    moves_note_stray(&order->moves, change);
     /* If one of them is ever sent without it, it must leave out what this one may have set. */
     for (struct change *older = change; context->folds && (older = change_older(older));) {
         older->may_be_passed = true;
@@ -270,7 +288,7 @@ static int64_t unsafe_until_ms(const struct order *order, const struct change *c
         return until_ms;
     /* The ledger may lack the last write, above which a delete goes. */
     if (change->may_be_passed || context->flow->merges ||
-        (context->by_field && change->position.is_delete))
+        (context->deletes_follow && change->position.is_delete))
         return max_i64(until_ms, lane->progress.unsafe_until_ms + 1);
     if (change->version <= lane->old_ceiling)
         return max_i64(until_ms,
@@ -288,7 +306,7 @@ static enum order_step wait_until(struct order *order, struct change *change, in
 
 /* ---- Versions ---- */
 
-/* With a version field, a delete goes one above the last write before it. */
+/* With a version field, or beside another key's document, a delete goes just above its write. */
 static void find_delete_version(const struct order *order, struct change *change)
 {
     struct context *context = &order->parts->context;
@@ -297,14 +315,15 @@ static void find_delete_version(const struct order *order, struct change *change
     struct position before;
     int64_t version = max_i64(change->position.field_version, 0);
     if (context_find_ack(context, change->key, &ack) &&
-        (before = entry_position(&ack, true), position_same_log(&before, &change->position)))
+        (before = context_position_of(context, &ack),
+         position_same_log(&before, &change->position)))
         version = max_i64(version, ack.version + !before.is_delete);
     for (const struct change *older = change_older(change); older; older = change_older(older))
         if (position_same_log(&older->position, &change->position))
             version = max_i64(version, older->position.field_version + !older->position.is_delete);
     for (struct ledger_held *held = NULL;
-         (held =
-              ledger_held_next_at(context->ledger, change->key, held, 0, change->position.offset));)
+         context->by_field && (held = ledger_held_next_at(context->ledger, change->key, held, 0,
+                                                          change->position.offset));)
         if (before = held_position(held, true), position_same_log(&before, &change->position))
             version = max_i64(version, before.field_version + !before.is_delete);
     if (unanswered && position_same_log(&unanswered->position, &change->position))
@@ -373,11 +392,13 @@ static bool passes_acked_delete(struct parts *parts, struct change *change)
     if (!ledger_is_deleted(context->ledger, change->key) ||
         !context_find_ack(context, change->key, &ack) || CHANGE_EXTRA(change, index))
         return true;
-    struct position deleted = entry_position(&ack, context->by_field);
+    struct position deleted = context_position_of(context, &ack);
     if (settle_is_overtaken(parts, change, &ack, top_unasked(context, change))) {
         supersede(parts, change);
         return false;
     }
+    if (position_is_apart(&deleted, &change->position))
+        return true;
     if (context->by_field && !change->position.is_delete && ack.version > change->version &&
         deleted.offset >= 0 && !CHANGE_EXTRA(change, overwrites)) {
         fail(parts, change, FAILURE_CONFLICT, "version_below_delete",
@@ -386,7 +407,7 @@ static bool passes_acked_delete(struct parts *parts, struct change *change)
         return false;
     }
     change->must_ask |= !position_same_log(&deleted, &change->position) && deleted.offset >= 0 &&
-                        (context->by_field || ack.version >= change->position.own_version) &&
+                        (context->deletes_follow || ack.version >= change->position.own_version) &&
                         ack.time_ms >= change->asked_ms;
     return true;
 }
@@ -425,7 +446,7 @@ static bool passes_ask(struct order *order, struct change *change)
     const struct context *context = &parts->context;
     struct slot *slot = change->slot;
     bool lacks_owner = needs_owner(context, change) && !lane_is_open(change->lane);
-    bool is_doubtful = lacks_owner || needs_ask(parts, change);
+    bool is_doubtful = lacks_owner || needs_ask(order, change);
     if (!is_doubtful)
         return true;
     if (is_needless(parts, change)) {
@@ -459,6 +480,47 @@ static enum order_step fetch_columns(struct parts *parts, struct change *change)
                                                                 : end_turn(change->slot, 1);
 }
 
+/* Of two keys with one ID the later has it. The delete of either is usually about to follow. */
+static enum order_step give_way(struct parts *parts, struct change *change)
+{
+    struct slot *slot = change->slot;
+    struct context *context = &parts->context;
+    struct failure failure = {0};
+    failure_set(&failure, FAILURE_CONFLICT, "other_routing",
+                "the ID is stored under another key's routing, by a later record; delete that "
+                "key, or make the routing part of the ID");
+    change->attempts++;
+    settle_hold(parts, change, &failure, "sending it could undo a newer change",
+                change->attempts < MOST_TRIES_IN_THE_WAY
+                    ? context->now_ms + context_backoff_ms(context, change->attempts)
+                    : 0);
+    failure_clear(&failure);
+    return end_turn(slot, 0);
+}
+
+static bool has_later_key(struct context *context, const struct change *change)
+{
+    struct ledger_entry ack;
+    return !change->position.is_delete && settle_find_ack_apart(context, change, &ack) &&
+           !(ack.flags & LEDGER_DELETED) && !CHANGE_EXTRA(change, overwrites) &&
+           (context->by_field ? ack.version > change->version
+                              : ack.own_version > change->position.own_version);
+}
+
+static enum order_step prepare_sweep(struct order *order, struct change *change)
+{
+    struct parts *parts = order->parts;
+    struct slot *slot = change->slot;
+    if (!targets_know_routings(&parts->targets, change->target))
+        return end_turn(slot, 1);
+    if (change->target->no_routings)
+        return fail(parts, change, FAILURE_BLOCKED, "unsafe_target", change->target->no_routings);
+    if (moves_begin_sweep(change))
+        return ORDER_SWEEP;
+    moves_take_sweep(&order->moves, change, NULL);
+    return end_turn(slot, 0);
+}
+
 static enum order_step prepare_ordered(struct order *order, struct change *change)
 {
     struct parts *parts = order->parts;
@@ -481,6 +543,8 @@ static enum order_step prepare_ordered(struct order *order, struct change *chang
         return ORDER_FETCH;
     if (!passes_ask(order, change))
         return ORDER_TAKEN;
+    if (has_later_key(context, change))
+        return give_way(parts, change);
     if (change->extra && change->extra->stored >= 0 && !raise_version(context, change))
         return fail(
             parts, change, FAILURE_CONFLICT, "version_conflict_engine_exception",
@@ -520,6 +584,8 @@ enum order_step order_prepare(struct order *order, struct change *change)
     const struct failure *outage = retries_why_shut(&parts->retries, change->target->name);
     if (outage && bulk_lacks_shard(outage) && change->is_read && !CHANGE_EXTRA(change, index))
         return end_turn(slot, decide_failure(parts, change, outage, FAILED_ITEM));
+    if (CHANGE_EXTRA(change, sweep.is_due))
+        return prepare_sweep(order, change);
     if (context->orders)
         return prepare_ordered(order, change);
     if (CHANGE_EXTRA(change, needs_stored))
@@ -564,11 +630,11 @@ void order_take_conflict(struct order *order, struct change *change, const struc
         supersede(parts, change);
         return;
     }
-    struct position acked =
-        is_acked ? entry_position(&ack, context->by_field) : (struct position){0};
+    struct position acked = is_acked ? context_position_of(context, &ack) : (struct position){0};
     /* It met its own tombstone. To go above that could take a later write with it. */
     if (is_acked && acked.is_delete && change->position.is_delete &&
-        acked.own_version == change->position.own_version && acked.lane == change->position.lane) {
+        acked.own_version == change->position.own_version && acked.lane == change->position.lane &&
+        !position_is_apart(&acked, &change->position) && !context->may_move) {
         change->version = stored;
         settle_ack(parts, change,
                    &(struct bulk_item){
@@ -597,7 +663,9 @@ void order_take_conflict(struct order *order, struct change *change, const struc
     struct change_extra *extra = change_extra(change);
     extra->conflicts++;
     extra->stored = stored;
-    extra->needs_stored = context->by_field && change->position.is_delete;
+    extra->needs_stored = change->position.is_delete
+                              ? context->deletes_follow
+                              : context->routes_by_key && !is_acked && !extra->overwrites;
     change->must_ask = !is_acked || !(ack.flags & LEDGER_ORDERED) || ack.flow != context->name ||
                        !position_same_log(&acked, &change->position);
     end_turn(slot, 0);
@@ -610,7 +678,16 @@ static void take_stored_version(struct parts *parts, struct change *change, str 
     struct change_extra *extra = change->extra;
     struct slot *slot = change->slot;
     extra->needs_stored = false;
-    if (!span_int(span_member(doc, STR("_version")), &extra->stored)) {
+    struct buf routing = {0};
+    span_text(span_member(doc, STR("_routing")), &routing);
+    bool is_others =
+        change->position.routing && routing.len && !str_equal(buf_str(&routing), change->routing);
+    buf_free(&routing);
+    if (is_others && !change->position.is_delete) {
+        give_way(parts, change);
+        return;
+    }
+    if (is_others || !span_int(span_member(doc, STR("_version")), &extra->stored)) {
         change->version = max_i64(change->version, extra->stored);
         change->must_ask = true;
         if (change->position.is_delete)
@@ -656,6 +733,14 @@ static struct change *asked_change(const struct slot *slot)
     return change;
 }
 
+/* On another shard it would land before its sweep is refused. */
+static bool is_below_ack(struct context *context, const struct change *change)
+{
+    struct ledger_entry ack;
+    return context->may_move && context_find_ack(context, change->key, &ack) &&
+           ack.version >= change->version;
+}
+
 static struct question question_of(struct context *context, const struct change *change)
 {
     const struct lane *lane = change->lane;
@@ -665,15 +750,16 @@ static struct question question_of(struct context *context, const struct change 
     bool reads_all =
         context->by_field && extra && extra->stored >= 0 && !change->position.is_delete;
     int64_t looks_back_ms =
-        context->by_field && change->position.is_delete ? FRESH_MS + context->deadline_ms : 0;
+        context->deletes_follow && change->position.is_delete ? FRESH_MS + context->deadline_ms : 0;
     struct question question = {
-        .key = change_has(change, HELD_MOVED) ? extra->ask_key
-                                              : ask_key(change->target->text, change->id),
+        .key = change_has(change, HELD_MOVED)
+                   ? extra->ask_key
+                   : ask_key(context->flow, change->target->text, change->id, change->routing),
         .lane = lane->name,
         .position = extra && extra->is_folded ? extra->unfolded : change->position,
         .other_epoch = change->position.epoch != lane->progress.epoch || lane->is_cut ||
                        lane->refused > lane->progress.high,
-        .was_refused = extra && extra->stored >= 0,
+        .was_refused = (extra && extra->stored >= 0) || is_below_ack(context, change),
         .time_ms = reads_all ? 0 : max_i64(record_time(&change->record) - looks_back_ms, 0),
         .record_hash = record_hash(&change->record),
         .owner = lane->progress.owner,
@@ -685,6 +771,7 @@ static struct question question_of(struct context *context, const struct change 
     struct ledger_entry ack;
     if (context->by_field ||
         !(lane->compacted || ledger_is_deleted(context->ledger, change->key)) ||
+        settle_find_ack_apart(context, change, &ack) ||
         !context_find_ack(context, change->key, &ack))
         return question;
     if (ack.source == change->position.lane && ack.epoch == change->position.epoch &&
@@ -873,8 +960,8 @@ static void take_answer(struct order *order, struct change *change, const struct
         change->position.offset = change->record.offset = question->offset;
         change->slot->is_mixed = true;
     }
-    if (context->by_field && change->position.is_delete && change->position.field_version < 0)
-        change->version = max_i64(change->version, question->field_elsewhere + 1);
+    if (context->deletes_follow && change->position.is_delete && change->position.field_version < 0)
+        change->version = max_i64(change->version, question->version_elsewhere + 1);
     change->asked_ms = order->ask.now_ms;
     change->must_ask = false;
     change->may_be_passed |= !context->by_field && context->source_kind == SOURCE_SHARED &&

@@ -11,6 +11,7 @@
 
 #include "ask/ask.h"
 #include "flow/decide.h"
+#include "flow/moves.h"
 
 /* The requests of one ID that got no answer. */
 struct unanswered {
@@ -22,6 +23,7 @@ struct unanswered {
 
 struct order {
     struct parts *parts;
+    struct moves moves;
     struct table unanswered;
     TAILQ_HEAD(, unanswered) by_time;
     /* Slots that are taken for the next ask, and for the one under way. */
@@ -35,6 +37,7 @@ struct order {
 enum order_step {
     ORDER_SEND,  /* it may go now, at its `version` */
     ORDER_FETCH, /* the stored document must be read first */
+    ORDER_SWEEP, /* it has landed, and has shards left to sweep */
     ORDER_TAKEN, /* it has ended, waits or is being asked about: its slot is the caller's no more */
 };
 

@@ -115,7 +115,7 @@ void sender_unplan(struct sender *sender)
 void sender_abandon(struct sender *sender)
 {
     for (const struct batch *batch = sender->flying; batch; batch = batch->next)
-        for (size_t i = 0; batch->kind == BATCH_BULK && i < batch->count; i++)
+        for (size_t i = 0; batch_writes(batch) && i < batch->count; i++)
             order_note_unanswered(sender->order, batch->changes[i]);
     dissolve(&sender->flying);
     dissolve(&sender->planned);
@@ -172,6 +172,17 @@ static void plan_fetch(struct sender *sender, struct change *change)
     add(fetch, change);
 }
 
+static void plan_sweep(struct sender *sender, struct change *change)
+{
+    struct batch *sweep = sender->planned;
+    if (!sweep || sweep->kind != BATCH_SWEEP || sweep->body.len >= sender->bulk_bytes / 2)
+        sweep = plan(sender, BATCH_SWEEP, HTTP_TO_POOL);
+    moves_write_sweep(change, &sweep->body);
+    change->attempts++;
+    change_set_state(change, CHANGE_SWEEPING);
+    add(sweep, change);
+}
+
 /* One that has left its part of a split request, to be asked about, must not undo the split. */
 static bool needs_own_batch(struct batch *batch, const struct change *change)
 {
@@ -190,6 +201,8 @@ static void offer(struct batch *batch, struct change *change, bool is_planned)
     enum order_step step = order_prepare(sender->order, change);
     if (step == ORDER_FETCH) {
         plan_fetch(sender, change);
+    } else if (step == ORDER_SWEEP) {
+        plan_sweep(sender, change);
     } else if (step == ORDER_SEND && !is_planned && needs_own_batch(batch, change)) {
         change_set_state(change, CHANGE_SENT);
         add(plan(sender, BATCH_BULK, batch->to), change);
@@ -230,13 +243,20 @@ static void fill_from_plan(struct batch *batch)
 
 static void write_fetch(struct batch *batch)
 {
-    buf_add(&batch->path, STR("/_mget"));
+    struct context *context = &batch->sender->parts->context;
+    /* Without _source, OpenSearch leaves _routing out unless it is asked for. */
+    buf_add(&batch->path,
+            context->routes_by_key ? STR("/_mget?stored_fields=_routing") : STR("/_mget"));
     buf_add(&batch->body, STR("{\"docs\":["));
     for (size_t i = 0; i < batch->count; i++) {
         const struct change *change = batch->changes[i];
         buf_add(&batch->body, i ? STR(",{") : STR("{"));
-        address_add(&batch->body, change->target->address, change->id, change->routing);
-        buf_add(&batch->body, change->unchanged.ptr ? STR("}") : STR(",\"_source\":false}"));
+        struct ledger_entry ack;
+        bool has_ack = context->may_move && context_find_ack(context, change->key, &ack);
+        address_add(&batch->body, change->target->address, change->id,
+                    has_ack ? ack.routing : change->routing);
+        buf_add(&batch->body,
+                change->unchanged.ptr ? STR(",\"_source\":true}") : STR(",\"_source\":false}"));
     }
     buf_add(&batch->body, STR("]}"));
 }
@@ -280,7 +300,8 @@ static struct batch *next_batch(struct sender *sender)
         fill_from_queue(batch);
     } else {
         sender->planned = batch->next;
-        (batch->kind == BATCH_BULK ? fill_from_plan : write_fetch)(batch);
+        if (batch->kind != BATCH_SWEEP)
+            (batch->kind == BATCH_BULK ? fill_from_plan : write_fetch)(batch);
     }
     int64_t timeout_ms = context->elastic->timeout_ms;
     if (batch->kind != BATCH_FETCH)
@@ -342,7 +363,7 @@ const struct http_request *sender_next(struct sender *sender)
         .method = batch->kind == BATCH_CHECK ? "GET" : "POST",
         .path = buf_text(&batch->path),
         .body = batch->kind == BATCH_CHECK ? STR_ABSENT : buf_str(&batch->body),
-        .ndjson = batch->kind == BATCH_BULK || batch->kind == BATCH_PROBE,
+        .ndjson = batch_writes(batch) || batch->kind == BATCH_PROBE,
         .once = batch->kind == BATCH_BULK && !batch->sender->parts->context.keyed,
         .to = batch->to,
         .done = take_answer,

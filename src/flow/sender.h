@@ -7,6 +7,7 @@
 enum batch_kind {
     BATCH_BULK,
     BATCH_FETCH,
+    BATCH_SWEEP,
     BATCH_CHECK,
     BATCH_PROBE, /* a bulk request without items: does anything get through? */
 };
@@ -25,11 +26,16 @@ struct batch {
     int64_t sent_ms;
 };
 
+static inline bool batch_writes(const struct batch *batch)
+{
+    return batch->kind == BATCH_BULK || batch->kind == BATCH_SWEEP;
+}
+
 struct sender {
     struct parts *parts;
     struct order *order;
     struct batch *flying, *spare;
-    struct batch *planned; /* made up, and not sent: halves of a refused request, and fetches */
+    struct batch *planned; /* made up, and not sent: halves of a refused request, fetches, sweeps */
     size_t flying_count, concurrency, bulk_bytes;
     uint32_t pauses; /* requests in a row that came to nothing */
     int64_t paused_until_ms;

@@ -182,7 +182,7 @@ bool settle_is_overtaken(const struct parts *parts, const struct change *change,
                          const struct ledger_entry *ack, int64_t top)
 {
     const struct context *context = &parts->context;
-    struct position acked = entry_position(ack, context->by_field);
+    struct position acked = context_position_of(context, ack);
     bool needs_top = context->source_kind == SOURCE_SHARED && ack->flow == context->name;
     if (context->folds && !acked.is_delete)
         return false;
@@ -202,6 +202,13 @@ bool settle_is_overtaken(const struct parts *parts, const struct change *change,
             lane->state != LANE_BROKEN && lane->progress.epoch == ack->epoch);
 }
 
+bool settle_find_ack_apart(struct context *context, const struct change *change,
+                           struct ledger_entry *ack_out)
+{
+    return change->position.routing && context_find_ack(context, change->key, ack_out) &&
+           ack_out->routing.ptr && !str_equal(ack_out->routing, change->routing);
+}
+
 /* Ends those in its slot that are no newer than it, in its own lane. */
 static void supersede_in_slot(struct parts *parts, const struct change *change)
 {
@@ -219,11 +226,23 @@ static void supersede_in_slot(struct parts *parts, const struct change *change)
     }
 }
 
+static uint64_t held_routing(struct context *context, const struct ledger_held *held)
+{
+    struct buf bytes = {0};
+    struct held_payload payload = {0};
+    held_load(context->ledger, held, &bytes, &payload, &context->fatal);
+    uint64_t routing = context_routing(context, payload.routing);
+    buf_free(&bytes);
+    return routing;
+}
+
 static void supersede_one_held(struct parts *parts, struct ledger_held *held,
                                const struct position *position)
 {
     struct position older = held_position(held, parts->context.by_field);
-    const struct context *context = &parts->context;
+    struct context *context = &parts->context;
+    if (position->routing)
+        older.routing = held_routing(context, held);
     if (held->busy || held->flow != context->name ||
         (context->keeps_to_lane && !position_same_log(position, &older)) ||
         !(position_is_newer(position, &older, 0) ||
@@ -303,7 +322,12 @@ void settle_ack(struct parts *parts, struct change *change, const struct bulk_it
     entry.seq_no = item->seq_no;
     entry.primary_term = item->primary_term;
     /* "It exists already" says less than the ack of the write that made it. */
-    if (item->status != 409 || context->keyed || !context_find_ack(context, change->key, &known))
+    bool says_less =
+        item->status == 409 && !context->keyed && context_find_ack(context, change->key, &known);
+    /* So does the delete of a key that the document has left. */
+    if (change->position.is_delete && settle_find_ack_apart(context, change, &known))
+        says_less = !(known.flags & LEDGER_DELETED);
+    if (!says_less)
         ledger_ack(context->ledger, &entry);
     const char *dropped_why = CHANGE_EXTRA(change, dropped_why);
     if (dropped_why)
@@ -429,6 +453,7 @@ void settle_held(struct parts *parts, struct ledger_held *held, enum outcome out
     struct context *context = &parts->context;
     struct position position = held_position(held, context->by_field);
     struct hash key = held->key;
+    position.routing = context->routes_by_key ? held_routing(context, held) : 0;
     assert(!held->busy && outcome <= OUTCOME_DROPPED);
     if (why.ptr && recorder_drop_held(&parts->recorder, held, context->keyed ? 0 : LEDGER_EXPIRES,
                                       context->now_ms, why, &context->fatal) < 0)

@@ -20,6 +20,7 @@ struct parts {
     struct slots slots;
     struct truncates truncates;
     struct fields fields;
+    bool has_crashed; /* the last run on this ledger did not end cleanly */
 };
 
 /* Gives a new change its place in them. */
@@ -57,6 +58,10 @@ void settle_whole(struct parts *parts, struct whole_record *whole);
  */
 bool settle_is_overtaken(const struct parts *parts, const struct change *change,
                          const struct ledger_entry *ack, int64_t top);
+
+/* Whether the ID's ack is of another key's routing. */
+bool settle_find_ack_apart(struct context *context, const struct change *change,
+                           struct ledger_entry *ack_out);
 
 /* invariants.c. `watched` may be NULL. */
 void invariants_check(const struct parts *parts, const struct slots *watched);

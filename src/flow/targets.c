@@ -12,6 +12,7 @@ enum {
     RECHECK_MS = 60000,
     RECHECK_REFUSED_MS = 5000,
     RECENT_MS = 1000,
+    MOST_TRIES_A_SHARD = 100,
 };
 
 void targets_free(struct targets *targets)
@@ -19,7 +20,9 @@ void targets_free(struct targets *targets)
     size_t at = 0;
     for (struct target *target; (target = table_next(&targets->by_text, &at));) {
         buf_free(&target->concretes);
+        buf_free(&target->routings);
         hidden_free(&target->hidden);
+        free(target->no_routings);
         free(target->refusal);
         free(target);
     }
@@ -83,6 +86,71 @@ bool targets_know_hidden(struct targets *targets, struct target *target)
     return false;
 }
 
+bool targets_know_routings(struct targets *targets, struct target *target)
+{
+    if (targets->context->now_ms < target->routings_until_ms)
+        return true;
+    if (!target->needs_routings)
+        target->routings_lacking = 0;
+    target->needs_routings = true;
+    require_check(targets, target);
+    return false;
+}
+
+void targets_forget_routings(struct target *target)
+{
+    if (target->needs_routings)
+        return;
+    target->routings_until_ms = 0;
+    target->routings.len = 0;
+}
+
+/* The first answer lists every shard, and each later one the shard of the next whole number. */
+static int learn_routing(struct target *target, int status, str answer, struct escrow_err *err)
+{
+    uint32_t first = 0;
+    size_t count = status == 200 ? target_count_shards(answer, &first) : 0;
+    size_t known = target->routings.len / sizeof first;
+    if (!count)
+        return err_set(err,
+                       "escrow must remove a document's old copy, and %s does not tell its shards "
+                       "(HTTP %d); that needs the view_index_metadata privilege",
+                       target->address.ptr, status);
+    if (!target->routings_lacking) {
+        for (target->routings.len *= count == known; target->routings.len < count * sizeof first;
+             target->routings_lacking++)
+            pack_u32(&target->routings, UINT32_MAX);
+        target->next_routing = 0;
+        return 0;
+    }
+    if (first >= known || target->next_routing > MOST_TRIES_A_SHARD * known)
+        return err_set(err,
+                       "a routing does not choose one shard of %s, so a document's old copy cannot "
+                       "be found; use an index without routing_partition_size, and an alias "
+                       "without a routing",
+                       target->address.ptr);
+    char *cell = target->routings.ptr + first * sizeof first;
+    if (count == 1 && load_u32(cell) == UINT32_MAX) {
+        store_u32(cell, target->next_routing);
+        target->routings_lacking--;
+    }
+    target->next_routing++;
+    return 0;
+}
+
+static void take_shards(struct targets *targets, struct target *target, int status, str answer)
+{
+    struct escrow_err err;
+    bool failed = learn_routing(target, status, answer, &err) < 0;
+    if (!failed && target->routings_lacking)
+        return;
+    free(target->no_routings);
+    target->no_routings = failed ? mem_text(str_of(err.text)) : NULL;
+    target->routings.len *= !failed;
+    target->needs_routings = false;
+    target->routings_until_ms = targets->context->now_ms + (failed ? RECENT_MS : RECHECK_MS);
+}
+
 size_t targets_destination(const struct targets *targets, const struct target *target,
                            bool has_pipeline, str routing)
 {
@@ -104,10 +172,16 @@ struct target *targets_next_check(struct targets *targets, struct buf *path_out)
     if (!target)
         return NULL;
     targets->to_check = target->next_to_check;
+    target->asks_for_routings = false;
     if ((target->asks_for_hidden = target->needs_hidden && !target->needs_stats)) {
         buf_add_char(path_out, '/');
         buf_add_url(path_out, target->address);
         buf_add(path_out, STR(HIDDEN_QUERY));
+        return target;
+    }
+    if ((target->asks_for_routings = target->needs_routings && !target->needs_stats)) {
+        target_shards_path(path_out, target->address,
+                           target->routings_lacking ? (int64_t)target->next_routing : -1);
         return target;
     }
     target->asks_for_concrete = target->new_concrete;
@@ -131,7 +205,7 @@ static void add_concrete(struct target *target, uint32_t concrete)
 
 static void finish_check(struct targets *targets, struct target *target, int64_t due_ms)
 {
-    if (target->new_concrete || target->needs_hidden) {
+    if (target->new_concrete || target->needs_hidden || target->needs_routings) {
         enqueue(targets, target);
         return;
     }
@@ -152,8 +226,10 @@ static int judge(const struct targets *targets, struct target *target, int statu
         int result = target_check_keyed(target->address, answer, &name, err);
         uint32_t concrete = name.len ? ledger_name(ledger, buf_str(&name)) : 0;
         /* Once an alias has moved, the index that it has left is not its own. */
-        if (result == 0 && !has_concrete(target, concrete))
+        if (result == 0 && !has_concrete(target, concrete)) {
             target->concretes.len = target->last_concrete = 0;
+            targets_forget_routings(target);
+        }
         if (result == 0) {
             add_concrete(target, concrete);
             add_concrete(target, suspect); /* an ingest pipeline sends documents there */
@@ -194,6 +270,11 @@ void targets_take_check(struct targets *targets, struct target *target, int stat
         enqueue(targets, target);
         return;
     }
+    if (target->asks_for_routings) {
+        take_shards(targets, target, status, answer);
+        enqueue(targets, target);
+        return;
+    }
     if (!context->keyed) {
         target->history = status == 200 ? target_history(answer) : TARGET_MAY_ROLL;
         target->is_unseen = status == 403;
@@ -217,7 +298,7 @@ void targets_take_check(struct targets *targets, struct target *target, int stat
     target->refusal = refused ? mem_text(str_of(err.text)) : NULL;
     bool exists = status != 404 && (status != 200 || target->concretes.len);
     if (!target->was_seen && !refused && exists && context->orders &&
-        context->source_kind == SOURCE_SHARED) {
+        (context->source_kind == SOURCE_SHARED || context->may_move)) {
         target->needs_stats = true;
         enqueue(targets, target);
         return;

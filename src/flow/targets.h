@@ -29,7 +29,14 @@ struct target {
     enum target_history history;
     struct hidden *hidden; /* NULL when this user may not look */
     bool needs_hidden, asks_for_hidden;
-    bool is_unseen; /* this user may not ask what it stands for */
+    /* Where documents move: a u32 routing that leads to each shard, also learned on need. */
+    struct buf routings;
+    size_t routings_lacking;
+    uint32_t next_routing;
+    int64_t routings_until_ms;
+    bool needs_routings, asks_for_routings;
+    char *no_routings; /* why they cannot be had, or NULL */
+    bool is_unseen;    /* this user may not ask what it stands for */
 
     /* The indices whose answers count as its own, by name; and one that is being checked. */
     struct buf concretes;
@@ -53,6 +60,9 @@ struct target *targets_get(struct targets *targets, str index);
  */
 bool targets_know_history(struct targets *targets, struct target *target);
 bool targets_know_hidden(struct targets *targets, struct target *target);
+/* The same for its `routings`, or else its `no_routings`. */
+bool targets_know_routings(struct targets *targets, struct target *target);
+void targets_forget_routings(struct target *target);
 /* The `to` of a request for that document. */
 size_t targets_destination(const struct targets *targets, const struct target *target,
                            bool has_pipeline, str routing);

@@ -94,20 +94,6 @@ struct rec {
     uint64_t address;
 };
 
-static inline uint32_t load_u32(const char *from)
-{
-    uint32_t value;
-    memcpy(&value, from, sizeof value);
-    return le32toh(value);
-}
-
-static inline uint64_t load_u64(const char *from)
-{
-    uint64_t value;
-    memcpy(&value, from, sizeof value);
-    return le64toh(value);
-}
-
 static inline enum rec_type rec_type(struct rec rec)
 {
     return (enum rec_type)(unsigned char)rec.bytes[8];

@@ -206,11 +206,7 @@ static str chosen_part(const struct conf_flow *flow, const struct event *event, 
                        struct escrow_err *err)
 {
     str part = STR_ABSENT;
-    if (flow->id_from == CONF_ID_FIELD && !event->doc) {
-        err_format(err, "a tombstone has no field %s to name its document; use id = \"key\"", path);
-        return part;
-    }
-    if (flow->id_from == CONF_ID_FIELD) {
+    if (flow->id_from == CONF_ID_FIELD && event->doc) {
         part = doc_get(event->doc, str_of(path));
     } else if (event->key.ptr) {
         str key = event->json_key ? event->key : json_in(event->key, err);
@@ -219,8 +215,14 @@ static str chosen_part(const struct conf_flow *flow, const struct event *event, 
     }
     if (span_kind(part) > ESCROW_NULL)
         return part;
-    err_format(err, "the %s field %s is missing, null or empty",
-               flow->id_from == CONF_ID_FIELD ? "ID" : "key's", path);
+    if (flow->id_from == CONF_ID_FIELD && !event->doc)
+        err_format(
+            err,
+            "a tombstone has no field %s to name its document, nor has its key; use id = \"key\"",
+            path);
+    else
+        err_format(err, "the %s field %s is missing, null or empty",
+                   flow->id_from == CONF_ID_FIELD ? "ID" : "key's", path);
     return STR_ABSENT;
 }
 

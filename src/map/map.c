@@ -65,7 +65,8 @@ static int open_templates(struct map *map, struct escrow_err *err)
     for (int i = 0; i < TEMPLATE_COUNT; i++) {
         if (texts[i] && !(map->templates[i] = template_new(texts[i], err)))
             return err_wrap(err, "%s", template_names[i]);
-        if (!map->keyed || i == PIPELINE || !(template_uses(map->templates[i]) & TEMPLATE_BODY))
+        if (!map->keyed || i == PIPELINE || i == ROUTING ||
+            !(template_uses(map->templates[i]) & TEMPLATE_BODY))
             continue;
         if (i != INDEX || !flow->never_deletes)
             return err_set(
@@ -301,7 +302,8 @@ static bool identify(struct map *map)
     if (map->topics.shared && topics_admit(&map->topics, map->record->topic, &err) < 0)
         return refuse(map, "shared_index", err.text);
     return (map->late_index || fill(map, INDEX, &map->mapped->index)) && find_id(map) &&
-           fill(map, ROUTING, &map->mapped->routing);
+           (map->flow->routed_by == CONF_ROUTED_BY_FIELD ||
+            fill(map, ROUTING, &map->mapped->routing));
 }
 
 /* A change that stopped short has no identity: under a guessed one it could be superseded. */
@@ -403,6 +405,8 @@ static void map_event(struct map *map, uint32_t ordinal)
     }
     if (!map->keyed && mapped->verdict != ESCROW_DROP)
         identify(map);
+    if (map->flow->routed_by == CONF_ROUTED_BY_FIELD && mapped->verdict == ESCROW_KEEP)
+        fill(map, ROUTING, &mapped->routing);
     struct escrow_err err;
     if (misread_knows_any(&map->misread) && mapped->verdict == ESCROW_KEEP &&
         misread_check(&map->misread, mapped->index, map->record->value, doc_text(event->doc),

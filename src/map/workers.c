@@ -138,7 +138,8 @@ static void *run(void *arg)
 {
     struct worker *worker = arg;
     pthread_setname_np(pthread_self(), "escrow-filters");
-    struct map *map = worker->map = open_map(worker->workers);
+    struct map *map = open_map(worker->workers);
+    worker->map = map;
     struct work_list taken = STAILQ_HEAD_INITIALIZER(taken);
     for (size_t count; (count = take_some(worker->workers, &taken));) {
         int64_t began_ns = now_ns();

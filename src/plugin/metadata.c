@@ -28,6 +28,9 @@ static const char *objection(const struct conf_flow *flow, int name)
     if (!conf_flow_keyed(flow) || name == METADATA_PIPELINE ||
         (name == METADATA_INDEX && flow->never_deletes))
         return NULL;
+    if (name == METADATA_ROUTING)
+        return "a keyed flow must know beforehand that its documents can move; set a field, and "
+               "write routing = \"{field:NAME}\"";
     return name == METADATA_INDEX
                ? "in a keyed flow a delete passes no filter, and could not find its document; if "
                  "the records are events, set id = \"position\", or keep their IDs with deletes = "

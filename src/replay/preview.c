@@ -85,7 +85,8 @@ static int make_question(const struct conf_flow *flow, struct ledger *ledger,
     int result = held_load(ledger, held, &bytes, &payload, err);
     if (result == 0) {
         *question_out = (struct question){
-            .key = ask_key(scope_index(ledger, flow->name, held->index), payload.id),
+            .key = ask_key(flow, scope_index(ledger, flow->name, held->index), payload.id,
+                           payload.routing),
             .lane = lane,
             .position = held_position(held, flow->version_field),
             .other_epoch = held->epoch != progress.epoch,

@@ -98,7 +98,8 @@ static int read_all(struct run *run, const char *label, take_change *take)
 
 static struct hash key_of(const struct run *run, const struct mapped *mapped)
 {
-    return ask_key(run->sender->job.index ? STR("") : mapped->index, mapped->id);
+    return ask_key(run->sender->flow, run->sender->job.index ? STR("") : mapped->index, mapped->id,
+                   mapped->routing);
 }
 
 static int note_change(struct run *run, size_t lane, const struct record *record,

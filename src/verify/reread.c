@@ -216,7 +216,8 @@ static struct view view_of(const struct conf_flow *flow, const struct record *re
     struct view view = {
         .flags = VIEW_PLACED | (mapped->is_delete ? VIEW_GONE : 0) |
                  (mapped->verdict == ESCROW_FAIL ? VIEW_FAILED : 0) |
-                 (mapped->unchanged.ptr ? VIEW_PARTIAL : 0) | (flow->merges ? VIEW_DOUBTFUL : 0),
+                 (mapped->unchanged.ptr ? VIEW_PARTIAL : 0) | (flow->merges ? VIEW_DOUBTFUL : 0) |
+                 (flow->routed_by == CONF_ROUTED_BY_KEY ? VIEW_OWN_ROUTING : 0),
         .version = VIEW_ANY_VERSION,
         .offset = record->offset,
         .own_version = record_own_version(record),

@@ -62,11 +62,13 @@ void view_unpack(const struct join_entry *entry, struct view *view)
 
 struct position view_position(const struct view *view)
 {
-    return (struct position){.lane = view->lane,
-                             .is_delete = !view_present(view),
-                             .offset = view->offset,
-                             .own_version = view->own_version,
-                             .field_version = view->flags & VIEW_BY_FIELD ? view->version : -1};
+    return (struct position){
+        .lane = view->lane,
+        .is_delete = !view_present(view),
+        .routing = view->flags & VIEW_OWN_ROUTING ? position_routing(view->routing) : 0,
+        .offset = view->offset,
+        .own_version = view->own_version,
+        .field_version = view->flags & VIEW_BY_FIELD ? view->version : -1};
 }
 
 int64_t view_rank(const struct view *view)
@@ -88,12 +90,12 @@ bool view_merge(const struct join_entry *later, const struct join_entry *earlier
     struct view a, b;
     view_unpack(later, &a);
     view_unpack(earlier, &b);
-    bool spans = a.lane != b.lane,
+    bool apart = view_is_apart(&a, &b), spans = apart || a.lane != b.lane,
          replaces = spans ? view_rank(&a) > b.top : view_follows(&a, &b, truncates);
     const struct view *kept = replaces ? &a : &b;
     if (!(a.flags & b.flags & VIEW_PLACED))
         return replaces;
-    int64_t top = max_i64(a.top, b.top);
+    int64_t top = apart ? INT64_MAX : max_i64(a.top, b.top);
     top += spans && view_rank(&a) == b.top && top < INT64_MAX;
     char *bytes = (char *)(replaces ? later : earlier)->extra.ptr;
     store_u32(bytes, kept->flags | ((a.flags | b.flags) & VIEW_SPANS) | (spans ? VIEW_SPANS : 0));

@@ -28,7 +28,8 @@ enum view_flag {
     VIEW_UNSURE = 8192,    /* the same, but records after it may have gone unread */
     VIEW_OLD_LOG = 16384,  /* an ack whose offset is of a log that has been cut or replaced since */
     VIEW_FROM_ROW = 32768, /* an ack of a repair from the database */
-    VIEW_TRUNCATED = 65536, /* with VIEW_GONE: why */
+    VIEW_TRUNCATED = 65536,    /* with VIEW_GONE: why */
+    VIEW_OWN_ROUTING = 131072, /* changes of its ID under other routings say nothing of it */
 };
 
 struct view {
@@ -58,6 +59,11 @@ bool view_follows(const struct view *a, const struct view *b, const struct trunc
  */
 bool view_merge(const struct join_entry *later, const struct join_entry *earlier,
                 const struct truncates *truncates);
+
+static inline bool view_is_apart(const struct view *a, const struct view *b)
+{
+    return a->flags & b->flags & VIEW_OWN_ROUTING && !str_equal(a->routing, b->routing);
+}
 
 /* Whether another lane's last change may be as right as this one. */
 static inline bool view_is_contested(const struct view *view)

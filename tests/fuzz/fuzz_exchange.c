@@ -82,7 +82,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     exchange_record(scribe, &exchange, NULL, &err);
     exchange.request = text;
     exchange_record(scribe, &exchange, NULL, &err);
-    deliver(&(struct delivery_options){ledger, scribe, NULL, false}, text, answer);
+    deliver(&(struct delivery_options){ledger, .scribe = scribe}, text, answer);
     recall_all(ledger);
     scribe_close(&scribe);
     ledger_close(&ledger);

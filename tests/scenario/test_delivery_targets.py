@@ -19,7 +19,7 @@ def test_an_unkeyed_flow_can_name_the_index_after_date_and_field(kafka, elastic,
     assert list(elastic.docs(elastic.index + "-shop-2026.01.02").values()) == [{"app": "shop"}]
 
 
-@pytest.mark.parametrize("option", ["index", "routing"])
+@pytest.mark.parametrize("option", ["index", "id_prefix"])
 @pytest.mark.parametrize("part", ["{field:app}", "{date:%Y}"])
 def test_a_keyed_flow_may_not_choose_where_a_tombstone_cannot_follow(kafka, escrow, option, part):
     escrow.flow[option] = "x-" + part

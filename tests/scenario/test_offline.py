@@ -118,7 +118,7 @@ def test_a_password_in_the_url_is_not_printed(escrow):
     ({"document_id": "%{id}"}, 2, "is Logstash's name; here it is a flow's `id`"),
     ({"id": "position", "index": "a-%{+YYYY.MM.dd}"}, 2, "write strftime's, as in {date:"),
     ({"index": "a-{date:%Y}"}, 2, "keep their IDs with deletes = false"),
-    ({"routing": "{field:a}", "deletes": False}, 2, "routing: in a keyed flow"),
+    ({"id_prefix": "{field:a}", "deletes": False}, 2, "id_prefix: in a keyed flow"),
     ({"on_drop": "delete", "deletes": False}, 2, "contradicts deletes = false"),
     ({"filters": [("mutate", {"strip": "a"})]}, 2, 'named "mutate"; logstash.md'),
     ({"filters": [("drop", {"if": "[a] == 1"})]}, 2, "[a][b] is ctx.a?.b here"),

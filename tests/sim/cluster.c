@@ -29,6 +29,7 @@ struct exchange {
         BULK,
         FETCH,
         CHECK,
+        SEARCH_SHARDS,
         STATS
     } kind;
     struct action actions[MOST_ITEMS];
@@ -47,12 +48,19 @@ struct document *cluster_document(struct world *world, str index, str id)
     struct hash key = hash_of(id, (uint64_t)index.ptr[5]);
     struct document *document = table_get(&world->cluster.documents, key);
     if (!document) {
-        document = mem_zalloc(1, sizeof *document);
-        *document = (struct document){.index = index.ptr[5] - '0', .version = -1};
-        buf_add(&document->id, id);
+        document = mem_zalloc(SHARDS, sizeof *document);
+        for (int i = 0; i < SHARDS; i++) {
+            document[i] = (struct document){.index = index.ptr[5] - '0', .shard = i, .version = -1};
+            buf_add(&document[i].id, id);
+        }
         table_put(&world->cluster.documents, key, document);
     }
     return document;
+}
+
+static int shard_of(str routing)
+{
+    return routing.len ? routing.ptr[routing.len - 1] / 2 % SHARDS : 0;
 }
 
 static struct action *add_action(struct world *world, struct exchange *exchange, str address)
@@ -64,6 +72,10 @@ static struct action *add_action(struct world *world, struct exchange *exchange,
     span_text(span_member(address, STR("_id")), &id);
     *action = (struct action){.version = -1, .seq_no = -1};
     action->document = cluster_document(world, buf_str(&index), buf_str(&id));
+    id.len = 0;
+    span_text(span_member(address, STR("routing")), &id);
+    REQUIRE(world, !id.len == (world->kind != WITH_MOVES), "the routing is '%s'", buf_text(&id));
+    action->document += shard_of(buf_str(&id));
     buf_free(&index);
     buf_free(&id);
     return action;
@@ -118,9 +130,9 @@ static void read_bulk(struct world *world, struct exchange *exchange, str rest)
             promises_check_sender(world, exchange->host, action->event);
         if (action->event && action->event->flaw == POISON && !exchange->refusal)
             exchange->refusal = 400;
-        trace(world, "host %d sends %s %s n=%d version %" PRId64, exchange->host->number,
-              action->op, buf_text(&action->document->id),
-              action->event ? action->event->serial : -1, action->version);
+        trace(world, "host %d sends %s %s to shard %d n=%d version %" PRId64,
+              exchange->host->number, action->op, buf_text(&action->document->id),
+              action->document->shard, action->event ? action->event->serial : -1, action->version);
     }
 }
 
@@ -194,10 +206,11 @@ void cluster_send(struct world *world, struct host *host, const struct http_requ
     exchange->next = world->cluster.exchanges;
     exchange->host = host;
     exchange->request = request;
-    exchange->kind = str_starts(path, STR("/_bulk?"))   ? BULK
-                     : str_is(path, "/_mget")           ? FETCH
-                     : strstr(request->path, "/_stats") ? STATS
-                                                        : CHECK;
+    exchange->kind = str_starts(path, STR("/_bulk?"))           ? BULK
+                     : str_is(path, "/_mget")                   ? FETCH
+                     : strstr(request->path, "/_stats")         ? STATS
+                     : strstr(request->path, "/_search_shards") ? SEARCH_SHARDS
+                                                                : CHECK;
     world->cluster.exchanges = exchange;
     if (exchange->kind == BULK)
         read_bulk(world, exchange, request->body);
@@ -243,7 +256,8 @@ static void write_item(struct world *world, struct action *action)
     action->seq_no = (int64_t)cluster->operation_count++;
     cluster->operations =
         mem_resize(cluster->operations, cluster->operation_count, sizeof *cluster->operations);
-    cluster->operations[action->seq_no] = (struct operation){document, action->event, false};
+    cluster->operations[action->seq_no] =
+        (struct operation){document - document->shard, action->event, false};
     start_item(action);
     buf_printf(&action->answer,
                ",\"_version\":%" PRId64 ",\"_seq_no\":%" PRId64
@@ -337,6 +351,16 @@ static void write_items(struct world *world, struct exchange *exchange)
     buf_add(&exchange->body, STR("]}"));
 }
 
+static void write_shards(struct exchange *exchange)
+{
+    const char *routing = strstr(exchange->request->path, "routing=");
+    buf_add(&exchange->body, STR("{\"shards\":["));
+    for (int i = 0; i < (routing ? 1 : SHARDS); i++)
+        buf_printf(&exchange->body, "%s[{\"shard\":%d}]", i ? "," : "",
+                   routing ? shard_of(str_of(routing)) : i);
+    buf_add(&exchange->body, STR("]}"));
+}
+
 static void answer(struct world *world, struct exchange *exchange)
 {
     struct http_answer *answer = &exchange->answer;
@@ -347,6 +371,8 @@ static void answer(struct world *world, struct exchange *exchange)
     if (answer->status == 200 && exchange->kind == CHECK)
         buf_printf(&exchange->body, "{\"indices\":[{\"name\":\"%s\"}]}",
                    strrchr(exchange->request->path, '/') + 1);
+    else if (answer->status == 200 && exchange->kind == SEARCH_SHARDS)
+        write_shards(exchange);
     else if (answer->status == 200 && exchange->kind == STATS)
         buf_printf(&exchange->body,
                    "{\"_all\":{\"primaries\":{\"docs\":{\"count\":0,\"deleted\":0},"
@@ -415,8 +441,10 @@ void cluster_close(struct world *world)
     while (world->cluster.exchanges)
         exchange_free(&world->cluster.exchanges);
     for (struct document *document; (document = table_next(&world->cluster.documents, &at));) {
-        buf_free(&document->id);
-        buf_free(&document->body);
+        for (int i = 0; i < SHARDS; i++) {
+            buf_free(&document[i].id);
+            buf_free(&document[i].body);
+        }
         free(document);
     }
     table_free(&world->cluster.documents);

@@ -25,8 +25,8 @@ void trace(const struct world *world, const char *format, ...)
 
 void broken(const struct world *world, const char *format, ...)
 {
-    static const char *const kinds[] = {"time", "version field", "position", "unchanged columns",
-                                        "several rows"};
+    static const char *const kinds[] = {
+        "time", "version field", "position", "unchanged columns", "several rows", "moves"};
     va_list args;
     va_start(args, format);
     fprintf(stderr, "seed %" PRIu64 " (%s, %d host(s)) at %" PRId64 " ms: ", world->seed,

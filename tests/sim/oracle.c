@@ -70,6 +70,31 @@ static bool is_lost_by_compaction(const struct world *world, const struct event 
     return event->compacted;
 }
 
+/* Whether another shard has had a write that `event`, which may be NULL, is not newer than. */
+static bool has_moved(const struct world *world, const struct document *document,
+                      const struct event *event)
+{
+    const struct document *first = document - document->shard;
+    for (const struct document *each = first; each < first + SHARDS; each++)
+        if (each != document && each->written &&
+            !(event && counts(each->written) && is_newer(world, event, each->written)))
+            return true;
+    return false;
+}
+
+/* While a document moves it has two copies. Once that is acked, no older one may appear. */
+static void check_other_shards(struct world *world, const struct document *document,
+                               const struct event *event)
+{
+    const struct document *first = document - document->shard;
+    for (const struct document *each = first; each < first + SHARDS; each++)
+        REQUIRE(world,
+                !each->written || !each->written->is_acked ||
+                    is_lost_by_compaction(world, each->written) ||
+                    !is_newer(world, each->written, event),
+                "n=%d appears after n=%d", event->serial, each->written->serial);
+}
+
 void oracle_check_step(struct world *world, const struct document *document,
                        const struct event *event)
 {
@@ -77,14 +102,17 @@ void oracle_check_step(struct world *world, const struct document *document,
     if (world->kind == BY_POSITION || (!event && !document->event))
         return;
     if (!event) {
-        REQUIRE(world, has_delete_between(world, written->key, MOST_EVENTS, written, NULL),
+        REQUIRE(world,
+                has_delete_between(world, written->key, MOST_EVENTS, written, NULL) ||
+                    has_moved(world, document, written),
                 "n=%d is deleted by an older change", written->serial);
         return;
     }
     REQUIRE(world,
             !written || is_lost_by_compaction(world, written) || !is_newer(world, written, event),
             "n=%d overwrites n=%d", event->serial, written->serial);
-    if (document->deleted_ms)
+    check_other_shards(world, document, event);
+    if (document->deleted_ms && !has_moved(world, document, NULL))
         REQUIRE(world, has_delete_between(world, event->key, document->deleted_by, NULL, event),
                 "n=%d revives a deleted document", event->serial);
 }
@@ -141,7 +169,12 @@ static bool is_hidden(const struct world *world, const struct event *event)
 /* One of the changes that nothing supersedes is in force, or held. */
 static void check_key(struct world *world, int number, const bool *is_held)
 {
-    const struct document *document = oracle_document(world, number);
+    const struct document *first = oracle_document(world, number), *document = first;
+    int copies = 0;
+    for (const struct document *each = first; each < first + SHARDS; each++) {
+        copies += each->event != NULL;
+        document = each->event ? each : document;
+    }
     const struct event *stored = document->event, *wanted = NULL;
     bool spans = false, has_lost = false, has_lost_top = false, has_fast_delete = false;
     bool has_delete = false, lacks_time = false;
@@ -150,8 +183,9 @@ static void check_key(struct world *world, int number, const bool *is_held)
         has_lost |= each->vanished;
         has_delete |= each->is_delete;
         lacks_time |= !each->is_dated;
-        has_fast_delete |= each->is_delete && !each->is_dated && each->time_ms > 0 &&
-                           each->time_ms < 2 * world->now_ms;
+        bool is_fast = !each->is_dated && each->time_ms > 0 && each->time_ms < 2 * world->now_ms;
+        /* A move is a delete on the other shards. */
+        has_fast_delete |= is_fast && (each->is_delete || copies > 1);
         has_lost_top |= !each->compacted && has_lost_later_time(each);
     }
     /*
@@ -169,16 +203,16 @@ static void check_key(struct world *world, int number, const bool *is_held)
     for (const struct event *event = world->keys[number].newest; event; event = event->previous) {
         if (event->flaw == NOT_JSON || oracle_is_superseded(world, event))
             continue;
-        if (is_held[event->serial] || (event->is_delete ? !stored : event == stored))
+        if (is_held[event->serial] || (event->is_delete ? !stored : event == stored && copies == 1))
             return;
         /* What it superseded may have been let go of before it vanished. */
         if ((event->vanished || is_hidden(world, event)) && world->kind != BY_POSITION && !wanted)
             return;
         wanted = wanted || event->vanished ? wanted : event;
     }
-    REQUIRE(world, !wanted, "%s has n=%d, and should have n=%d%s",
-            buf_text(&world->keys[number].bytes), stored ? stored->serial : -1, wanted->serial,
-            wanted->is_delete ? ", a delete" : "");
+    REQUIRE(world, !wanted, "%s has n=%d in %d copies, and should have n=%d%s",
+            buf_text(&world->keys[number].bytes), stored ? stored->serial : -1, copies,
+            wanted->serial, wanted->is_delete ? ", a delete" : "");
 }
 
 void oracle_check_end(struct world *world, const bool *is_held)

@@ -71,8 +71,10 @@ static int visit_ack(void *arg, const struct ledger_entry *ack)
         operation.confirmed && operation.document == document && is_delete == !operation.event &&
             (was_cut || (event && event->partition == partition && event->offset == ack->offset)),
         "%.*s is acked, and the cluster never confirmed it", STR_ARG(ack->id));
-    if (event)
+    if (event) {
+        event->is_acked = true;
         note_outcome(event, host);
+    }
     return 0;
 }
 

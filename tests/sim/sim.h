@@ -26,6 +26,7 @@
 enum {
     MOST_HOSTS = 2,
     MOST_PARTITIONS = 4,
+    SHARDS = 3, /* where documents move; otherwise all are on the first */
     MOST_KEYS = 48,
     MOST_EVENTS = 320,
     MOST_ROWS = 4,    /* in a record */
@@ -44,6 +45,7 @@ enum flow_kind {
     BY_POSITION,
     WITH_UNCHANGED,
     WITH_ROWS,
+    WITH_MOVES,
     FLOW_KINDS
 };
 
@@ -78,7 +80,7 @@ struct event {
     struct buf body; /* as the cluster must store it */
 
     uint64_t frames[MOST_HOSTS]; /* of its outcome in each host's ledger, or 0 */
-    bool durable;
+    bool durable, is_acked;
 };
 
 struct key {
@@ -86,6 +88,7 @@ struct key {
     int index;
     struct event *newest;
     int64_t rev;
+    int tenant;
     int big; /* the serial of the last whole row */
 };
 
@@ -132,9 +135,10 @@ struct host {
     int64_t outage_until_ms;            /* it reaches no node of the cluster */
 };
 
+/* An ID on one shard. Its SHARDS lie side by side, and the first stands for them all. */
 struct document {
     struct buf id, body;
-    int index;
+    int index, shard;
     struct event *event;   /* NULL when it is absent */
     struct event *written; /* the last that it has had, or NULL */
     int64_t version;       /* -1 when the cluster knows none */

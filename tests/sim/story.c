@@ -13,6 +13,7 @@ static void open_conf(struct world *world)
         [BY_FIELD] = "id = 'key', key_format = 'text', version = { field = 'rev' }",
         [BY_POSITION] = "id = 'position'",
         [WITH_UNCHANGED] = "format = 'debezium'",
+        [WITH_MOVES] = "id = 'key', key_format = 'text', routing = '{field:tenant}'",
         [WITH_ROWS] = "format = 'canal', id = { field = 'id' }",
     };
     static char *plugin_dirs[] = {"plugins"};
@@ -86,8 +87,9 @@ static void upgrade(struct world *world)
     trace(world, "an older escrow has had the index and the group");
     for (struct document *document; world->kind != BY_FIELD && world->kind != BY_POSITION &&
                                     (document = table_next(&world->cluster.documents, &at));)
-        if (document->version >= 0)
-            document->version = max_i64(document->version, clock + pick(world, 1000));
+        for (int i = 0; i < SHARDS; i++)
+            if (document[i].version >= 0)
+                document[i].version = max_i64(document[i].version, clock + pick(world, 1000));
     for (int i = 0; i < world->partition_count; i++) {
         struct buf *metadata = &world->partitions[i].metadata;
         const char *held = strstr(buf_text(metadata), " held=");
@@ -254,7 +256,7 @@ void story_tell(struct world *world)
     world->now_ms = world->began_ms = INT64_C(1800000000000);
     world->kind = chance(world, 300) ? BY_TIME : (enum flow_kind)pick(world, FLOW_KINDS);
     world->host_count = chance(world, 350) ? 2 : 1;
-    world->compacts = world->kind <= BY_FIELD && chance(world, 300);
+    world->compacts = (world->kind <= BY_FIELD || world->kind == WITH_MOVES) && chance(world, 300);
     world->misreads = world->kind == WITH_ROWS && world->host_count == 1 && chance(world, 500);
     open_conf(world);
     topic_open(world);

@@ -63,6 +63,11 @@ static void write_row(struct world *world, struct event *event, struct buf *row)
         buf_printf(row, ",\"filter\":\"%s\"", event->is_delete ? "drop" : "fail");
     if (event->is_detoured)
         buf_add(row, STR(",\"detour\":true"));
+    if (world->kind == WITH_MOVES) {
+        int *tenant = &world->keys[event->key].tenant;
+        *tenant = chance(world, 400) ? pick(world, 2 * SHARDS) : *tenant;
+        buf_printf(row, ",\"tenant\":\"t%d\"", *tenant);
+    }
     if (world->kind == WITH_ROWS)
         buf_printf(row, ",\"pk\":%d", event->serial);
     buf_add(&event->body, buf_str(row));

@@ -129,7 +129,8 @@ struct view judge_view_of_ack(struct check *check, uint32_t target, const struct
         .flags = VIEW_PLACED | (ack->flags & LEDGER_DELETED ? VIEW_GONE : 0) |
                  (ack->flags & LEDGER_MENDED ? VIEW_MENDED : 0) |
                  (ack->flags & LEDGER_FROM_ROW ? VIEW_FROM_ROW : 0) |
-                 (check->flow->version_field ? VIEW_BY_FIELD : 0),
+                 (check->flow->version_field ? VIEW_BY_FIELD : 0) |
+                 (check->flow->routed_by == CONF_ROUTED_BY_KEY ? VIEW_OWN_ROUTING : 0),
         .lane = reread_lane(&check->reread, ledger_name_text(check->ledger, ack->source)),
         .version = keyed ? ack->version : VIEW_ANY_VERSION,
         .offset = ack->offset,

@@ -370,17 +370,30 @@ struct trial {
     struct escrow_err *err;
 };
 
+static bool is_uncommitted(const struct own *own, const struct view *view)
+{
+    return view->flags & VIEW_PLACED && !(view->flags & VIEW_RECALLED) &&
+           view->lane < own->lane_count && view->offset >= own->extents[view->lane].settled;
+}
+
 static bool is_pending(const struct trial *trial)
 {
     const struct own *own = trial->check->own;
     const struct view *wanted = trial->wanted, *first = &trial->suspect->first;
+    for (uint32_t i = 0; trial->check->flow->kafka && i < trial->suspect->last_count; i++)
+        if (view_is_apart(&trial->suspect->lasts[i].view, wanted) &&
+            is_uncommitted(own, &trial->suspect->lasts[i].view))
+            return true;
     if (trial->check->flow->kafka)
-        return wanted->flags & VIEW_PLACED && !(wanted->flags & VIEW_RECALLED) &&
-               wanted->lane < own->lane_count &&
-               wanted->offset >= own->extents[wanted->lane].settled;
+        return is_uncommitted(own, wanted);
     uint32_t state = VIEW_GONE | VIEW_UNKNOWN | VIEW_FAILED;
     if (wanted->flags & first->flags & VIEW_TRUNCATED)
         return false;
+    /* A row that was sent meanwhile may have changed and changed back between the readings. */
+    if (trial->check->flow->sql && !trial->check->after_repair &&
+        !(trial->suspect->ack.flags & VIEW_UNKNOWN) &&
+        trial->suspect->acked_ms > trial->check->began_ms)
+        return true;
     return (wanted->flags & state) != (first->flags & state) || wanted->version != first->version ||
            wanted->offset != first->offset ||
            (first->flags & VIEW_DIGEST && !hash_equal(wanted->digest, first->digest));

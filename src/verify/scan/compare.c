@@ -227,9 +227,10 @@ static void follow_up(const struct check *check, struct view *wanted)
     const struct truncates *truncates = &check->reread.truncates;
     if (wanted->flags & VIEW_BY_FIELD && wanted->flags & VIEW_SPANS && truncates->count)
         wanted->top = INT64_MAX;
-    /* Between lanes a version field decides by the last changes alone, which the join has not kept.
-     */
-    if (check->flow->version_field && view_is_contested(wanted))
+    /* Between lanes a version field decides by the last changes alone, as routings do. The join
+     * has not kept those. */
+    if ((check->flow->version_field || wanted->flags & VIEW_OWN_ROUTING) &&
+        view_is_contested(wanted))
         wanted->flags |= VIEW_DOUBTFUL;
     if (view_present(wanted) && !(wanted->flags & VIEW_RECALLED) &&
         truncates_after(truncates, &wanted->table, view_position(wanted)))

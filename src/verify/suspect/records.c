@@ -23,14 +23,15 @@ void records_forget(struct suspect *suspect)
     suspect->last_count = 0;
 }
 
-static struct last_change *last_in(struct suspect *suspect, uint32_t lane)
+static struct last_change *last_in(struct suspect *suspect, const struct view *view)
 {
     for (uint32_t i = 0; i < suspect->last_count; i++)
-        if (suspect->lasts[i].view.lane == lane)
+        if (suspect->lasts[i].view.lane == view->lane &&
+            !view_is_apart(&suspect->lasts[i].view, view))
             return &suspect->lasts[i];
     suspect->lasts = mem_resize(suspect->lasts, suspect->last_count + 1, sizeof *suspect->lasts);
     suspect->lasts[suspect->last_count] =
-        (struct last_change){.view = {.flags = VIEW_UNKNOWN, .lane = lane}};
+        (struct last_change){.view = {.flags = VIEW_UNKNOWN, .lane = view->lane}};
     return &suspect->lasts[suspect->last_count++];
 }
 
@@ -46,7 +47,7 @@ static int keep(void *arg, const struct reread_change *change)
     if (!suspect)
         return 0;
     struct view view = change->view;
-    struct last_change *last = last_in(suspect, view.lane);
+    struct last_change *last = last_in(suspect, &view);
     view.top = last->view.top = max_i64(last->view.top, view.own_version);
     if (last->view.flags & VIEW_PLACED &&
         !view_follows(&view, &last->view, &check->reread.truncates))
@@ -83,7 +84,7 @@ static void apply_truncate(const struct check *check, struct view *view)
     view->own_version = truncate->position.own_version;
 }
 
-static bool is_newest(const struct suspect *suspect, const struct last_change *last)
+static bool is_newest_of_key(const struct suspect *suspect, const struct last_change *last)
 {
     struct position position = view_position(&last->view);
     position.field_before = last->field_before;
@@ -96,6 +97,17 @@ static bool is_newest(const struct suspect *suspect, const struct last_change *l
             return false;
     }
     return true;
+}
+
+/* The delete of a key that the document has left says nothing. */
+static bool is_newest(const struct suspect *suspect, const struct last_change *last)
+{
+    for (const struct last_change *other = suspect->lasts;
+         !view_present(&last->view) && other < suspect->lasts + suspect->last_count; other++)
+        if (view_is_apart(&other->view, &last->view) && view_present(&other->view) &&
+            is_newest_of_key(suspect, other))
+            return false;
+    return is_newest_of_key(suspect, last);
 }
 
 static void take_last(struct suspect *suspect, const struct last_change *last)
@@ -134,7 +146,7 @@ static int read_planned(struct finder *finder, bool recalls)
         if (recalls && first->flags & VIEW_PLACED &&
             (first->flags & VIEW_RECALLED ||
              first->offset < check->reread.lanes[first->lane].low)) {
-            struct last_change *last = last_in(suspect, first->lane);
+            struct last_change *last = last_in(suspect, first);
             view_keep(&last->view, first);
             last->view.top = first->own_version;
         }
