@@ -2,10 +2,9 @@
 
 #include <inttypes.h>
 
-#include "base/base64.h"
 #include "base/clock.h"
 #include "base/mem.h"
-#include "json/span.h"
+#include "json/failure_text.h"
 
 struct cause {
     const struct ledger_held *sample;
@@ -35,7 +34,7 @@ static json_t *describe_cause(struct ledger *ledger, const struct cause *cause,
     if (held_load(ledger, sample, &bytes, &payload, err) == 0) {
         str parts[3];
         held_cause_parts(ledger_name_text(ledger, sample->cause), parts);
-        span_text(span_member(payload.error, STR("reason")), &reason);
+        failure_add_cause(payload.error, &reason);
         described =
             json_pack("{s:o, s:o, s:o, s:o, s:I, s:I, s:I, s:o, s:o, s:o}", "flow",
                       optional_text(ledger_name_text(ledger, sample->flow)), "class",
@@ -83,34 +82,17 @@ json_t *holdings_causes(struct ledger *ledger, struct ledger_held *const *held, 
     return list;
 }
 
-/* ,"NAME":"text", or ,"NAME_base64":"..." for bytes that are no text. */
-static void add_member(struct buf *out, const char *name, str bytes)
-{
-    bool is_text = !bytes.ptr || span_is_utf8(bytes);
-    buf_add(out, STR(",\""));
-    buf_add(out, str_of(name));
-    buf_add(out, is_text ? STR("\":") : STR("_base64\":\""));
-    if (!is_text) {
-        base64_encode(bytes, out);
-        buf_add_char(out, '"');
-    } else if (bytes.ptr) {
-        span_quote(bytes, out);
-    } else {
-        buf_add(out, STR("null"));
-    }
-}
-
 void holdings_write(struct ledger *ledger, const struct ledger_held *held,
                     const struct held_payload *payload, struct buf *out)
 {
     const struct record *record = &payload->record;
     int64_t age_ms = clock_now_ms() - held->time_ms;
     buf_printf(out, "{\"number\":%" PRIu64, held->number);
-    add_member(out, "flow", ledger_name_text(ledger, held->flow));
-    add_member(out, "index", ledger_name_text(ledger, held->index));
-    add_member(out, "id", payload->id);
-    add_member(out, "op", held->flags & HELD_DELETE ? STR("delete") : STR("index"));
-    add_member(out, "pipeline", payload->pipeline);
+    held_add_member(out, "flow", ledger_name_text(ledger, held->flow));
+    held_add_member(out, "index", ledger_name_text(ledger, held->index));
+    held_add_member(out, "id", payload->id);
+    held_add_member(out, "op", held->flags & HELD_DELETE ? STR("delete") : STR("index"));
+    held_add_member(out, "pipeline", payload->pipeline);
     if (held->version >= 0 && held->version < INT64_MAX)
         buf_printf(out, ",\"version\":%" PRId64, held->version);
     buf_printf(out, ",\"attempts\":%" PRIu32 ",\"age\":%" PRId64 ",\"retrying\":%s,\"time\":\"",
@@ -118,13 +100,13 @@ void holdings_write(struct ledger *ledger, const struct ledger_held *held,
     clock_format(out, held->time_ms);
     buf_printf(out, "\",\"position\":{\"partition\":%" PRId32 ",\"offset\":%" PRId64,
                record->partition, record->offset);
-    add_member(out, "topic", record->topic);
+    held_add_member(out, "topic", record->topic);
     buf_add_char(out, '}');
-    add_member(out, "why", payload->why);
+    held_add_member(out, "why", payload->why);
     buf_add(out, STR(",\"error\":"));
     buf_add(out, payload->error);
-    add_member(out, "key", record->key);
-    add_member(out, "value", record->value);
+    held_add_member(out, "key", record->key);
+    held_add_member(out, "value", record->value);
     if (payload->body.ptr) {
         buf_add(out, STR(",\"doc\":"));
         buf_add(out, payload->body);

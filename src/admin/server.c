@@ -12,6 +12,7 @@
 #include "base/mem.h"
 #include "companion/import.h"
 #include "daemon/control.h"
+#include "daemon/erasing.h"
 #include "daemon/rebuilding.h"
 #include "daemon/settling.h"
 #include "flow/job.h"
@@ -29,7 +30,7 @@ enum {
 struct client {
     struct client *next;
     int fd;
-    bool asked, answered, gone;
+    bool asked, answered, gone, awaits_purge;
     struct buf in, out;
     size_t sent;
     struct job *job;
@@ -69,6 +70,7 @@ static void reply(struct server *server, struct client *client, json_t *answer,
     add_json(&client->out, answer);
     client->answered = true;
     client->asked_ms = 0;
+    client->awaits_purge = false;
     client->flow = NULL;
     job_release(&client->job);
     recall_free(&client->recall);
@@ -120,6 +122,9 @@ static void serve(struct server *server, struct client *client, const json_t *re
         settling_serve(server->engine, text_of(request, "flow").ptr, request);
         client->asked_ms = clock_now_ms();
         client->deadline_ms = client->asked_ms + SETTLE_MS;
+    } else if (str_is(op, "erase")) {
+        erasing_serve(engine_conf(server->engine), ledger, text_of(request, "index"), payload);
+        client->awaits_purge = true;
     } else if (str_is(op, "rebuild")) {
         reply(server, client, rebuilding_serve(server->engine, request, payload, &err), &err);
     } else if (str_is(op, "import")) {
@@ -268,6 +273,8 @@ static int64_t server_step(struct engine_part *part, int64_t now_ms)
             check_recall(server, client);
         else if (client->asked_ms)
             check_barrier(server, client, now_ms);
+        else if (client->awaits_purge && !ledger_is_purging(engine_ledger(server->engine)))
+            reply(server, client, json_object(), NULL);
         wait_ms = client->recall ? RECALL_STEP_MS : wait_ms;
         link = &client->next;
     }

@@ -43,11 +43,18 @@ static json_t *describe(struct ledger *ledger, const char *state, const struct l
                      "attempts", (json_int_t)entry->attempts, "error");
 }
 
+static void set_routing(json_t *state, str routing)
+{
+    if (routing.ptr)
+        json_object_set_new(state, "routing", failure_json_text(routing));
+}
+
 static json_t *describe_ack(struct ledger *ledger, const struct ledger_entry *ack)
 {
     json_t *state = describe(ledger, "acked", ack);
     json_object_set_new(state, "time", time_text(ack->time_ms));
     json_object_set_new(state, "concrete_index", name_text(ledger, ack->concrete));
+    set_routing(state, ack->routing);
     if (ack->seq_no >= 0) {
         json_object_set_new(state, "seq_no", json_integer(ack->seq_no));
         json_object_set_new(state, "primary_term", json_integer(ack->primary_term));
@@ -75,6 +82,11 @@ static json_t *describe_held(struct ledger *ledger, const struct ledger_held *he
                          });
         json_object_set_new(state, "error",
                             json_loadb(payload.error.ptr, payload.error.len, 0, NULL));
+        struct buf cause = {0};
+        failure_add_cause(payload.error, &cause);
+        json_object_set_new(state, "cause", failure_json_text(buf_str(&cause)));
+        buf_free(&cause);
+        set_routing(state, payload.routing);
         json_object_set_new(state, "why", failure_json_text(payload.why));
         json_object_set_new(state, "number", json_integer((json_int_t)held->number));
         if (held->retry_ms)

@@ -1,6 +1,7 @@
 #include "admin/report.h"
 #include "base/clock.h"
 #include "base/mem.h"
+#include "daemon/health.h"
 #include "outcome/doubt.h"
 #include "proxy/exchange.h"
 #include "verify/schedule.h"
@@ -10,6 +11,7 @@ struct tally {
     struct ledger *ledger;
     json_t *flows;
     struct totals sum;
+    bool has_trouble;
 };
 
 struct lanes {
@@ -124,8 +126,35 @@ static json_t *add_running_flow(struct tally *tally, const struct flow *running,
     json_t *flow = add_flow(tally, name, running, state, &stats.totals);
     set_number(flow, "replica_failures", (int64_t)stats.replica_failures);
     set_number(flow, "partitions_elsewhere", (int64_t)stats.lanes_elsewhere);
+    set_number(flow, "held_bytes", (int64_t)stats.held_cost);
+    set_number(flow, "held_budget", (int64_t)stats.held_budget);
     set_attempts(flow, stats.failures, flow_filter_counters(running));
     return flow;
+}
+
+/* Consumes the troubles, and adds one for each kind of doubt. */
+static void set_health(struct tally *tally, json_t *flow, json_t *troubles)
+{
+    const json_t *doubts = json_object_get(flow, "doubts");
+    if (json_array_size(troubles))
+        json_object_set(flow, "trouble", json_object_get(json_array_get(troubles, 0), "text"));
+    for (int kind = 0; kind < DOUBT_COUNT; kind++) {
+        const char *name, *source, *remedy, *first = NULL, *first_remedy = NULL;
+        size_t count = 0;
+        for (size_t i = 0; i < json_array_size(doubts); i++)
+            if (json_unpack(json_array_get(doubts, i), "{s:s, s:s, s:s}", "doubt", &name, "source",
+                            &source, "remedy", &remedy) == 0 &&
+                strcmp(name, doubt_name((enum doubt)kind)) == 0 && !count++) {
+                first = source;
+                first_remedy = remedy;
+            }
+        if (count)
+            health_add(troubles, TROUBLE_DOUBT, "doubt about %s%s: %s; %s", first,
+                       count > 1 ? " and others" : "", doubt_text((enum doubt)kind), first_remedy);
+    }
+    tally->has_trouble |= json_array_size(troubles) > 0;
+    json_object_set_new(flow, "healthy", json_boolean(!json_array_size(troubles)));
+    json_object_set_new(flow, "troubles", troubles);
 }
 
 /* A flow that has left the config still shows while it holds changes. */
@@ -135,25 +164,25 @@ static void add_if_forgotten(void *arg, str name, const struct totals *totals)
     struct escrow_err ignored;
     char *text = mem_text(name);
     if (totals->held && !str_is(name, PROXY_FLOW) && !conf_flow_named(tally->conf, text, &ignored))
-        add_flow(tally, text, NULL, "not in the config", totals);
+        json_object_set_new(add_flow(tally, text, NULL, "not in the config", totals), "troubles",
+                            json_array());
     free(text);
 }
 
 json_t *report_status(const struct conf *conf, struct ledger *ledger, const struct engine *engine,
                       const struct scribe *scribe)
 {
-    struct tally tally = {conf, ledger, json_array(), {0}};
+    struct tally tally = {conf, ledger, .flows = json_array()};
     for (size_t i = 0; i < conf->flow_count; i++) {
         const char *name = conf->flows[i].name;
         struct totals totals;
         totals_load(ledger, name, &totals);
-        const char *trouble = "";
-        const char *state = engine ? engine_flow_state(engine, name, &trouble) : "stopped";
+        json_t *troubles = json_array();
+        const char *state = engine ? engine_flow_health(engine, name, troubles) : "stopped";
         json_t *flow = engine && engine_flow(engine, name)
                            ? add_running_flow(&tally, engine_flow(engine, name), name, state)
                            : add_flow(&tally, name, NULL, state, &totals);
-        if (*trouble)
-            json_object_set_new(flow, "trouble", failure_json_text(str_of(trouble)));
+        set_health(&tally, flow, troubles);
         if (conf->flows[i].original)
             json_object_set_new(flow, "rebuilds", json_string(conf->flows[i].original->name));
         const struct conf_sql *sql = conf->flows[i].sql;
@@ -168,11 +197,16 @@ json_t *report_status(const struct conf *conf, struct ledger *ledger, const stru
     if (conf->proxy || proxy.acked || proxy.superseded || proxy.dropped || proxy.held) {
         json_t *flow = add_flow(&tally, PROXY_FLOW, NULL,
                                 engine && conf->proxy ? "running" : "stopped", &proxy);
+        json_t *troubles = json_array();
         if (scribe)
             set_attempts(flow, scribe_failures(scribe), scribe_filter_counters(scribe));
+        if (scribe && scribe_is_full(scribe))
+            health_add(troubles, TROUBLE_FULL, HEALTH_FULL);
+        set_health(&tally, flow, troubles);
     }
     totals_each(ledger, add_if_forgotten, &tally);
-    json_t *status = json_pack("{s:b}", "running", engine != NULL);
+    json_t *status =
+        json_pack("{s:b, s:b}", "running", engine != NULL, "healthy", !tally.has_trouble);
     set_counts(status, &tally.sum);
     json_object_set_new(status, "flows", tally.flows);
     return status;

@@ -298,6 +298,12 @@ static enum answer answer_in_lane(const struct question *question, const struct 
         (question->offset >= 0 ? is_before_base(&met, own)
                                : position_is_newer(&own->last, position, 0)))
         return own->has_whole ? ANSWER_SUPERSEDED : ANSWER_UNFOLDABLE;
+    if (own && question->other_epoch && question->offset >= 0 &&
+        question->offset < own->last.offset && newest_is_partial(own) && !position->is_delete &&
+        position->field_version < 0) {
+        position->offset = question->offset;
+        return ANSWER_FOLDED;
+    }
     if (own && !question->other_epoch && is_before_base(position, own))
         return own->has_whole || position->is_delete ? ANSWER_SUPERSEDED : ANSWER_UNFOLDABLE;
     if (own && !question->other_epoch && position_is_newer(&own->last, position, 0)) {
@@ -397,8 +403,10 @@ static void answer(const struct asker *asker, struct question *question, int64_t
             question->answer = ANSWER_SPANS;
             return;
         }
-    if (question->answer == ANSWER_FOLDED)
+    if (question->answer == ANSWER_FOLDED) {
+        question->position.offset = position.offset;
         position = own->last;
+    }
     const struct newest_entry *other =
         newest_elsewhere(&asker->newest, question->key, &position, question->top);
     if (other && !may_never_land(other, question, now_ms))

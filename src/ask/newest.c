@@ -143,7 +143,8 @@ static bool gives_way(const struct newest *newest, const struct newest_entry *en
     return false;
 }
 
-/* A whole document is preferred, since only that makes `position` needless. */
+/* A whole document is preferred, since only that makes `position` needless; and then the earliest,
+ * which is the least likely to be dated ahead. */
 const struct newest_entry *newest_elsewhere(const struct newest *newest, struct hash key,
                                             const struct position *position, int64_t top)
 {
@@ -151,7 +152,9 @@ const struct newest_entry *newest_elsewhere(const struct newest *newest, struct 
     for (size_t at = 0; (entry = newest_next(newest, key, &at));)
         if (entry->last.lane != position->lane && !newest_is_truncated(newest, entry) &&
             !gives_way(newest, entry, position) && position_is_newer(&entry->last, position, top) &&
-            (!found || entry->has_whole))
+            (!found || entry->has_whole > found->has_whole ||
+             (entry->has_whole == found->has_whole &&
+              entry->last.own_version < found->last.own_version)))
             found = entry;
     return found;
 }

@@ -11,11 +11,12 @@ enum {
 
 /*
  * Whether deleting `deletes` of an index's `stored` documents needs the operator's explicit word:
- * it is over 1% of them and more than a few, or the source has none left (`kept` is 0).
+ * it is over `percent` of them and more than a few, or the source has none left (`kept` is 0).
  */
-static inline bool guard_refuses(uint64_t deletes, uint64_t stored, uint64_t kept)
+static inline bool guard_refuses(uint64_t deletes, uint64_t stored, uint64_t kept, int64_t percent)
 {
-    return deletes > 0 && (kept == 0 || (deletes > GUARD_FEW && deletes > stored / 100));
+    return deletes > 0 &&
+           (kept == 0 || (deletes > GUARD_FEW && deletes > stored * (uint64_t)percent / 100));
 }
 
 #endif

@@ -226,7 +226,7 @@ static void print_replayed(const struct action *action)
     print_command(action->selection->args, "held", NULL, 0);
     puts(".");
     if (ledger_has_writer(&action->selection->conf->ledger))
-        puts("The daemon sent them: it takes new rules on SIGHUP, and a new config at a restart.");
+        puts("The daemon sent them: it takes new rules and a new config on SIGHUP.");
 }
 
 int clearing_replay(struct selection *selection, struct escrow_err *err)

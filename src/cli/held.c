@@ -5,7 +5,7 @@
 #include "base/err.h"
 #include "cli/clearing.h"
 #include "cli/print.h"
-#include "json/span.h"
+#include "json/failure_text.h"
 
 static const struct cli_flag flags[] = {
     CLI_FLAG_CONFIG,
@@ -24,7 +24,7 @@ static void write_line(struct ledger *ledger, const struct ledger_held *held,
     struct buf reason = {0};
     str cause[3];
     held_cause_parts(ledger_name_text(ledger, held->cause), cause);
-    span_text(span_member(payload->error, STR("reason")), &reason);
+    failure_add_cause(payload->error, &reason);
     str cells[] = {ledger_name_text(ledger, held->flow), ledger_name_text(ledger, held->index),
                    payload->id, ledger_name_text(ledger, held->source)};
     buf_printf(out, "%" PRIu64, held->number);

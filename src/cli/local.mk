@@ -7,6 +7,8 @@ escrow_SOURCES += \
 	src/cli/reference.c src/cli/reference.h \
 	src/cli/run.c \
 	src/cli/accept.c \
+	src/cli/approve.c \
+	src/cli/erase.c \
 	src/cli/rebuild.c \
 	src/cli/check.c \
 	src/cli/sample.c src/cli/sample.h \
@@ -14,6 +16,8 @@ escrow_SOURCES += \
 	src/cli/test.c \
 	src/cli/status.c \
 	src/cli/show.c \
+	src/cli/stored.c src/cli/stored.h \
+	src/cli/dead_letters.c src/cli/dead_letters.h \
 	src/cli/held.c \
 	src/cli/replay.c \
 	src/cli/verify.c \

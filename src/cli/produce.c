@@ -62,7 +62,7 @@ static int produce_one(struct production *production, const struct ledger_held *
             " is one of many in its record, which is not kept whole; replay it without --to-topic",
             held->number);
     if (result == 0)
-        result = producer_send(production->producer, &payload.record, err);
+        result = producer_send(production->producer, &payload.record, NULL, err);
     buf_free(&bytes);
     return result;
 }

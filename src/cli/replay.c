@@ -5,6 +5,7 @@
 #include "base/err.h"
 #include "base/meter.h"
 #include "cli/clearing.h"
+#include "cli/dead_letters.h"
 #include "cli/produce.h"
 #include "cli/verify.h"
 #include "replay/range.h"
@@ -12,6 +13,8 @@
 static const struct cli_flag flags[] = {
     CLI_FLAG_CONFIG,
     {"held", NULL, "Send the held changes again, or those that the selectors name."},
+    {"dead-letters", NULL,
+     "Send the flow's dead letters, or those that the selectors or --since name."},
     {"missing", NULL, "Send the documents that verify finds missing."},
     {"ids", "FILE", "Send the newest change of these IDs, one a line; - is standard input."},
     {"since", "TIME",
@@ -24,7 +27,7 @@ static const struct cli_flag flags[] = {
     {"partition", "N", "Of a range, only this partition."},
     {"against", "WHAT", "With --missing: ledger (the default), kafka, sql or file."},
     {"idle", NULL, "With --missing: nothing is writing, so take no change to be in flight."},
-    {"unchecked", NULL, "With --held: do not ask the source for later changes."},
+    {"unchecked", NULL, "With --held or --dead-letters: do not ask the source for later changes."},
     CLI_FLAG_TO_TOPIC,
     {"dry-run", NULL, "Say what would be sent, and send nothing."},
     {"rate", "N", "Send at most this many changes a second."},
@@ -39,6 +42,7 @@ enum mode {
     MODE_IDS = 4,
     MODE_RANGE = 8,
     MODE_ALL = 16,
+    MODE_LETTERS = 32,
 };
 
 /* The first flags choose a mode; the others make sense only in some. */
@@ -47,18 +51,19 @@ static const struct {
     unsigned modes;
 } uses[] = {
     {"held", MODE_HELD},
+    {"dead-letters", MODE_LETTERS},
     {"missing", MODE_MISSING},
     {"ids", MODE_IDS},
-    {"since", MODE_RANGE},
+    {"since", MODE_RANGE | MODE_LETTERS},
     {"until", MODE_RANGE},
     {"from-offset", MODE_RANGE},
     {"all", MODE_ALL},
-    {"class", MODE_HELD},
-    {"type", MODE_HELD},
-    {"field", MODE_HELD},
-    {"id", MODE_HELD},
+    {"class", MODE_HELD | MODE_LETTERS},
+    {"type", MODE_HELD | MODE_LETTERS},
+    {"field", MODE_HELD | MODE_LETTERS},
+    {"id", MODE_HELD | MODE_LETTERS},
     {"number", MODE_HELD},
-    {"unchecked", MODE_HELD},
+    {"unchecked", MODE_HELD | MODE_LETTERS},
     {"to-topic", MODE_HELD},
     {"topic", MODE_RANGE | MODE_ALL},
     {"partition", MODE_RANGE | MODE_ALL},
@@ -67,7 +72,7 @@ static const struct {
 };
 
 enum {
-    CHOOSING_FLAGS = 7
+    CHOOSING_FLAGS = 8
 };
 
 static int choose_mode(const struct cli_args *args, struct escrow_err *err)
@@ -76,14 +81,16 @@ static int choose_mode(const struct cli_args *args, struct escrow_err *err)
     while (chosen < CHOOSING_FLAGS && !cli_flag(args, uses[chosen].flag))
         chosen++;
     if (chosen == CHOOSING_FLAGS)
-        return err_set(err, "say what to replay: --held, --missing, --ids, --since, --until, "
-                            "--from-offset or --all");
+        return err_set(
+            err, "say what to replay: --held, --dead-letters, --missing, --ids, --since, --until, "
+                 "--from-offset or --all");
+    unsigned mode = uses[chosen].modes & -uses[chosen].modes; /* the first of them */
     for (size_t i = 0; i < COUNT_OF(uses); i++)
-        if (cli_flag(args, uses[i].flag) && !(uses[i].modes & uses[chosen].modes))
+        if (cli_flag(args, uses[i].flag) && !(uses[i].modes & mode))
             return err_set(err, "--%s does not go with --%s", uses[i].flag, uses[chosen].flag);
     if (args->word_count && (uses[chosen].modes == MODE_HELD || cli_flag(args, "flow")))
         return err_set(err, "name the flow with --flow alone");
-    return (int)uses[chosen].modes;
+    return (int)mode;
 }
 
 static void print_range(const struct sender *sender, const struct range_result *result,
@@ -141,6 +148,28 @@ static int replay_range(const struct cli_args *args, const struct verify_options
                                                                                       : EXIT_FINE;
 }
 
+static int replay_letters(const struct cli_args *args, const struct verify_options *options,
+                          struct escrow_err *err)
+{
+    struct sender sender = {.conf = options->conf,
+                            .flow = options->flow,
+                            .job = {.rate = options->rate,
+                                    .index = options->index,
+                                    .unchecked = cli_flag(args, "unchecked")},
+                            .dry_run = options->dry_run,
+                            .lists = options->format == VERIFY_FORMAT_TEXT};
+    struct range_result result = {0};
+    meter_start(0);
+    int status =
+        sender_close(&sender, dead_letters_read(&sender, args, err), &result.outcomes, err);
+    meter_clear();
+    if (status < 0)
+        return -1;
+    print_range(&sender, &result, options->format == VERIFY_FORMAT_JSON);
+    return result.outcomes.held + result.outcomes.unknown + result.outcomes.elsewhere ? EXIT_FOUND
+                                                                                      : EXIT_FINE;
+}
+
 static int replay_source(const struct cli_args *args, const struct conf *conf, int mode,
                          struct escrow_err *err)
 {
@@ -154,6 +183,8 @@ static int replay_source(const struct cli_args *args, const struct conf *conf, i
         return -1;
     if (options.flow->imports)
         return err_set(err, "flow %s reads exchanges, not documents", options.flow->name);
+    if (mode == MODE_LETTERS)
+        return replay_letters(args, &options, err);
     if (mode == MODE_RANGE || mode == MODE_ALL)
         return replay_range(args, &options, err);
     options.mend = mode == MODE_IDS ? VERIFY_MEND_LISTED : VERIFY_MEND_MISSING;

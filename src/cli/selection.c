@@ -52,18 +52,12 @@ static int check_class(const char *class, struct escrow_err *err)
                    conf_nearest(class, names, COUNT_OF(names)));
 }
 
-int selection_open(struct selection *selection, const struct conf *conf,
-                   const struct cli_args *args, struct escrow_err *err)
+static int select_held(struct selection *selection, const str wanted[SELECTOR_COUNT],
+                       int64_t number, struct escrow_err *err)
 {
-    str wanted[SELECTOR_COUNT];
-    int64_t number = -1;
-    *selection = (struct selection){.conf = conf, .args = args};
-    for (int i = 0; i < SELECTOR_COUNT; i++) {
-        wanted[i] = str_of(cli_flag(args, selector_names[i]));
+    const struct conf *conf = selection->conf;
+    for (int i = 0; i < SELECTOR_COUNT; i++)
         selection->narrowed |= wanted[i].ptr != NULL;
-    }
-    if (check_class(wanted[CLASS].ptr, err) < 0 || cli_flag_count(args, "number", &number, err) < 0)
-        return -1;
     struct ledger *ledger = selection->ledger = control_snapshot(conf, err);
     if (!ledger ||
         (wanted[FLOW].ptr && !ledger_name_find(ledger, wanted[FLOW]) &&
@@ -80,6 +74,26 @@ int selection_open(struct selection *selection, const struct conf *conf,
         selection->held[selection->count++] = held;
     }
     return 0;
+}
+
+int selection_open(struct selection *selection, const struct conf *conf,
+                   const struct cli_args *args, struct escrow_err *err)
+{
+    str wanted[SELECTOR_COUNT];
+    int64_t number = -1;
+    *selection = (struct selection){.conf = conf, .args = args};
+    for (int i = 0; i < SELECTOR_COUNT; i++)
+        wanted[i] = str_of(cli_flag(args, selector_names[i]));
+    if (check_class(wanted[CLASS].ptr, err) < 0 || cli_flag_count(args, "number", &number, err) < 0)
+        return -1;
+    return select_held(selection, wanted, number, err);
+}
+
+int selection_open_id(struct selection *selection, const struct conf *conf,
+                      const struct cli_args *args, str index, str id, struct escrow_err *err)
+{
+    *selection = (struct selection){.conf = conf, .args = args};
+    return select_held(selection, (str[SELECTOR_COUNT]){[INDEX] = index, [ID] = id}, -1, err);
 }
 
 void selection_close(struct selection *selection)

@@ -25,6 +25,8 @@ struct selection {
 
 int selection_open(struct selection *selection, const struct conf *conf,
                    const struct cli_args *args, struct escrow_err *err);
+int selection_open_id(struct selection *selection, const struct conf *conf,
+                      const struct cli_args *args, str index, str id, struct escrow_err *err);
 /* Frees the snapshot and `held`; the rest stays. It may be called again. */
 void selection_close(struct selection *selection);
 /* As print_command(), with the same selectors. */

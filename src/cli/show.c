@@ -2,8 +2,12 @@
 
 #include "admin/report.h"
 #include "cli/print.h"
+#include "cli/stored.h"
 
-static const struct cli_flag flags[] = {CLI_FLAG_CONFIG, CLI_FLAG_JSON, {0}};
+static const struct cli_flag flags[] = {CLI_FLAG_CONFIG,
+                                        {"ledger", NULL, "Do not ask the cluster what it has now."},
+                                        CLI_FLAG_JSON,
+                                        {0}};
 
 static void print_value(const json_t *value)
 {
@@ -52,12 +56,15 @@ static int show(const struct cli_args *args, struct escrow_err *err)
     if (!conf)
         return -1;
     json_t *shown = report_ask_show(conf, str_of(args->words[0]), str_of(args->words[1]), err);
+    bool agrees =
+        !shown || cli_flag(args, "ledger") || stored_add(conf, &shown, str_of(args->words[1]));
     conf_free(&conf);
     if (!shown)
         return -1;
     print_report(args, shown, print_fields);
     str state = str_of(text_at(shown, "state"));
-    int status = str_is(state, "held") || str_is(state, "unknown") ? EXIT_FOUND : EXIT_FINE;
+    int status =
+        str_is(state, "held") || str_is(state, "unknown") || !agrees ? EXIT_FOUND : EXIT_FINE;
     json_decref(shown);
     return status;
 }

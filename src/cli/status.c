@@ -13,9 +13,10 @@ static void print_notes(const json_t *flow)
 {
     size_t i, j;
     const json_t *lane, *gap;
-    if (text_at(flow, "trouble")) {
+    json_array_foreach(json_object_get(flow, "troubles"), i, lane)
+    {
         print_member("", flow, "name", ": ");
-        print_member("", flow, "trouble", "\n");
+        print_member("", lane, "text", "\n");
     }
     long long partial = 0, inherited = 0;
     json_array_foreach(json_object_get(flow, "sources"), i, lane)
@@ -28,13 +29,6 @@ static void print_notes(const json_t *flow)
                    number_at(gap, "first"), number_at(gap, "last"));
             print_member("", lane, "name", " unread\n");
         }
-    }
-    json_array_foreach(json_object_get(flow, "doubts"), i, lane)
-    {
-        printf("%s: doubt about ", text_at(flow, "name"));
-        print_member("", lane, "source", ": ");
-        print_member("", lane, "text", "; ");
-        print_member("", lane, "remedy", "\n");
     }
     if (number_at(flow, "partitions_elsewhere"))
         printf("%s: other hosts read %lld partitions; their acks and held changes are in their "
@@ -77,7 +71,9 @@ static void print_table(const json_t *flows)
             printf(" %7.1fs", json_number_value(oldest));
         else
             printf(" %8s", "-");
-        printf("  %s\n", text_at(flow, "state"));
+        const char *state = text_at(flow, "state"),
+                   *kind = text_at(json_array_get(json_object_get(flow, "troubles"), 0), "kind");
+        printf(kind && strcmp(kind, state) != 0 ? "  %s (%s)\n" : "  %s\n", state, kind);
     }
     json_array_foreach(flows, i, flow) print_notes(flow);
 }
@@ -102,7 +98,9 @@ static int status(const struct cli_args *args, struct escrow_err *err)
     if (!report)
         return -1;
     print_report(args, report, print_text);
-    int exit_status = number_at(report, "held") ? EXIT_FOUND : EXIT_FINE;
+    int exit_status = number_at(report, "held") || json_is_false(json_object_get(report, "healthy"))
+                          ? EXIT_FOUND
+                          : EXIT_FINE;
     json_decref(report);
     return exit_status;
 }

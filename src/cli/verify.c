@@ -22,7 +22,7 @@ static const struct cli_flag flags[] = {
     {"idle", NULL, "Nothing is writing, so take no change to be in flight."},
     {"repair", NULL, "Mend the findings from the source, and check them again."},
     {"dry-run", NULL, "With --repair: count what would be sent, and send nothing."},
-    {"allow-mass-delete", NULL, "Let repair delete over 10 documents and 1% of the index."},
+    {"allow-mass-delete", NULL, "Let repair delete more than the flow's `mass_delete_percent`."},
     {"rate", "N", "Repair at most this many documents a second."},
     {"throttle", "N", "Read at most this many documents and records a second."},
     {"memory", "SIZE", "Memory for comparing; 256MiB. The rest goes to $TMPDIR."},

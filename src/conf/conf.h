@@ -68,6 +68,10 @@ struct conf_watch {
 #include "conf/watch.def"
 };
 
+struct conf_dead_letters {
+#include "conf/dead_letters.def"
+};
+
 struct conf_multiline {
 #include "conf/multiline.def"
 };
@@ -98,11 +102,12 @@ struct conf_flow {
 #include "conf/flow.def"
     struct conf_kafka *kafka; /* its `group` is always set */
     struct conf_sql *sql;
-    struct conf_verify *verify;       /* or NULL */
-    struct conf_watch *watch;         /* or NULL */
-    struct conf_multiline *multiline; /* or NULL */
-    bool imports;                     /* its records are recorded exchanges */
-    bool never_deletes;               /* a keyed flow with `deletes = false` */
+    struct conf_verify *verify;             /* or NULL */
+    struct conf_watch *watch;               /* or NULL */
+    struct conf_multiline *multiline;       /* or NULL */
+    struct conf_dead_letters *dead_letters; /* or NULL */
+    bool imports;                           /* its records are recorded exchanges */
+    bool never_deletes;                     /* a keyed flow with `deletes = false` */
     enum conf_id id_from;
     bool format_given;         /* as opposed to the default */
     const json_t *id_paths;    /* into the key or the document, for conf_id_path(); or NULL */

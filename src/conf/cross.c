@@ -203,6 +203,32 @@ static int settle_routing(struct reader *reader, struct conf_flow *flow)
                        other);
 }
 
+static int check_dead_letters(struct reader *reader, struct conf_flow *flow)
+{
+    const struct conf_dead_letters *letters = flow->dead_letters;
+    const char *topic;
+    if (!letters)
+        return 0;
+    at(reader, flow, "dead_letters");
+    if (!letters->topic == !letters->index)
+        return reader_fail(reader, "needs exactly one of `topic` and `index`");
+    if (letters->topic && !flow->kafka)
+        return reader_fail(reader, "only a Kafka flow has brokers for a `topic`; give an `index`");
+    if (flow->watch)
+        return reader_fail(reader,
+                           "a watch flow keeps what it holds until the shipper's ack comes");
+    bool is_own = letters->index && strcmp(letters->index, flow->index) == 0;
+    for (size_t i = 0; letters->topic && (topic = conf_flow_topic(flow, i)); i++) {
+        regex_t pattern;
+        is_own |= strcmp(topic, letters->topic) == 0;
+        if (*topic != '^' || regcomp(&pattern, topic, REG_EXTENDED | REG_NOSUB) != 0)
+            continue;
+        is_own |= regexec(&pattern, letters->topic, 0, NULL, 0) == 0;
+        regfree(&pattern);
+    }
+    return is_own ? reader_fail(reader, "is the flow's own topic or index; name another") : 0;
+}
+
 static int settle_merge(struct reader *reader, struct conf_flow *flow, const json_t *table)
 {
     flow->merges = strcmp(flow->write, "merge") == 0;
@@ -286,7 +312,7 @@ static int settle_flow(struct reader *reader, struct conf_flow *flow, const json
                            "is required, since a file has no topic to name the index after");
     if (settle_formats(reader, flow, table) < 0 || settle_id(reader, flow) < 0 ||
         settle_deletes(reader, flow, table) < 0 || settle_merge(reader, flow, table) < 0 ||
-        check_multiline(reader, flow) < 0)
+        check_multiline(reader, flow) < 0 || check_dead_letters(reader, flow) < 0)
         return -1;
     return settle_watch(reader, flow, table) < 0 ? -1 : settle_routing(reader, flow);
 }

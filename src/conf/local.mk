@@ -16,7 +16,8 @@ libescrow_a_SOURCES += \
 	src/conf/value.c \
 	src/conf/changes.def src/conf/elastic.def src/conf/flow.def src/conf/kafka.def src/conf/ledger.def \
 	src/conf/sql.def src/conf/top.def src/conf/verify.def \
-	src/conf/monitor.def src/conf/multiline.def src/conf/proxy.def src/conf/watch.def
+	src/conf/monitor.def src/conf/multiline.def src/conf/proxy.def src/conf/watch.def \
+	src/conf/dead_letters.def
 
 check_PROGRAMS += tests/unit/test_conf
 tests_unit_test_conf_SOURCES = tests/unit/test_conf.c

@@ -20,6 +20,7 @@ static json_t *make_twin(const struct conf_flow *flow, const json_t *table, cons
     json_object_set_new(twin, "index", json_string(index));
     json_object_del(twin, "index_file");
     json_object_del(twin, "verify");
+    json_object_del(twin, "dead_letters"); /* what the new index refuses must fail its proof */
     if (flow->kafka) {
         json_t *properties = json_object_get(kafka, "properties");
         json_object_set_new(kafka, "group", json_sprintf("%s.%s", flow->kafka->group, stamp));

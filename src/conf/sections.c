@@ -74,6 +74,12 @@ static const struct conf_option multiline_options[] = {
     {0}};
 #undef OWNER
 
+#define OWNER conf_dead_letters
+static const struct conf_option dead_letters_options[] = {
+#include "conf/dead_letters.def"
+    {0}};
+#undef OWNER
+
 #define OWNER conf_proxy
 static const struct conf_option proxy_options[] = {
 #include "conf/proxy.def"
@@ -105,6 +111,8 @@ static const struct conf_section flow_sections[] = {
     SECTION(conf_flow, multiline, CONF_OPTIONAL,
             "Joins lines, or records of one partition and key, into one event."),
     SECTION(conf_flow, watch, CONF_OPTIONAL, "Tunes a flow whose `mode` is `watch`."),
+    SECTION(conf_flow, dead_letters, CONF_OPTIONAL,
+            "Moves held changes out of the ledger, to a topic or an index."),
     SECTION(conf_flow, verify, CONF_OPTIONAL, "Has the daemon verify the flow on a schedule."),
     {0},
 };

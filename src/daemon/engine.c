@@ -4,7 +4,9 @@
 #include "base/err.h"
 #include "base/mem.h"
 #include "daemon/asking.h"
+#include "daemon/health.h"
 #include "daemon/reload.h"
+#include "outcome/purge.h"
 
 enum {
     LONGEST_SLEEP_MS = 100,
@@ -122,6 +124,7 @@ struct engine *engine_open(const struct conf *conf, enum engine_mode mode,
               ledger_open(&conf->ledger, &(struct ledger_options){.mode = LEDGER_WRITE}, err)))
         goto failed;
     loop->now_ms = clock_now_ms();
+    purge_resume(loop->ledger);
     for (size_t i = 0; i < conf->flow_count; i++)
         if ((!only || only == &conf->flows[i]) && open_runner(engine, i, err) < 0)
             goto failed;
@@ -148,6 +151,9 @@ int engine_close(struct engine **engine_inout, struct escrow_err *err)
         runner_end(runner);
     int result =
         loop->ledger && !engine->broken && ledger_sync(loop->ledger, err) != LEDGER_OK ? -1 : 0;
+    /* No daemon may ever run on this ledger to finish it. */
+    if (loop->ledger && !engine->broken && !result && engine->mode == ENGINE_ONCE)
+        result = purge_finish(loop->ledger, loop->now_ms, err);
     while (engine->runners) {
         struct runner *runner = engine->runners;
         engine->runners = runner->next;
@@ -269,6 +275,7 @@ static int step_ledger(struct engine *engine, int64_t *due_ms, struct escrow_err
     struct loop *loop = &engine->loop;
     bool is_large = !loop->full && ledger_uncommitted_bytes(loop->ledger) >= FRAME_BYTES;
     if (loop->now_ms >= engine->commit_due_ms || is_large) {
+        purge_step(loop->ledger, engine->conf->ledger.purge_after_ms, clock_wall_ms());
         save_all(engine);
         if (note_ledger(engine, ledger_commit(loop->ledger, err), err) < 0)
             return -1;
@@ -388,15 +395,16 @@ struct flow *engine_flow(const struct engine *engine, const char *name)
     return runner ? runner->flow : NULL;
 }
 
-const char *engine_flow_state(const struct engine *engine, const char *name,
-                              const char **trouble_out)
+const char *engine_flow_health(const struct engine *engine, const char *name, json_t *troubles)
 {
     const struct runner *runner = runner_named(engine, name);
     if (runner)
-        return runner_state_name(runner, trouble_out);
+        return runner_health(runner, troubles);
     const struct wish *wish = wish_named(engine, name);
-    *trouble_out = wish && wish->refusal ? wish->refusal : "";
-    return **trouble_out ? "failed" : "stopped";
+    if (!wish || !wish->refusal)
+        return "stopped";
+    health_add(troubles, TROUBLE_FAILED, "%s", wish->refusal);
+    return "failed";
 }
 
 int64_t engine_slot_bytes(const struct engine *engine, const char *name)

@@ -66,9 +66,8 @@ struct ledger *engine_ledger(const struct engine *engine);
 struct rules *engine_rules(const struct engine *engine);
 /* NULL unless it is open. */
 struct flow *engine_flow(const struct engine *engine, const char *name);
-/* "running", "paused", "ended", "stopped" or "failed", and why, or "". */
-const char *engine_flow_state(const struct engine *engine, const char *name,
-                              const char **trouble_out);
+/* As runner_health(), or "stopped". */
+const char *engine_flow_health(const struct engine *engine, const char *name, json_t *troubles);
 int64_t engine_slot_bytes(const struct engine *engine, const char *name);
 
 #endif

@@ -23,16 +23,20 @@ static json_t *overtake(struct engine *engine, const struct conf_flow *flow, int
                         const json_t *request)
 {
     const char *ahead = is_set(request, "back") ? flow->twin->name : flow->name;
-    const char *behind = is_set(request, "back") ? flow->name : flow->twin->name, *trouble;
+    const char *behind = is_set(request, "back") ? flow->name : flow->twin->name;
     bool may_run = !is_set(request, "halts") || engine_order(engine, ahead, order, true, ORDER_MS);
     bool done = may_run && engine_order(engine, behind, order, false, ORDER_MS);
-    const char *state = engine_flow_state(engine, behind, &trouble);
+    json_t *troubles = json_array();
+    const char *state = engine_flow_health(engine, behind, troubles);
+    json_t *trouble = failure_json_text(
+        str_of(json_string_value(json_object_get(json_array_get(troubles, 0), "text"))));
+    json_decref(troubles);
     struct flow_stats stats = {0};
     if (engine_flow(engine, behind))
         flow_stats(engine_flow(engine, behind), &stats);
-    return json_pack("{s:b, s:s, s:o, s:I, s:I}", "done", done, "state", state, "trouble",
-                     failure_json_text(str_of(trouble)), "acked", (json_int_t)stats.totals.acked,
-                     "held", (json_int_t)stats.totals.held);
+    return json_pack("{s:b, s:s, s:o, s:I, s:I}", "done", done, "state", state, "trouble", trouble,
+                     "acked", (json_int_t)stats.totals.acked, "held",
+                     (json_int_t)stats.totals.held);
 }
 
 void rebuilding_pack(struct buf *payload, struct hash key)

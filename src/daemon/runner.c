@@ -9,6 +9,8 @@
 #include "base/task.h"
 #include "base/thread.h"
 #include "daemon/asking.h"
+#include "daemon/forwarding.h"
+#include "daemon/health.h"
 #include "daemon/mappings.h"
 #include "daemon/provision.h"
 #include "daemon/topic_feed.h"
@@ -19,6 +21,7 @@ enum {
     PROVISION_POLL_MS = 5,
     STOP_SENDING_MS = 3000,
     STOP_WAITING_MS = 8000,
+    FULL_PATIENCE_MS = 5000, /* of a single run, for the first retries to make room */
     LARGEST_STATEMENT = 16 << 20,
 };
 
@@ -108,6 +111,8 @@ static int start(struct runner *runner, enum source_mode mode, struct escrow_err
         runner->provision = task_start(provision, runner);
     if (!(runner->asking = asking_new(whole, conf, err)))
         return -1;
+    if (options.delivers && conf->dead_letters)
+        runner->forwarding = forwarding_new(whole, conf, loop->ledger, runner->flow);
     return options.delivers ? open_source(runner, err) : 0;
 }
 
@@ -147,6 +152,7 @@ void runner_close(struct runner **runner_inout)
     task_free(&runner->provision);
     json_decref(runner->mappings);
     asking_free(&runner->asking);
+    forwarding_free(&runner->forwarding);
     if (runner->source)
         runner->source->close(runner->source);
     flow_close(&runner->flow);
@@ -165,14 +171,21 @@ static void fail_runner(struct runner *runner, const char *why)
     flow_stop_reading(runner->flow);
 }
 
+static bool is_idle(const struct runner *runner, const struct flow_stats *stats)
+{
+    return !stats->changes && !stats->owes_retries && !forwarding_is_owed(runner->forwarding);
+}
+
 static void judge_once(struct runner *runner, const struct flow_stats *stats)
 {
     bool unreachable = runner->source_state == SOURCE_UNREACHABLE;
-    if (runner->source_state == SOURCE_ENDED && !stats->changes && !stats->owes_retries &&
-        !runner->loop->full) {
+    if (runner->source_state == SOURCE_ENDED && is_idle(runner, stats) && !runner->loop->full) {
         runner->state = RUNNER_ENDED;
+    } else if (stats->is_full && is_idle(runner, stats) && stats->moves == runner->moves &&
+               runner->loop->now_ms - runner->moved_ms > FULL_PATIENCE_MS) {
+        fail_runner(runner, HEALTH_FULL);
     } else if (stats->moves != runner->moves || stats->waits_until_ms > runner->loop->now_ms ||
-               (!stats->changes && !unreachable && !runner->loop->full)) {
+               (!stats->changes && !unreachable && !runner->loop->full && !stats->is_full)) {
         runner->moves = stats->moves;
         runner->moved_ms = runner->loop->now_ms;
     } else if (runner->loop->now_ms - runner->moved_ms > runner->pool->elastic->give_up_ms) {
@@ -209,7 +222,7 @@ static void judge(struct runner *runner)
             runner->state = RUNNER_ENDED;
     } else if (runner->context.mode == SOURCE_ONCE) {
         judge_once(runner, &stats);
-    } else if (runner->source_state == SOURCE_ENDED && !stats.changes && !stats.owes_retries) {
+    } else if (runner->source_state == SOURCE_ENDED && is_idle(runner, &stats)) {
         runner->state = RUNNER_ENDED;
     }
 }
@@ -263,6 +276,9 @@ int64_t runner_step(struct runner *runner)
         log_limited(&runner->complaints, "flow %s: %s", runner->conf->name, runner->trouble.text);
     if (runner->source_state == SOURCE_ENDED)
         flow_hurry(runner->flow);
+    int64_t due_ms = runner->forwarding && !runner->provision
+                         ? forwarding_step(runner->forwarding, runner->loop->now_ms)
+                         : CLOCK_NEVER;
     if (runner->state == RUNNER_RUNNING)
         judge(runner);
     if (runner->provision)
@@ -280,22 +296,37 @@ int64_t runner_step(struct runner *runner)
         return max_i64(runner->share.rests_until_ms, runner->loop->now_ms);
     /* A source that stopped for lack of room is not woken when a request makes some. */
     bool reads_on = runner->source_state == SOURCE_BUSY || (!had_room && sink->has_room(sink->arg));
-    return reads_on ? runner->loop->now_ms : flow_due_ms(runner->flow);
+    return reads_on ? runner->loop->now_ms : min_i64(due_ms, flow_due_ms(runner->flow));
 }
 
-const char *runner_state_name(const struct runner *runner, const char **trouble_out)
+const char *runner_health(const struct runner *runner, json_t *troubles)
 {
     struct flow_stats stats;
     flow_stats(runner->flow, &stats);
-    *trouble_out = "";
     if (runner->state == RUNNER_ENDED)
         return "ended";
-    if (runner->state == RUNNER_FAILED || runner->source_state == SOURCE_UNREACHABLE)
-        *trouble_out = runner->trouble.text;
+    if (runner->state == RUNNER_FAILED) {
+        health_add(troubles, TROUBLE_FAILED, "%s", runner->trouble.text);
+        return "failed";
+    }
+    if (runner->source_state == SOURCE_UNREACHABLE)
+        health_add(troubles, TROUBLE_PAUSED, "%s", runner->trouble.text);
     else if (stats.paused)
-        *trouble_out = runner->loop->full ? "the ledger's disk is full" : stats.trouble;
-    bool paused = stats.paused || **trouble_out;
-    if (!paused && runner->source_state == SOURCE_WARNS)
-        *trouble_out = runner->trouble.text;
-    return runner->state == RUNNER_FAILED ? "failed" : paused ? "paused" : "running";
+        health_add(troubles, TROUBLE_PAUSED, "%s",
+                   runner->loop->full ? "the ledger's disk is full"
+                   : *stats.trouble   ? stats.trouble
+                                      : "it waits to hear from its consumer group");
+    if (stats.is_full)
+        health_add(troubles, TROUBLE_FULL, HEALTH_FULL);
+    bool is_paused = json_array_size(troubles);
+    if (stats.blocked)
+        health_add(troubles, TROUBLE_BLOCKED,
+                   "index %.*s takes nothing, so its changes are held: %s",
+                   STR_ARG(stats.blocked_index), stats.blocked->reason);
+    if (runner->source_state == SOURCE_WARNS)
+        health_add(troubles, TROUBLE_SOURCE, "%s", runner->trouble.text);
+    if (forwarding_trouble(runner->forwarding))
+        health_add(troubles, TROUBLE_DEAD_LETTERS, "dead letters stay held: %s",
+                   forwarding_trouble(runner->forwarding));
+    return is_paused ? "paused" : "running";
 }

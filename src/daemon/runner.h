@@ -37,6 +37,7 @@ struct runner {
     char cluster[IDENTITY_UUID_BYTES];
     json_t *mappings; /* of its indices, which `provision` asks for; NULL where none matter */
     struct asking *asking;
+    struct forwarding *forwarding; /* or NULL */
     struct share share;
     enum runner_state state;
     enum source_state source_state;
@@ -61,7 +62,7 @@ void runner_stop(struct runner *runner);
 /* Puts its last state in the ledger. Sync that before runner_close(), which commits offsets. */
 void runner_end(struct runner *runner);
 void runner_close(struct runner **runner);
-/* "running", "paused", "ended" or "failed", and why, or "". */
-const char *runner_state_name(const struct runner *runner, const char **trouble_out);
+/* "running", "paused", "ended" or "failed". Adds its troubles (health.h) to an empty list. */
+const char *runner_health(const struct runner *runner, json_t *troubles);
 
 #endif

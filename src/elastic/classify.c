@@ -190,7 +190,7 @@ static enum failure_class class_of(const struct failure *failure)
 static str quoted_from(const char *from, char closing)
 {
     for (const char *to = from; (to = strchr(to, closing)); to++)
-        if (!to[1] || strchr(" ,:]", to[1]) || (to[1] == '.' && (!to[2] || to[2] == ' ')))
+        if (!to[1] || strchr(" ,:]\n", to[1]) || (to[1] == '.' && (!to[2] || to[2] == ' ')))
             return (str){from, (size_t)(to - from)};
     return STR_ABSENT;
 }
@@ -213,9 +213,10 @@ static str first_name(const char *reason)
     static const char *const openings_of_names[] = {
         "field [",          "dynamic introduction of [", "object mapping for [",
         "object mapping [", "failed to parse [",         "mapper [",
-        "term in field=\""};
-    for (const char *at = reason; (at = strpbrk(at, "[\""));) {
-        char closing = *at++ == '[' ? ']' : '"';
+        "term in field=\"", "duplicate field '",         "timestamp field '"};
+    for (const char *at = reason; (at = strpbrk(at, "[\"'"));) {
+        char closing = *at == '[' ? ']' : *at;
+        at++;
         for (size_t i = 0; i < COUNT_OF(openings_of_names); i++) {
             str name =
                 is_after(reason, at, openings_of_names[i]) ? quoted_from(at, closing) : STR_ABSENT;

@@ -398,8 +398,9 @@ static void take_check(struct batch *batch, const struct http_answer *answer)
         sender->checked(sender->checked_arg, target, answer->body);
     targets_take_check(&sender->parts->targets, target, is_answered ? answer->status : 0,
                        answer->body);
+    /* A check may pass where writes do not, so it ends no pause that they have caused. */
     if (is_answered) {
-        sender->pauses = 0;
+        sender->pauses *= sender->parts->context.changes > 0;
         return;
     }
     if (answer->fate == HTTP_ANSWERED)

@@ -65,7 +65,9 @@ static bool has_missed(struct parts *parts, const struct change *change, const s
     }
     if (!context_find_drop(context, change->key, &drop))
         return context_failed(context);
-    return may_be_between(after, (struct known){context_position_of(context, &drop), drop.time_ms},
+    /* What follows a delete builds on nothing before it. */
+    return !(drop.flags & LEDGER_DELETED) &&
+           may_be_between(after, (struct known){context_position_of(context, &drop), drop.time_ms},
                           before);
 }
 

@@ -105,6 +105,17 @@ static void sink_trimmed(struct lane *lane, int64_t low)
     lane->progress.low = max_i64(low, lane->progress.low);
 }
 
+/* Held changes are sent again only once their lane's anchor has been read. */
+static bool is_within_budget(const struct flow *flow)
+{
+    if (!recorder_is_full(&flow->parts.recorder))
+        return true;
+    for (const struct lane *lane = flow->parts.lanes.first; lane; lane = lane->next)
+        if (lane->state == LANE_CHECKING)
+            return true;
+    return false;
+}
+
 /* Replays that wait for an anchor may have taken all the room, so it is read beside them. */
 static bool sink_has_room(void *arg)
 {
@@ -113,7 +124,7 @@ static bool sink_has_room(void *arg)
     bool seeks_anchor =
         context->now_ms < flow->order.wants_anchor_until_ms && !oldest_pending_ms(flow);
     return has_room_within(flow, seeks_anchor ? SIZE_MAX : (size_t)context->flow->memory_bytes) &&
-           inbox_has_room(&flow->inbox);
+           inbox_has_room(&flow->inbox) && is_within_budget(flow);
 }
 
 static void sink_lease(void *arg, int64_t until_ms)
@@ -544,9 +555,16 @@ void flow_stats(const struct flow *flow, struct flow_stats *stats_out)
         .owes_retries = context->delivers && (retries_are_owed(&parts->retries) ||
                                               context->now_ms <= flow->owes_retry_until_ms),
         .paused = flow->sender.pauses || flow->frozen || context->now_ms >= lanes->lease_until_ms,
+        .is_full = recorder_is_full(&parts->recorder),
+        .held_cost = parts->recorder.held_cost,
+        .held_budget = parts->recorder.held_budget,
         .trouble = awaits_decoder ? "the decoder is waiting for a schema" : context->trouble.text,
         .fatal = context_failed(context) ? context->fatal.text : NULL,
     };
+    uint32_t index = 0;
+    if (parts->recorder.totals.held &&
+        (stats_out->blocked = retries_any_shut(&parts->retries, &index)))
+        stats_out->blocked_index = scope_index(context->ledger, context->flow->name, index);
     stats_out->totals.oldest_pending_ms = oldest_pending_ms(flow);
     memcpy(stats_out->failures, parts->recorder.failures, sizeof stats_out->failures);
 }

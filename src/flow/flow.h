@@ -125,8 +125,12 @@ struct flow_stats {
     int64_t waits_until_ms;    /* a change is held back on purpose until then */
     bool owes_retries;         /* a first try of a held change is to come */
     bool paused;               /* the cluster does not answer, or the lanes may not be ours */
-    const char *trouble;       /* why changes last stayed pending, or "" */
-    const char *fatal;         /* why the flow cannot go on, or NULL */
+    bool is_full;              /* its held changes have used up their budget, so it reads no more */
+    uint64_t held_cost, held_budget;
+    const struct failure *blocked; /* why an index takes nothing, or NULL */
+    str blocked_index;
+    const char *trouble; /* why changes last stayed pending, or "" */
+    const char *fatal;   /* why the flow cannot go on, or NULL */
     uint64_t failures[FAILURE_CLASS_COUNT];
 };
 

@@ -81,9 +81,18 @@ static bool is_only_copy(struct moves *moves, const struct change *change)
            (!has_ack || ack.flags & LEDGER_DELETED || str_equal(ack.routing, change->routing));
 }
 
+void moves_give_up_sweep(struct change *change)
+{
+    change->extra->sweep.is_due = false;
+    change->must_ask = true;
+}
+
 void moves_take_ack(struct moves *moves, struct change *change, const struct bulk_item *item,
                     uint32_t concrete)
 {
+    for (struct change *each = slot_oldest(change->slot); each; each = change_newer(each))
+        if (CHANGE_EXTRA(each, sweep.is_due))
+            moves_give_up_sweep(each);
     if (CHANGE_EXTRA(change, index) || is_only_copy(moves, change)) {
         settle_ack(moves->parts, change, item, concrete);
         return;

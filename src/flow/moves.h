@@ -30,6 +30,8 @@ bool moves_may_be_older(struct moves *moves, const struct change *change);
 void moves_take_ack(struct moves *moves, struct change *change, const struct bulk_item *item,
                     uint32_t concrete);
 
+/* A newer change may have landed since, below its version. So it is asked about, and sent anew. */
+void moves_give_up_sweep(struct change *change);
 /* How many shards a change that waits for its sweep has left. Its target's routings are known. */
 size_t moves_begin_sweep(struct change *change);
 void moves_write_sweep(const struct change *change, struct buf *request);

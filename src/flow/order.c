@@ -584,6 +584,9 @@ enum order_step order_prepare(struct order *order, struct change *change)
     const struct failure *outage = retries_why_shut(&parts->retries, change->target->name);
     if (outage && bulk_lacks_shard(outage) && change->is_read && !CHANGE_EXTRA(change, index))
         return end_turn(slot, decide_failure(parts, change, outage, FAILED_ITEM));
+    if (CHANGE_EXTRA(change, sweep.is_due) && needs_owner(context, change) &&
+        (change->lane->state != LANE_READING || change->asked_ms < change->lane->opened_ms))
+        moves_give_up_sweep(change);
     if (CHANGE_EXTRA(change, sweep.is_due))
         return prepare_sweep(order, change);
     if (context->orders)
@@ -918,6 +921,12 @@ static bool sees_all_later(const struct change *change, const struct question *q
            !(change->held && is_replayed(change) && change->lane->compacted);
 }
 
+/* Its record has been found in a log other than the one that it was read from. */
+static bool may_take_new_offset(const struct context *context, const struct change *change)
+{
+    return context->source_kind == SOURCE_SHARED && is_replayed(change) && !change->lane->is_cut;
+}
+
 static void take_answer(struct order *order, struct change *change, const struct question *question)
 {
     struct parts *parts = order->parts;
@@ -927,7 +936,9 @@ static void take_answer(struct order *order, struct change *change, const struct
         events_take_answer(parts, change, question);
         return;
     }
-    bool is_there = question->answer == ANSWER_NEWEST || question->answer == ANSWER_FOLDED ||
+    bool is_there = question->answer == ANSWER_NEWEST ||
+                    (question->answer == ANSWER_FOLDED &&
+                     (!question->other_epoch || may_take_new_offset(context, change))) ||
                     sees_all_later(change, question);
     bool ledger_counts = !is_there || question->deleted_in;
     if ((context->folds && !take_later_fields(parts, change, question)) ||
@@ -947,19 +958,22 @@ static void take_answer(struct order *order, struct change *change, const struct
         settle_unsent(parts, change, is_taken_over ? OUTCOME_HANDED_OVER : OUTCOME_ELSEWHERE);
         return;
     }
-    if (!is_there && (question->answer == ANSWER_UNFOLDABLE || question->answer == ANSWER_SPANS ||
-                      !ledger_vouches(context, change, question))) {
+    if (!is_there &&
+        (question->answer == ANSWER_UNFOLDABLE || question->folded ||
+         question->answer == ANSWER_SPANS || !ledger_vouches(context, change, question))) {
         keep_back(parts, change, question);
         return;
     }
-    if (question->folded)
-        take_folded(parts, change, question->folded);
-    if (question->other_epoch && is_there && context->source_kind == SOURCE_SHARED &&
-        is_replayed(change) && !change->lane->is_cut) {
+    if (question->other_epoch && is_there && may_take_new_offset(context, change)) {
+        if (CHANGE_EXTRA(change, is_folded))
+            change->position = change->extra->unfolded;
         change->position.epoch = change->lane->progress.epoch;
         change->position.offset = change->record.offset = question->offset;
         change->slot->is_mixed = true;
+        change_extra(change)->is_folded = false;
     }
+    if (question->folded)
+        take_folded(parts, change, question->folded);
     if (context->deletes_follow && change->position.is_delete && change->position.field_version < 0)
         change->version = max_i64(change->version, question->version_elsewhere + 1);
     change->asked_ms = order->ask.now_ms;

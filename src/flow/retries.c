@@ -8,6 +8,7 @@ enum {
 
 struct gate {
     struct heap waiting;
+    uint32_t index;
     uint32_t probes; /* since it was shut; 0 while it is open */
     int64_t probe_ms;
     struct failure why;
@@ -35,6 +36,7 @@ static struct gate *gate_of(struct retries *retries, uint32_t index)
     struct gate *gate = find_gate(retries, index);
     if (!gate)
         table_put(&retries->gates, ledger_key(index, STR("")), gate = mem_zalloc(1, sizeof *gate));
+    gate->index = index;
     return gate;
 }
 
@@ -86,6 +88,19 @@ const struct failure *retries_why_shut(const struct retries *retries, uint32_t i
 {
     const struct gate *gate = retries->shut_gates ? find_gate(retries, index) : NULL;
     return gate && gate->probes ? &gate->why : NULL;
+}
+
+const struct failure *retries_any_shut(const struct retries *retries, uint32_t *index_out)
+{
+    const struct context *context = retries->context;
+    size_t at = 0;
+    for (const struct gate *gate; retries->shut_gates && (gate = table_next(&retries->gates, &at));)
+        if (gate->probes && (heap_due_ms(&gate->waiting) != CLOCK_NEVER ||
+                             context->now_ms < gate->probe_ms + context->deadline_ms)) {
+            *index_out = gate->index;
+            return &gate->why;
+        }
+    return NULL;
 }
 
 static int64_t gate_due_ms(const struct gate *gate)

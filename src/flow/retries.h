@@ -33,6 +33,8 @@ void retries_shut(struct retries *retries, uint32_t index, const struct failure 
 void retries_open(struct retries *retries, uint32_t index);
 /* A probe has ended without reaching the cluster. */
 void retries_probe_again(struct retries *retries, uint32_t index);
+/* Why any gate is shut that changes wait at, and its index; or NULL. */
+const struct failure *retries_any_shut(const struct retries *retries, uint32_t *index_out);
 /* Why the index's gate is shut, or NULL. */
 const struct failure *retries_why_shut(const struct retries *retries, uint32_t index);
 

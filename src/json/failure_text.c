@@ -1,6 +1,7 @@
 /* Every held change stores this text, and a tree would cost a third of the holding. */
 #include "json/failure_text.h"
 
+#include "json/scan.h"
 #include "json/span.h"
 
 static void add_member(struct buf *out, str opening, const char *text)
@@ -48,4 +49,24 @@ json_t *failure_to_json(const struct failure *failure)
     json_t *tree = json_loadb(text.ptr, text.len, 0, NULL);
     buf_free(&text);
     return tree;
+}
+
+void failure_add_cause(str text, struct buf *out)
+{
+    struct buf inner = {0};
+    struct scan scan;
+    size_t start = out->len;
+    str last = STR_ABSENT, causes = span_member(text, STR("caused_by"));
+    span_text(span_member(text, STR("reason")), out);
+    scan_init(&scan, causes);
+    for (bool is_list = causes.ptr && scan_enter(&scan, '['); is_list && scan_element(&scan);)
+        last = scan_value(&scan);
+    span_text(span_member(last, STR("reason")), &inner);
+    /* Jackson goes on with a line about its own input. */
+    inner.len = strcspn(buf_text(&inner), "\n");
+    if (inner.len && !strstr(buf_text(out) + start, buf_text(&inner))) {
+        buf_add(out, out->len > start ? STR(": ") : STR(""));
+        buf_add(out, buf_str(&inner));
+    }
+    buf_free(&inner);
 }

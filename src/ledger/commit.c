@@ -163,9 +163,13 @@ enum ledger_result ledger_commit(struct ledger *ledger, struct escrow_err *err)
     /* The frame is written, so a roll that finds no room can wait for the next one. */
     struct folder *folder = &ledger->folder;
     const struct segment *head = folder_head(folder);
-    if (head->end - head->base >= (uint64_t)ledger->conf.segment_bytes &&
-        ledger_roll(ledger, err) == LEDGER_BROKEN)
+    if ((head->end - head->base >= (uint64_t)ledger->conf.segment_bytes || ledger->wants_purge) &&
+        (result = ledger_roll(ledger, err)) == LEDGER_BROKEN)
         return LEDGER_BROKEN;
+    if (ledger->wants_purge && result == LEDGER_OK) {
+        ledger->wants_purge = false;
+        ledger->compact_until = ledger_end(ledger);
+    }
     size_t doomed = (size_t)(folder_find(folder, ledger->now.first) - folder->segments);
     syncer_request(ledger->syncer, (struct sync_point){ledger->frame_number++, ledger_end(ledger)},
                    doomed);

@@ -44,6 +44,8 @@ struct ledger {
     struct expiry expiry[LIFETIME_FOREVER];
     struct logscan compaction;
     uint64_t compact_until; /* compaction goes on to this address, whatever the garbage */
+    bool wants_purge;       /* it begins at the next commit */
+    uint64_t purge_frame;   /* in which that compaction last gave up a segment */
     struct tally tally;     /* of the sealed segments from now.first on */
     int64_t retry_ms;       /* when upkeep next tries a full disk */
 };

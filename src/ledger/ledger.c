@@ -2,6 +2,7 @@
 #include "ledger/internal.h"
 
 #include <assert.h>
+#include <sys/statvfs.h>
 
 #include "base/err.h"
 #include "base/mem.h"
@@ -254,6 +255,17 @@ void ledger_each_state(struct ledger *ledger, str prefix,
         if (str_starts(name, prefix))
             visit(arg, name, value);
     }
+}
+
+uint64_t ledger_held_budget(const struct ledger *ledger)
+{
+    uint64_t usual = UINT64_C(1) << 30;
+    struct statvfs disk;
+    if (ledger->conf.held_budget)
+        return (uint64_t)ledger->conf.held_budget;
+    uint64_t share =
+        statvfs(ledger->folder.dir, &disk) == 0 ? disk.f_blocks * disk.f_frsize / 10 : 0;
+    return share && share < usual ? share : usual;
 }
 
 void ledger_stats(struct ledger *ledger, struct ledger_stats *stats_out)

@@ -199,6 +199,18 @@ enum ledger_result ledger_poll(struct ledger *ledger, int64_t now_ms, bool *busy
 /* Expires what is due, rewrites the whole log without its garbage, and syncs. It commits. */
 enum ledger_result ledger_compact(struct ledger *ledger, int64_t now_ms, struct escrow_err *err);
 
+/*
+ * Has the next commits and polls rewrite all of the log so far, without its garbage. Until they
+ * have, and that is durable, it is purging.
+ */
+void ledger_purge(struct ledger *ledger);
+bool ledger_is_purging(const struct ledger *ledger);
+/* Forgets an ID's ack and drop. That outlasts a restart only once the log has been rewritten. */
+void ledger_forget(struct ledger *ledger, struct hash key);
+
+/* The bytes that one flow's held changes may take. */
+uint64_t ledger_held_budget(const struct ledger *ledger);
+
 struct ledger_stats {
     uint64_t ids, held, disk_bytes, segments;
 };

@@ -220,6 +220,8 @@ static int compact(struct ledger *ledger, struct escrow_err *err)
         if (scan->address == segment->end) {
             ledger->now.first = segment->end;
             ledger->must_commit = true;
+            if (segment->base < ledger->compact_until)
+                ledger->purge_frame = ledger->frame_number;
             ledger_recount(ledger);
         }
     }
@@ -271,6 +273,7 @@ enum ledger_result ledger_compact(struct ledger *ledger, int64_t now_ms, struct 
     if (result != LEDGER_OK)
         return result;
     ledger->compact_until = ledger_end(ledger);
+    ledger->wants_purge = false;
     for (bool expiring = true;
          result == LEDGER_OK && (expiring || ledger->now.first < ledger->compact_until);) {
         result = step(ledger, now_ms, &expiring, err);
@@ -281,4 +284,25 @@ enum ledger_result ledger_compact(struct ledger *ledger, int64_t now_ms, struct 
             result = ledger_hear(ledger, !may_copy(ledger), err);
     }
     return result == LEDGER_OK ? ledger_sync(ledger, err) : result;
+}
+
+void ledger_purge(struct ledger *ledger)
+{
+    ledger->wants_purge = ledger->must_commit = true;
+}
+
+bool ledger_is_purging(const struct ledger *ledger)
+{
+    return ledger->wants_purge || ledger->now.first < ledger->compact_until ||
+           ledger->durable.frame < ledger->purge_frame;
+}
+
+void ledger_forget(struct ledger *ledger, struct hash key)
+{
+    for (enum rec_type type = REC_ACK; type <= REC_DROP; type++) {
+        struct slot slot = slot_of(key, ledger->folder.identity.salt, type, 0, 0);
+        const struct slot *found = idmap_get(&ledger->idmap, idmap_shard(key), slot);
+        if (found)
+            idmap_remove(&ledger->idmap, idmap_shard(key), *found);
+    }
 }

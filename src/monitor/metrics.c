@@ -2,6 +2,7 @@
 
 #include "base/failure.h"
 #include "base/mem.h"
+#include "daemon/health.h"
 
 enum type {
     GAUGE,
@@ -14,6 +15,7 @@ enum scope {
     LEDGER,
     FLOW,
     STATE,
+    TROUBLE,
     CLASS,
     SOURCE,
     FILTER,
@@ -34,7 +36,7 @@ static const char *const label_names[SCOPE_COUNT][MAX_LABELS] = {
     [STATE] = {"flow", "state"},   [CLASS] = {"flow", "class"},
     [SOURCE] = {"flow", "source"}, [FILTER] = {"flow", "step", "filter", "tag"},
     [VERIFY] = {"flow"},           [VERDICT] = {"flow", "state"},
-    [FINDING] = {"flow", "kind"},
+    [FINDING] = {"flow", "kind"},  [TROUBLE] = {"flow", "kind"},
 };
 
 static const struct metric {
@@ -114,6 +116,15 @@ static void add_flow(struct series *series, json_t *flow)
     add(series, FLOW, LABELS(name), json_incref(flow));
     add_states(series, STATE, name, text_of(flow, "state"),
                (const char *const[]){"running", "paused", "ended", "failed", NULL});
+
+    const json_t *troubles = json_object_get(flow, "troubles");
+    for (int kind = 0; kind < TROUBLE_COUNT; kind++) {
+        const char *label = trouble_name((enum trouble)kind);
+        bool has_it = false;
+        for (size_t i = 0; i < json_array_size(troubles); i++)
+            has_it |= strcmp(text_of(json_array_get(troubles, i), "kind"), label) == 0;
+        add(series, TROUBLE, LABELS(name, label), json_pack("{s:b}", "present", has_it));
+    }
 
     const json_t *failures = json_object_get(flow, "failures");
     for (int i = 0; failures && i < FAILURE_CLASS_COUNT; i++)

@@ -1,5 +1,7 @@
 #include "monitor/monitor.h"
 
+#include <ctype.h>
+
 #include "admin/report.h"
 #include "base/clock.h"
 #include "base/listener.h"
@@ -74,7 +76,8 @@ static void serve_readiness(struct monitor *monitor, struct web_request *request
                             struct web_answer *answer)
 {
     refresh(monitor);
-    if (snapshot_is_ready(monitor->snapshot, &answer->body))
+    snapshot_add_troubles(monitor->snapshot, &answer->body);
+    if (!answer->body.len)
         serve_health(monitor, request, answer);
     else
         answer->status = HTTP_UNAVAILABLE;
@@ -91,17 +94,28 @@ static void serve_metrics(struct monitor *monitor, struct web_request *request,
     buf_add(&answer->body, buf_str(&monitor->metrics));
 }
 
+static void offer_index(json_t *names, const char *name)
+{
+    if (!strpbrk(name, "{^"))
+        json_array_append_new(names, failure_json_text(str_of(name)));
+}
+
 /* The indices that the config spells out, for the look-up to offer. */
 static json_t *named_indices(const struct conf *conf)
 {
     json_t *names = json_array();
     for (const struct conf_flow *flow = conf->flows; flow < conf->flows + conf->flow_count;
          flow++) {
-        const char *name = flow->index;
-        if (name && strcmp(name, "{topic}") == 0)
-            name = conf_flow_topic(flow, 0);
-        if (name && !strpbrk(name, "{^"))
-            json_array_append_new(names, json_string(name));
+        const char *topic, *place = strstr(flow->index, "{topic}");
+        for (size_t i = 0; place && (topic = conf_flow_topic(flow, i)); i++) {
+            char *name = mem_printf("%.*s%s%s", (int)(place - flow->index), flow->index, topic,
+                                    place + strlen("{topic}"));
+            for (char *at = name; *at; at++)
+                *at = (char)tolower((unsigned char)*at);
+            offer_index(names, name);
+            free(name);
+        }
+        offer_index(names, flow->index);
     }
     return names;
 }

@@ -4,20 +4,16 @@
 #include "base/clock.h"
 #include "config.h"
 
-bool snapshot_is_ready(const json_t *snapshot, struct buf *why_out)
+void snapshot_add_troubles(const json_t *snapshot, struct buf *out)
 {
     const json_t *flows = json_object_get(snapshot, "flows");
-    bool ready = true;
     for (size_t i = 0; i < json_array_size(flows); i++) {
         const json_t *flow = json_array_get(flows, i);
-        str state = str_of(json_string_value(json_object_get(flow, "state")));
-        if (!str_is(state, "paused") && !str_is(state, "failed"))
-            continue;
-        ready = false;
-        buf_printf(why_out, "flow %s: %s\n", json_string_value(json_object_get(flow, "name")),
-                   state.ptr);
+        const json_t *first = json_array_get(json_object_get(flow, "troubles"), 0);
+        if (first)
+            buf_printf(out, "flow %s: %s\n", json_string_value(json_object_get(flow, "name")),
+                       json_string_value(json_object_get(first, "kind")));
     }
-    return ready;
 }
 
 static void date_verify(json_t *verify)
@@ -37,14 +33,12 @@ json_t *snapshot_take(const struct conf *conf, const struct engine *engine,
         date_verify(json_object_get(json_array_get(flows, i), "verify"));
 
     struct ledger_stats ledger;
-    struct buf why = {0};
     ledger_stats(engine_ledger(engine), &ledger);
-    json_object_update_new(snapshot,
-                           json_pack("{s:s, s:I, s:b, s:{s:I, s:I, s:I}}", "version",
-                                     PACKAGE_VERSION, "started", (json_int_t)(started_ms / 1000),
-                                     "ready", snapshot_is_ready(snapshot, &why), "ledger", "ids",
-                                     (json_int_t)ledger.ids, "bytes", (json_int_t)ledger.disk_bytes,
-                                     "segments", (json_int_t)ledger.segments));
-    buf_free(&why);
+    json_object_update_new(
+        snapshot, json_pack("{s:s, s:I, s:b, s:{s:I, s:I, s:I}}", "version", PACKAGE_VERSION,
+                            "started", (json_int_t)(started_ms / 1000), "ready",
+                            json_is_true(json_object_get(snapshot, "healthy")), "ledger", "ids",
+                            (json_int_t)ledger.ids, "bytes", (json_int_t)ledger.disk_bytes,
+                            "segments", (json_int_t)ledger.segments));
     return snapshot;
 }

@@ -11,7 +11,7 @@
  */
 json_t *snapshot_take(const struct conf *conf, const struct engine *engine,
                       const struct scribe *scribe, int64_t started_ms);
-/* Appends a line for each flow that is paused or failed, with no reason. True if there is none. */
-bool snapshot_is_ready(const json_t *snapshot, struct buf *why_out);
+/* Appends a line for each flow that has trouble, with its kind and no reason. */
+void snapshot_add_troubles(const json_t *snapshot, struct buf *out);
 
 #endif

@@ -2,7 +2,9 @@
 
 #include <inttypes.h>
 
+#include "base/base64.h"
 #include "base/err.h"
+#include "json/span.h"
 
 struct position held_position(const struct ledger_held *held, bool by_field)
 {
@@ -98,4 +100,20 @@ void held_cause_parts(str cause, str parts_out[3])
     parts_out[0] = str_cut(&cause, '\t');
     parts_out[1] = str_cut(&cause, '\t');
     parts_out[2] = cause;
+}
+
+void held_add_member(struct buf *out, const char *name, str bytes)
+{
+    bool is_text = !bytes.ptr || span_is_utf8(bytes);
+    buf_add(out, STR(",\""));
+    buf_add(out, str_of(name));
+    buf_add(out, is_text ? STR("\":") : STR("_base64\":\""));
+    if (!is_text) {
+        base64_encode(bytes, out);
+        buf_add_char(out, '"');
+    } else if (bytes.ptr) {
+        span_quote(bytes, out);
+    } else {
+        buf_add(out, STR("null"));
+    }
 }

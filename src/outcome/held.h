@@ -42,5 +42,7 @@ int held_load(struct ledger *ledger, const struct ledger_held *held, struct buf 
 uint32_t held_cause(struct ledger *ledger, const struct failure *failure);
 /* The three parts of such a name; the field may be empty. */
 void held_cause_parts(str cause, str parts_out[3]);
+/* Appends ,"NAME":"text", or ,"NAME_base64":"..." for bytes that are no text. */
+void held_add_member(struct buf *out, const char *name, str bytes);
 
 #endif

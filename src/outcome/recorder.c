@@ -2,8 +2,18 @@
 
 #include <assert.h>
 
+#include "outcome/purge.h"
 #include "json/failure_text.h"
 #include "json/span.h"
+
+/* So the budget bounds their number too, and with it their memory. */
+static uint64_t cost_of(const struct ledger_held *held)
+{
+    enum {
+        LEAST_BYTES = 1024
+    };
+    return held->bytes > LEAST_BYTES ? held->bytes : LEAST_BYTES;
+}
 
 void recorder_init(struct recorder *recorder, struct ledger *ledger, struct rules *rules,
                    const char *name)
@@ -14,6 +24,10 @@ void recorder_init(struct recorder *recorder, struct ledger *ledger, struct rule
                                   .flow = ledger_name(ledger, str_of(name)),
                                   .doc = doc_new()};
     totals_load(ledger, name, &recorder->totals);
+    recorder->held_budget = ledger_held_budget(ledger);
+    for (const struct ledger_held *held = NULL; (held = ledger_held_next(ledger, held));)
+        if (held->flow == recorder->flow && !(held->flags & HELD_REDELETE))
+            recorder->held_cost += cost_of(held);
 }
 
 void recorder_clear(struct recorder *recorder)
@@ -79,7 +93,11 @@ struct ledger_held *recorder_hold(struct recorder *recorder, struct ledger_held 
         recorder->changed = true;
         log_held(recorder, held.index, payload.id, failure);
     }
-    return ledger_hold(recorder->ledger, &held, buf_str(&recorder->payload));
+    if (held.number)
+        recorder->held_cost -= cost_of(ledger_held_get(recorder->ledger, held.number));
+    struct ledger_held *stored = ledger_hold(recorder->ledger, &held, buf_str(&recorder->payload));
+    recorder->held_cost += cost_of(stored);
+    return stored;
 }
 
 void recorder_release(struct recorder *recorder, struct ledger_held *held)
@@ -88,6 +106,8 @@ void recorder_release(struct recorder *recorder, struct ledger_held *held)
     recorder->totals.held--;
     recorder->released++;
     recorder->changed = true;
+    recorder->held_cost -= cost_of(held);
+    purge_note_release(recorder->ledger);
     ledger_release(recorder->ledger, held);
 }
 

@@ -17,8 +17,9 @@ struct recorder {
     const char *name; /* the flow's */
     uint32_t flow;    /* that name in the ledger */
     struct totals totals;
-    bool changed;      /* the totals, since they were stored */
-    uint64_t released; /* held changes, in this process */
+    bool changed;                    /* the totals, since they were stored */
+    uint64_t released;               /* held changes, in this process */
+    uint64_t held_cost, held_budget; /* in bytes */
     uint64_t failures[FAILURE_CLASS_COUNT];
     struct doc *doc;
     struct buf payload, text;
@@ -45,6 +46,12 @@ static inline void recorder_count(struct recorder *recorder, enum outcome outcom
     recorder->totals.superseded += outcome == OUTCOME_SUPERSEDED;
     recorder->totals.dropped += outcome == OUTCOME_DROPPED;
     recorder->changed = true;
+}
+
+/* Whether its held changes have used up their budget. */
+static inline bool recorder_is_full(const struct recorder *recorder)
+{
+    return recorder->held_cost >= recorder->held_budget;
 }
 
 /* Fills in the flow, the cause and the error. A new one is counted and logged. */

@@ -58,6 +58,8 @@ void scribe_show_filters(struct scribe *scribe, const struct filters *filters);
 json_t *scribe_filter_counters(const struct scribe *scribe);
 /* Failed attempts in this process, by class. */
 const uint64_t *scribe_failures(const struct scribe *scribe);
+/* As recorder_is_full(). */
+bool scribe_is_full(const struct scribe *scribe);
 
 struct exchange_origin {
     str source; /* a file, or TOPIC[PARTITION]; absent for the live proxy */

@@ -25,6 +25,11 @@ void scribe_close(struct scribe **scribe_inout)
     *scribe_inout = NULL;
 }
 
+bool scribe_is_full(const struct scribe *scribe)
+{
+    return recorder_is_full(&scribe->recorder);
+}
+
 void scribe_listen(struct scribe *scribe, struct scribe_listener *listener)
 {
     listener->next = scribe->listeners;

@@ -68,6 +68,9 @@ bool write_begin(struct call *call)
     else if (ledger_uncommitted_bytes(call->proxy->options.ledger) > MAX_UNCOMMITTED_BYTES)
         call_refuse(call, 429, "es_rejected_execution_exception",
                     "escrow's ledger cannot be written");
+    else if (scribe_is_full(call->proxy->options.scribe))
+        call_refuse(call, 429, "es_rejected_execution_exception",
+                    "the changes that escrow holds have used up its ledger.held_budget");
     else
         check_size(call, call_declared_size(call));
     return true;

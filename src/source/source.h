@@ -179,6 +179,9 @@ struct source_type {
     /* Gives the files that it keeps for a closed flow to `heir`, or removes them. May be NULL. */
     void (*bequeath)(const struct conf *conf, const struct conf_flow *flow,
                      const struct conf_flow *heir);
+    /* Lets each lane's next reconcile delete so many. NULL where there is none. */
+    int (*approve)(const struct conf *conf, const struct conf_flow *flow, uint64_t deletes,
+                   struct escrow_err *err);
     /* For reading again, from the side (reader.h). NULL where that cannot be done. */
     struct reader *(*open_reader)(const struct conf_flow *flow, struct escrow_err *err);
 };

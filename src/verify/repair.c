@@ -177,7 +177,8 @@ static int guard_deletes(struct check *check, struct escrow_err *err)
         stored += (uint64_t)page.total;
     }
     if (check->options->mass_delete ||
-        !guard_refuses(tally->deletes, stored, check->only ? stored - 1 : tally->checked))
+        !guard_refuses(tally->deletes, stored, check->only ? stored - 1 : tally->checked,
+                       check->flow->most_deletes))
         return 0;
     return err_set(err,
                    "refusing to delete %" PRIu64 " of %" PRIu64 " documents, so none was deleted; "

@@ -21,6 +21,7 @@ const struct conf_flow verify_proxy_flow = {
     .index = "{topic}",
     .on_drop = "keep",
     .id_from = CONF_ID_POSITION,
+    .most_deletes = 1,
 };
 
 static int choose_for_index(struct check *check, struct escrow_err *err)

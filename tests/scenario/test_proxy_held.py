@@ -291,3 +291,13 @@ def test_a_fault_of_every_action_line_is_the_clients_to_hear_of(count, proxy, el
     answer = proxy.bulk(*[action("index", _type="_doc"), {"n": 1}] * count)
     assert answer.status == 400 and "_type" in answer.json()["error"]["reason"]
     assert proxy.escrow.counts() == {} and len(elastic.bulks) < 30
+
+
+def test_past_its_budget_the_proxy_asks_its_clients_to_wait(escrow, elastic):
+    escrow.config["ledger"]["held_budget"] = "64KiB"
+    proxy = Proxy(escrow, elastic.create({"n": "long"}))
+    proxy.bulk(*(line for n in range(70) for line in (action("index", str(n)), {"n": "x"})))
+    assert proxy.send("PUT", f"/{elastic.index}/_doc/a", {"n": 1}).status == 429
+    assert "held_budget" in escrow.run("status", expect=1).stdout
+    escrow.run("held", "--drop", "--all")
+    assert proxy.send("PUT", f"/{elastic.index}/_doc/a", {"n": 1}).status == 201

@@ -173,7 +173,7 @@ def test_deleting_a_mass_of_documents_needs_the_operators_word(items, escrow):
     escrow.run_once()
     items.execute("DELETE FROM items WHERE id >= 50")
     items.add(200)
-    assert "allow_mass_delete" in escrow.run_once(expect=2).stderr
+    assert "escrow approve main" in escrow.run_once(expect=2).stderr
     assert len(items.indexed()) == 101
     items.sql["allow_mass_delete"] = True
     escrow.run_once()
@@ -186,7 +186,7 @@ def test_an_emptied_table_deletes_nothing_and_the_daemon_goes_on(items, elastic,
     items.execute("TRUNCATE items")
     escrow.wait_for_log("refuses to delete")
     flow, = escrow.status()["flows"]
-    assert (flow["state"], "allow_mass_delete" in flow["trouble"]) == ("running", True)
+    assert (flow["state"], "escrow approve main 1" in flow["trouble"]) == ("running", True)
     assert elastic.ids() == ["1000"]
     elastic.delete("1000")
     items.add(1000, at="'2020-01-01 00:00:00'")

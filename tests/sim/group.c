@@ -56,6 +56,9 @@ static void open_lane(struct world *world, struct host *host, int number)
         .compacted = world->compacts,
     };
     struct source_reading from;
+    /* A lane that was read and has no commit is as one whose topic was made anew. */
+    world->was_reset |= partition->was_opened && partition->committed < 0;
+    partition->was_opened = true;
     *reading = (struct reading){.lane = sink->open(sink->arg, &start, &from)};
     reading->offset = from.offset;
     trace(world, "host %d opens %s@%" PRId64, host->number, partition->name, from.offset);

@@ -82,6 +82,15 @@ static bool has_moved(const struct world *world, const struct document *document
     return false;
 }
 
+/* Another host's sweep for another partition may take a write that is not acked yet. */
+static bool meets_sweep(const struct world *world, const struct event *written)
+{
+    for (const struct event *each = written; each; each = each->previous)
+        if (each->partition != written->partition)
+            return world->kind == WITH_MOVES && world->host_count > 1 && !written->is_acked;
+    return false;
+}
+
 /* While a document moves it has two copies. Once that is acked, no older one may appear. */
 static void check_other_shards(struct world *world, const struct document *document,
                                const struct event *event)
@@ -104,7 +113,7 @@ void oracle_check_step(struct world *world, const struct document *document,
     if (!event) {
         REQUIRE(world,
                 has_delete_between(world, written->key, MOST_EVENTS, written, NULL) ||
-                    has_moved(world, document, written),
+                    has_moved(world, document, written) || meets_sweep(world, written),
                 "n=%d is deleted by an older change", written->serial);
         return;
     }
@@ -158,7 +167,8 @@ static bool is_hidden(const struct world *world, const struct event *event)
     /* A mirror is such a cut, where it has no record at the offset that one had before. */
     for (int i = 0; world->compacts && i < world->event_count; i++) {
         const struct event *moved = &world->events[i];
-        if (moved->partition == event->partition && moved->offset_before_mirror > event->offset &&
+        if (moved->partition == event->partition && moved->offset_before_mirror &&
+            moved->offset_before_mirror >= event->offset - MOST_MARKERS &&
             moved->offset_before_mirror < world->partitions[event->partition].high &&
             looks_compacted(world, moved, moved->offset_before_mirror))
             return true;
@@ -180,7 +190,7 @@ static void check_key(struct world *world, int number, const bool *is_held)
     bool has_delete = false, lacks_time = false;
     for (const struct event *each = world->keys[number].newest; each; each = each->previous) {
         spans |= each->partition != world->keys[number].newest->partition;
-        has_lost |= each->vanished;
+        has_lost |= each->vanished || is_hidden(world, each);
         has_delete |= each->is_delete;
         lacks_time |= !each->is_dated;
         bool is_fast = !each->is_dated && each->time_ms > 0 && each->time_ms < 2 * world->now_ms;

@@ -165,6 +165,7 @@ static bool may_stay_held(const struct world *world, const struct event *event)
          each = each->previous)
         if (each->vanished || each->partition != event->partition ||
             (event->is_partial && world->partitions[event->partition].was_cut) ||
+            (event->is_partial && world->was_reset && !each->lands) ||
             (each->is_partial && !each->lands && each->serial > event->serial))
             return true;
     return false;

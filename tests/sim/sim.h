@@ -100,6 +100,7 @@ struct partition {
     int64_t uncut;      /* with `was_cut`: no record before it has taken the place of another */
     int64_t unanchored; /* a commit without an anchor, which a cut then left too high; or 0 */
     bool was_cut;       /* an offset may have had two records */
+    bool was_opened;
     int64_t committed;
     struct buf metadata;
     int wanted, holder; /* hosts */

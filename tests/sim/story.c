@@ -235,6 +235,7 @@ static void clear_up(struct world *world)
 {
     trace(world, "the weather clears");
     world->weather = (struct weather){0};
+    world->misreads = false;
     if (world->hosts->misreads)
         stop_all(world);
     wait_for_quiet(world);

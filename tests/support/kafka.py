@@ -92,13 +92,16 @@ class Kafka:
 
     def records(self, partition=0):
         """The (offset, key) of each record that the partition has now."""
+        return [(message.offset(), message.key().decode()) for message in self.messages(partition)]
+
+    def messages(self, partition=0):
         consumer = Consumer({"bootstrap.servers": self.brokers, "group.id": "unused",
                              "enable.auto.commit": False, "enable.partition.eof": True,
                              "fetch.wait.max.ms": 5, "auto.offset.reset": "earliest"})
         consumer.assign([TopicPartition(self.topic, partition, -2)])
         found = []
         while not (message := consumer.poll(30)).error():
-            found.append((message.offset(), message.key().decode()))
+            found.append(message)
         consumer.close()
         return found
 

@@ -269,11 +269,12 @@ static void reads_ids_as_users_save_them(void **state)
 static void a_mass_is_over_one_in_a_hundred_or_everything(void **state)
 {
     (void)state;
-    assert_false(guard_refuses(0, 5, 0));
-    assert_false(guard_refuses(10, 20, 10));
-    assert_false(guard_refuses(100, 10000, 9900));
-    assert_true(guard_refuses(101, 10000, 9899));
-    assert_true(guard_refuses(1, 1, 0));
+    assert_false(guard_refuses(0, 5, 0, 1));
+    assert_false(guard_refuses(10, 20, 10, 1));
+    assert_false(guard_refuses(100, 10000, 9900, 1));
+    assert_true(guard_refuses(101, 10000, 9899, 1));
+    assert_true(guard_refuses(1, 1, 0, 100));
+    assert_false(guard_refuses(500, 10000, 9500, 5));
 }
 
 int main(void)

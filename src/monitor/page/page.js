@@ -4,17 +4,22 @@ import { count, duration, make, size, timeOfDay } from "./text.js";
 
 const REFRESH_MS = 2000, SOON_MS = 250, TIMEOUT_MS = 8000;
 const TONES = {
-  ready: "good", running: "good", acked: "good", clean: "good", mended: "good",
-  paused: "warn", pending: "warn", held: "warn", incomplete: "warn", "not ready": "warn",
-  failed: "bad", findings: "bad", unreachable: "bad",
+  healthy: "good", running: "good", acked: "good", clean: "good", mended: "good",
+  paused: "warn", pending: "warn", held: "warn", incomplete: "warn", doubt: "warn",
+  failed: "bad", findings: "bad", unreachable: "bad", "in trouble": "bad",
+  full: "bad", blocked: "bad", source: "bad", dead_letters: "warn",
 };
+const COUNTS = ["read", "acked", "superseded", "dropped", "held", "pending"];
+const COLUMNS = [...COUNTS, "oldest", "lag"];
+const MOST_TROUBLES = 8, MOST_FINDINGS = 5;
 
 const $ = (id) => document.getElementById(id);
 const main = document.querySelector("main");
 const badge = (state) => make(`span.badge.${TONES[state] ?? "plain"}`, state);
-let timer, history = [];
+let timer, history = [], watched; // the last is the query of the ID that is shown
 
 class Refused extends Error {}
+class Answered extends Error {}
 
 async function ask(path) {
   const token = sessionStorage.getItem("token");
@@ -23,7 +28,7 @@ async function ask(path) {
     headers: { Authorization: `Bearer ${token}` }, signal: AbortSignal.timeout(TIMEOUT_MS),
   });
   if (answer.status === 401) throw new Refused();
-  if (!answer.ok) throw new Error(await answer.text());
+  if (!answer.ok) throw new Answered(await answer.text());
   const value = await answer.json();
   // The page may have been locked meanwhile.
   if (!sessionStorage.getItem("token")) throw new Refused();
@@ -40,10 +45,10 @@ function fill(parent, children) {
 }
 
 function showTotals(status) {
-  $("health").replaceChildren(badge(status.ready ? "ready" : "not ready"));
+  $("health").replaceChildren(badge(status.healthy ? "healthy" : "in trouble"));
   $("about").textContent = `${status.version} · up ${duration(Date.now() / 1000 - status.started)}`
     + ` · ledger: ${count(status.ledger.ids)} IDs, ${size(status.ledger.bytes)}`;
-  fill($("totals"), ["read", "acked", "superseded", "dropped", "held", "pending"].map((name) =>
+  fill($("totals"), COUNTS.map((name) =>
     make(name === "held" && status.held ? "div.warn-text" : "div",
       make("dt", name), make("dd", count(status[name])))));
 }
@@ -55,44 +60,80 @@ function showPlots() {
     name, colour, values: later.map((sample, i) =>
       Math.max(0, sample[member] - history[i][member]) * 1000 / (sample.time - history[i].time)),
   });
-  plot($("throughput"), "Changes a second", times, [rate("acked", "blue"), rate("read", "grey")]);
-  plot($("lag"), "Behind", times, [level("lag", "violet"), level("pending", "grey")]);
-  plot($("failures"), "Failures a second", times, [rate("failed", "red", "failures")]);
+  plot($("throughput"), "Changes", "/s", times, [rate("acked", "blue"), rate("read", "grey")]);
+  plot($("lag"), "Behind", " changes", times, [level("lag", "violet"), level("pending", "grey")]);
+  plot($("failures"), "Failures", "/s", times, [rate("failed", "red", "failures")]);
+  plot($("held"), "Held", " changes", times, [level("held", "amber")]);
 }
 
 function verifyCell(verify) {
-  if (!verify) return make("td.quiet", "none yet");
-  const findings = ["missing", "extra", "differs"].filter((kind) => verify[kind])
+  if (!verify) return make("td.quiet", "not verified");
+  const found = ["missing", "extra", "differs"].filter((kind) => verify[kind])
     .map((kind) => `${count(verify[kind])} ${kind}`);
   const checked = verify.checked === undefined ? [] : [`${count(verify.checked)} checked`];
   const age = `${duration(Math.round(Date.now() / 1000 - verify.finished_at))} ago`;
   const cell = make("td", badge(verify.state), " ",
-    make("span.quiet", [...findings, ...checked, age].join(", ")));
+    make("span.quiet", [...found, ...checked, age].join(", ")));
   cell.title = verify.summary ?? "";
   return cell;
+}
+
+function findings({ name, verify }) {
+  const first = (verify.first_findings ?? []).slice(0, MOST_FINDINGS);
+  const more = verify.missing + verify.extra + verify.differs - first.length;
+  const against = verify.against === "ledger" ? "" : ` --against ${verify.against}`;
+  return make("p", "The last verify found ",
+    ...first.flatMap((finding, i) => [i && ", ", sampleLink(finding), ` ${finding.kind}`]),
+    more > 0 && ` and ${count(more)} more`, ". To mend them, run ",
+    make("code", `escrow verify ${name}${against} --repair`), ".");
+}
+
+// Each is a kind, and what to say of it.
+function troublesOf(flow) {
+  return [
+    ...flow.troubles.map(({ kind, text }) => [kind, make("p", text)]),
+    flow.verify?.state === "findings" && ["findings", findings(flow)],
+    flow.verify?.error && [flow.verify.state, make("p", `Verify: ${flow.verify.error}`)],
+  ].filter(Boolean);
+}
+
+function byUrgency(a, b) {
+  const urgency = (flow) =>
+    4 * (flow.state === "paused" || flow.state === "failed") + 2 * (troublesOf(flow).length > 0)
+      + (flow.held > 0);
+  return urgency(b) - urgency(a);
+}
+
+function showTroubles(flows) {
+  const all = flows.flatMap((flow) => troublesOf(flow).map(([kind, text]) =>
+    make("article", make("h3", badge(kind), flow.name), text)));
+  const rest = all.length - MOST_TROUBLES;
+  $("attention").hidden = !all.length;
+  fill($("troubles"), rest > 0
+    ? [...all.slice(0, MOST_TROUBLES), make("p.quiet", `${rest} more; see "escrow status".`)] : all);
 }
 
 function flowRows(flow) {
   const failures = Object.entries(flow.failures ?? {}).map(([name, n]) => `${count(n)} ${name}`);
   const notes = [
-    flow.trouble && make("p.bad-text", flow.trouble),
     flow.lost && make("p.bad-text", `Retention removed ${count(flow.lost)} offsets unread.`),
-    ...(flow.doubts ?? []).map((doubt) =>
-      make("p.warn-text", `Doubt about ${doubt.source}: ${doubt.text}; ${doubt.remedy}.`)),
-    flow.verify?.error && make("p.bad-text", `Verify: ${flow.verify.error}`),
     flow.replica_failures &&
       make("p.warn-text", `${count(flow.replica_failures)} acks did not reach every replica.`),
     flow.partitions_elsewhere &&
       make("p.quiet", `Other hosts own ${count(flow.partitions_elsewhere)} of its partitions.`),
     failures.length && make("p.quiet", `Failures since the start: ${failures.join(", ")}`),
   ].filter(Boolean);
-  const numbers = [count(flow.acked), count(flow.held), count(flow.pending),
-    flow.oldest_pending == null ? "–" : duration(flow.oldest_pending), count(flow.lag)];
-  const row = make("tr", make("th", flow.name), make("td", badge(flow.state)),
-    ...numbers.map((text) => make("td.number", text)), verifyCell(flow.verify));
+  const oldest = flow.oldest_pending == null ? "–" : duration(flow.oldest_pending);
+  const numbers = COLUMNS.map((name) => {
+    const cell = make("td.number", name === "oldest" ? oldest : count(flow[name]));
+    cell.dataset.name = name;
+    return cell;
+  });
+  const row = make("tr", make("th", flow.name),
+    make("td", badge(flow.troubles[0]?.kind ?? flow.state)), ...numbers, verifyCell(flow.verify));
   const more = make("td", ...notes);
-  more.colSpan = row.cells.length - 1;
-  return notes.length ? [row, make("tr.notes", make("td"), more)] : [row];
+  more.colSpan = row.cells.length;
+  return notes.length ? [row, make("tr.notes", more)] : [row];
 }
 
 function copyButton(code) {
@@ -112,7 +153,6 @@ function sampleLink({ index, id }) {
     $("index").value = index;
     $("id").value = id;
     $("lookup").requestSubmit();
-    $("lookup").scrollIntoView();
   };
   return link;
 }
@@ -155,15 +195,24 @@ function showId(shown) {
     Version: shown.version,
     Time: shown.time,
     Attempts: shown.attempts && count(shown.attempts),
-    Error: error && [`${error.class}: ${error.type}: ${error.reason}`,
-      ...(error.caused_by ?? []).map(({ type, reason }) => `${type}: ${reason}`)].join("\n"),
+    Error: error && `${error.class}: ${error.type}: ${shown.cause ?? error.reason}`,
+    Field: error?.field,
     Why: shown.why,
     "Next try": shown.retry,
     "Last ack": ack && `${ack.op} at ${ack.time}${ack.version ? `, version ${ack.version}` : ""}`,
   };
-  $("shown").replaceChildren(...Object.entries(facts).filter(([, value]) => value)
+  fill($("shown"), Object.entries(facts).filter(([, value]) => value)
     .flatMap(([name, value]) => [make("dt", name), make("dd", value)]));
 }
+
+async function lookUp() {
+  const query = watched, shown = await ask(`api/show?${query}`);
+  if (query === watched) showId(shown);
+}
+
+// A browser's own words for it are "Failed to fetch", "Load failed" or "signal timed out".
+const inPlainWords = (error) =>
+  error instanceof Answered ? error.message : "escrow does not answer; it may have stopped";
 
 function setLocked(locked) {
   main.hidden = $("lock").hidden = locked;
@@ -173,7 +222,11 @@ function setLocked(locked) {
 function lock(why) {
   clearTimeout(timer);
   sessionStorage.removeItem("token");
-  for (const id of ["health", "about", "flows", "causes", "shown"]) $(id).replaceChildren();
+  watched = undefined;
+  for (const id of ["health", "about", "troubles", "flows", "causes", "shown"]) {
+    $(id).replaceChildren();
+  }
+  $("silence").hidden = true;
   $("lookup").reset();
   $("refusal").textContent = why;
   setLocked(true);
@@ -187,21 +240,27 @@ async function refresh() {
     history = await ask("api/history");
     setLocked(false);
     main.classList.remove("stale");
+    $("silence").hidden = true;
+    const flows = status.flows.toSorted(byUrgency);
+    showTroubles(flows);
     showTotals(status);
     showPlots();
-    fill($("flows"), status.flows.flatMap(flowRows));
+    fill($("flows"), flows.flatMap(flowRows));
     showCauses(held);
     fill($("indices"), [...new Set(indices)].map((name) => make("option", name)));
     if (indices.length) $("index").defaultValue = indices[0];
     if (!held) pause = SOON_MS;
+    if (watched) await lookUp();
   } catch (error) {
     if (error instanceof Refused) {
       lock(sessionStorage.getItem("token") === null ? "" : "That is not the token.");
       return;
     }
-    if (!main.classList.contains("stale")) {
-      $("about").textContent = `since ${timeOfDay(Date.now())}: ${error.message}`;
+    if ($("silence").hidden) {
+      $("silence").textContent = `Since ${timeOfDay(Date.now())}: ${inPlainWords(error)}. `
+        + "What is below is from before then, and this page keeps asking.";
     }
+    $("silence").hidden = false;
     $("health").replaceChildren(badge("unreachable"));
     main.classList.add("stale");
   }
@@ -217,10 +276,14 @@ $("unlock").onsubmit = (event) => {
 };
 $("lookup").onsubmit = (event) => {
   event.preventDefault();
-  const query = new URLSearchParams({ index: $("index").value.trim(), id: $("id").value });
-  ask(`api/show?${query}`).then(showId, (error) =>
-    $("shown").replaceChildren(make("dt", "Failed"), make("dd.bad-text", error.message)));
+  watched = new URLSearchParams({ index: $("index").value.trim(), id: $("id").value });
+  lookUp().catch((error) => {
+    watched = undefined;
+    fill($("shown"), [make("dt", "Failed"), make("dd.bad-text", inPlainWords(error))]);
+  }).then(() => $("lookup").parentElement.scrollIntoView({ block: "end" }));
 };
 $("lock").onclick = () => lock("");
+$("columns").append(make("th", "flow"), make("th", "state"),
+  ...COLUMNS.map((name) => make("th.number", name)), make("th", "last verify"));
 addEventListener("resize", () => main.hidden || showPlots());
 refresh();

@@ -2,6 +2,7 @@
 import { brief, make, timeOfDay } from "./text.js";
 
 const HEIGHT = 124, LEFT = 38, TOP = 8, BOTTOM = 18;
+const pointers = new Map();
 
 function draw(tag, attributes, ...children) {
   const element = document.createElementNS("http://www.w3.org/2000/svg", tag);
@@ -16,7 +17,7 @@ function roundUp(value) {
 }
 
 // `lines` is a list of {name, colour, values}, with one value for each of `times`.
-export function plot(figure, title, times, lines) {
+export function plot(figure, title, unit, times, lines) {
   const legend = make("span.legend");
   figure.replaceChildren(make("figcaption", make("h2", title), legend));
   if (times.length < 2) {
@@ -42,15 +43,24 @@ export function plot(figure, title, times, lines) {
   }
   const cursor = svg.appendChild(draw("path", { class: "cursor" }));
 
-  const tell = (i, pointed) => {
+  // The pointer stays where it is when the plot is drawn again.
+  const tell = () => {
+    const at = pointers.get(figure), pointed = at !== undefined;
+    const i = pointed ? Math.max(0, times.findLastIndex((time) => x(time) <= at + 1))
+      : times.length - 1;
     cursor.setAttribute("d", pointed ? `M${x(times[i])},${TOP}V${y(0)}` : "");
     legend.replaceChildren(...lines.map(({ name, colour, values }) =>
-      make("span", make(`i.${colour}`), `${name} `, make("b", brief(values[i])))));
+      make("span", make(`i.${colour}`), `${name} `, make("b", brief(values[i])), unit)),
+    make("span.quiet", pointed ? `at ${timeOfDay(times[i])}` : "now"));
   };
   svg.onpointermove = (event) => {
-    tell(Math.max(0, times.findLastIndex((time) => x(time) <= event.offsetX + 1)), true);
+    pointers.set(figure, event.offsetX);
+    tell();
   };
-  svg.onpointerleave = () => tell(times.length - 1, false);
-  tell(times.length - 1, false);
+  figure.onpointerleave = () => {
+    pointers.delete(figure);
+    tell();
+  };
+  tell();
   figure.append(svg);
 }

@@ -20,6 +20,7 @@ static const char *const settings_of_producer[][2] = {
     {"partitioner", "murmur2_random"}, /* as Java's producers do */
     {"message.timeout.ms", "30000"},
     {"message.max.bytes", "104857600"}, /* the broker has the say */
+    {"batch.size", "16384"},            /* a record that is too large then fails alone */
     {"queue.buffering.max.kbytes", "131072"},
 };
 
@@ -27,6 +28,8 @@ static void on_delivery(rd_kafka_t *handle, const rd_kafka_message_t *message, v
 {
     struct producer *producer = opaque;
     (void)handle;
+    if (message->_private)
+        *(bool *)message->_private = !message->err;
     if (!producer->fault)
         producer->fault = message->err;
 }
@@ -75,7 +78,8 @@ static int check(struct producer *producer, struct escrow_err *err)
                            : 0;
 }
 
-int producer_send(struct producer *producer, const struct record *record, struct escrow_err *err)
+int producer_send(struct producer *producer, const struct record *record, bool *arrived_out,
+                  struct escrow_err *err)
 {
     rd_kafka_t *handle = producer->client.handle;
     rd_kafka_headers_t *headers = rd_kafka_headers_new(0);
@@ -89,12 +93,12 @@ int producer_send(struct producer *producer, const struct record *record, struct
         str_is(record->topic, producer->topic) ? record->partition : RD_KAFKA_PARTITION_UA;
     rd_kafka_resp_err_t code;
     do {
-        code = rd_kafka_producev(handle, RD_KAFKA_V_TOPIC(producer->topic),
-                                 RD_KAFKA_V_PARTITION(partition),
-                                 RD_KAFKA_V_MSGFLAGS(RD_KAFKA_MSG_F_COPY),
-                                 RD_KAFKA_V_KEY(record->key.ptr, record->key.len),
-                                 RD_KAFKA_V_VALUE((void *)record->value.ptr, record->value.len),
-                                 RD_KAFKA_V_HEADERS(headers), RD_KAFKA_V_END);
+        code = rd_kafka_producev(
+            handle, RD_KAFKA_V_TOPIC(producer->topic), RD_KAFKA_V_PARTITION(partition),
+            RD_KAFKA_V_MSGFLAGS(RD_KAFKA_MSG_F_COPY),
+            RD_KAFKA_V_KEY(record->key.ptr, record->key.len),
+            RD_KAFKA_V_VALUE((void *)record->value.ptr, record->value.len),
+            RD_KAFKA_V_HEADERS(headers), RD_KAFKA_V_OPAQUE(arrived_out), RD_KAFKA_V_END);
         rd_kafka_poll(handle, code ? POLL_MS : 0);
     } while (code == RD_KAFKA_RESP_ERR__QUEUE_FULL && !producer->fault);
     if (code)

@@ -7,6 +7,7 @@
 #include "base/guard.h"
 #include "base/log.h"
 #include "base/mem.h"
+#include "source/sql/approval.h"
 #include "source/sql/horizon.h"
 #include "source/sql/outbox.h"
 
@@ -15,6 +16,7 @@ enum {
     RECONCILE_REST = 50,
     LEAST_RECONCILE_MS = 10000,
     PATIENCE_MS = 5000, /* a query waits this long for the flow, then lets go of its snapshot */
+    APPROVAL_EVERY_MS = 500,
 };
 
 enum pass_stage {
@@ -49,6 +51,7 @@ struct follow {
     uint64_t unseen_at, kept;
     int64_t reconcile_ms, unsettled_ms; /* the earliest for the next pass, and while unsettled */
     int64_t pass_took_ms, last_pass_took_ms;
+    int64_t approval_ms; /* when to look for one, while the guard has stopped deletes; or 0 */
     struct escrow_err finding, complaint; /* of this pass, and of the last */
 };
 
@@ -268,16 +271,21 @@ static int end_reading(struct follow *follow)
         gone += may_be_indexed(id, state);
     follow->outbox.all_new = false;
     follow->finding = follow->pass.repeat;
+    follow->approval_ms = 0;
     if (follow->plan->deletes &&
-        (follow->plan->allow_mass_delete || !guard_refuses(gone, sent_count(sent), follow->kept))) {
+        (gone <= approval_take(follow->path) || follow->plan->allow_mass_delete ||
+         !guard_refuses(gone, sent_count(sent), follow->kept, follow->plan->most_deletes))) {
         follow->stage = PASS_DELETING;
         return 0;
     }
-    if (follow->plan->deletes)
+    if (follow->plan->deletes) {
+        follow->approval_ms = clock_now_ms() + APPROVAL_EVERY_MS;
         err_format(&follow->finding,
                    "%llu of %llu rows are gone, and escrow refuses to delete so many documents; if "
-                   "that is right, run it once with allow_mass_delete = true in `sql`",
-                   (unsigned long long)gone, (unsigned long long)sent_count(sent));
+                   "that is right, run `escrow approve %s %llu`",
+                   (unsigned long long)gone, (unsigned long long)sent_count(sent),
+                   follow->plan->flow, (unsigned long long)gone);
+    }
     /* Someone may delete these documents by hand, so a row that returns is sent again. */
     for (uint64_t at = 0; (state = sent_next_unseen(sent, &at, &id));) {
         if (state < SENT_FIRST_HASH)
@@ -421,10 +429,19 @@ static int follow_join(struct follow *follow)
     return 0;
 }
 
-int64_t follow_due_ms(const struct follow *follow)
+static void look_for_approval(struct follow *follow)
 {
-    if (follow->ended)
-        return CLOCK_NEVER;
+    if (!follow->approval_ms || clock_now_ms() < follow->approval_ms)
+        return;
+    follow->approval_ms = clock_now_ms() + APPROVAL_EVERY_MS;
+    if (follow->stage != PASS_NONE || !approval_stands(follow->path))
+        return;
+    follow->wants_pass = follow->resolver;
+    follow->reconcile_ms = follow->poll_ms = 0;
+}
+
+static int64_t work_due_ms(const struct follow *follow)
+{
     if (follow->resolver && follow->stage == PASS_NONE && !follow->wants_pass)
         return follow->described
                    ? min_i64(resolver_due_ms(follow->resolver), own_reconcile_ms(follow))
@@ -434,9 +451,17 @@ int64_t follow_due_ms(const struct follow *follow)
     return min_i64(follow->poll_ms, own_reconcile_ms(follow));
 }
 
+int64_t follow_due_ms(const struct follow *follow)
+{
+    return follow->ended ? CLOCK_NEVER
+                         : min_i64(work_due_ms(follow),
+                                   follow->approval_ms ? follow->approval_ms : CLOCK_NEVER);
+}
+
 int follow_step(struct follow *follow, struct escrow_err *err)
 {
     follow->err = err;
+    look_for_approval(follow);
     int listens = follow->resolver ? resolver_state(follow->resolver, err) : 1;
     if (listens <= 0)
         return listens;

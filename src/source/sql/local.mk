@@ -1,4 +1,5 @@
 libescrow_a_SOURCES += \
+	src/source/sql/approval.c src/source/sql/approval.h \
 	src/source/sql/cron.c src/source/sql/cron.h \
 	src/source/sql/current.c src/source/sql/current.h \
 	src/source/sql/driver.h \

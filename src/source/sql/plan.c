@@ -158,6 +158,7 @@ struct plan *plan_open(const struct conf_flow *flow, struct escrow_err *err)
         .reconcile_ms = sql->reconcile_ms,
         .page_rows = sql->page_rows,
         .deletes = sql->deletes,
+        .most_deletes = flow->most_deletes,
         .allow_mass_delete = sql->allow_mass_delete,
         .lowercase_names = sql->lowercase_names,
     };

@@ -32,6 +32,7 @@ struct plan {
     struct zone *cron_zone; /* NULL: `zone` */
     int64_t interval_ms, overlap_ms;
     int64_t reconcile_ms, page_rows; /* 0: adapt */
+    int64_t most_deletes;            /* percent */
     bool deletes, allow_mass_delete, lowercase_names;
 };
 

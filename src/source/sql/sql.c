@@ -8,6 +8,7 @@
 #include "base/table.h"
 #include "base/thread.h"
 #include "source/reader.h"
+#include "source/sql/approval.h"
 #include "source/sql/current.h"
 #include "source/sql/follow.h"
 
@@ -130,6 +131,19 @@ static void bequeath(const struct conf *conf, const struct conf_flow *flow,
         free(from);
         free(to);
     }
+}
+
+static int approve(const struct conf *conf, const struct conf_flow *flow, uint64_t deletes,
+                   struct escrow_err *err)
+{
+    const char *table;
+    int result = 0;
+    for (size_t i = 0; !result && (table = conf_flow_topic(flow, i)); i++) {
+        char *path = journal_path(conf, flow, table);
+        result = approval_give(path, deletes, err);
+        free(path);
+    }
+    return result;
 }
 
 static int open_table(struct sql_source *sql, size_t at, struct escrow_err *err)
@@ -338,5 +352,6 @@ const struct source_type source_sql = {
     .check_settings = check_settings,
     .check_server = check_server,
     .bequeath = bequeath,
+    .approve = approve,
     .open_reader = open_reader,
 };
