@@ -4,6 +4,7 @@ import random
 import statistics
 import sys
 import time
+import uuid
 from collections.abc import Callable, Iterator
 
 import connect
@@ -77,18 +78,29 @@ def against_standin(bench: Bench) -> list[Target]:
         "escrow, 1% mended by a Lua rule": mended,
     })
     throughput_table(f"{events:,} events of {EVENT_BYTES} bytes into the stand-in", events, usages)
-    kcat, rsyslog, escrow, failing = (usage.cpu_s for name, usage in usages.items()
-                                      if name != connect.NAME)
+    _, rsyslog, escrow, failing = (usage.cpu_s for name, usage in usages.items()
+                                   if name != connect.NAME)
     return [
         *(connect_targets(usages["escrow"], usages[connect.NAME]) if worker else []),
-        ("events per CPU-second, to rsyslog's", f"{rsyslog / escrow:.1f}x", "at least 3x",
-         rsyslog / escrow >= 3),
-        ("events per CPU-second, to kcat's", f"{kcat / escrow:.0%}", "at least 40%",
-         kcat / escrow >= 0.4),
+        ("events per CPU-second, to rsyslog's", f"{rsyslog / escrow:.1f}x", "at least 4x",
+         rsyslog / escrow >= 4),
         ("with 1% failing, to none failing", f"{escrow / failing:.0%}", "at least 70%",
          escrow / failing >= 0.7),
         memory_target("at full speed", usages["escrow"].peak_bytes, events),
     ]
+
+
+def many_partitions(bench: Bench) -> list[Target]:
+    events, dice = bench.size(2_000_000, 100_000), random.Random(2)
+    topic = bench.topic(((str(uuid.UUID(int=dice.getrandbits(128))).encode(), body)
+                         for _, body in tweets(events)), partitions=96)
+    usages = bench.compare({
+        "kcat, consuming only": lambda: peers.kcat(topic),
+        "escrow": lambda: bench.run_once(bench.escrow(bench.standin.url, topic), events)})
+    throughput_table("The same on 96 partitions, with UUIDs as keys", events, usages)
+    kcat, escrow = (usage.cpu_s for usage in usages.values())
+    return [("on 96 partitions, events per CPU-second to kcat's", f"{kcat / escrow:.0%}",
+             "at least 50%", kcat / escrow >= 0.5)]
 
 
 def produce_steadily(kafka: Kafka, events: int, per_second: int) -> list[float]:
@@ -139,9 +151,10 @@ def latency(bench: Bench) -> list[Target]:
     table(f"Latency of {events:,} events at 1,000 a second, into OpenSearch", ["", "p50", "p99"],
           [[name, f"{cut[49]:.1f} ms", f"{cut[98]:.1f} ms"] for name, cut in cuts.items()])
     above = cuts["of which in Kafka and escrow"][98]
-    return [("p99 latency above the cluster's own", f"{above:.1f} ms", "at most 25 ms",
-             above <= 25)]
+    return [("p99 latency above the cluster's own", f"{above:.1f} ms", "at most 15 ms",
+             above <= 15)]
 
 
 def run(bench: Bench) -> None:
-    targets_table("Delivery against its targets", against_standin(bench) + latency(bench))
+    targets_table("Delivery against its targets",
+                  against_standin(bench) + many_partitions(bench) + latency(bench))

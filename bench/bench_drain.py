@@ -97,7 +97,9 @@ def run(bench: Bench) -> None:
     level = race(f"Unique keys into OpenSearch: {unique.changes:,} changes", unique, shippers)
     sooner = race(f"Zipf-distributed keys into OpenSearch: {hot.changes:,} changes of "
                   f"{len(hot.newest):,} keys", hot, shippers)
+    writes = statistics.median(hot.sent["escrow"]) / len(hot.newest)
     targets_table("Draining against its targets", [
         ("unique keys, speed to the fastest peer's", f"{level:.2f}x", "at least 1x", level >= 1),
-        ("Zipf-distributed keys, speed to the fastest peer's", f"{sooner:.2f}x", "at least 2x",
-         sooner >= 2)])
+        ("Zipf-distributed keys, speed to the fastest peer's", f"{sooner:.2f}x", "at least 6x",
+         sooner >= 6),
+        ("the same, writes for each key", f"{writes:.2f}", "at most 1.2", writes <= 1.2)])

@@ -165,10 +165,11 @@ class Bench:
         self.cleanup.callback(standin.close)
         return standin
 
-    def topic(self, records: Iterable[tuple[Any, Any]] = ()) -> Kafka:
+    def topic(self, records: Iterable[tuple[Any, Any]] = (),
+              partitions: int = PARTITIONS) -> Kafka:
         """A new topic that holds these (key, value) pairs."""
         kafka = self._keep(Kafka(self.address("kafka"), unique_name()))
-        kafka.set_partitions(PARTITIONS)
+        kafka.set_partitions(partitions)
         kafka.send_all(records)
         return kafka
 

@@ -73,7 +73,23 @@ struct question {
     int64_t read;        /* likewise: the offset from which other hosts have read everything */
 };
 
+/* A stretch of a backlog, in which to find the records that a later one of it supersedes. */
+struct stretch {
+    const char *lane;
+    int64_t from, to;
+    uint32_t *marks; /* zeroed, one for each offset; such a record's gets its stretch_mark() */
+    size_t marked;
+};
+
+static inline uint32_t stretch_mark(const struct record *record)
+{
+    return (uint32_t)record_hash(record) | 1;
+}
+
+/* It has either questions or stretches. */
 struct ask {
+    struct stretch *stretches;
+    size_t stretch_count;
     struct question *questions;
     size_t count;
     bool more;      /* others like it will follow, so that what is read had better be remembered */

@@ -7,6 +7,7 @@
 #include "ask/ask.h"
 #include "ask/fold.h"
 #include "ask/newest.h"
+#include "ask/stretches.h"
 #include "base/err.h"
 #include "base/mem.h"
 #include "outcome/fields.h"
@@ -506,8 +507,20 @@ static int fold_all(struct asker *asker, struct ask *ask, struct escrow_err *err
     return result ? -1 : 0;
 }
 
+/* It only saves work, so what it has marked before a failure will do. */
+static int look_ahead(struct asker *asker, struct ask *ask, struct escrow_err *err)
+{
+    if (refresh(asker, err) < 0 ||
+        stretches_mark(ask, asker->reader, asker->map,
+                       conf_cluster_of(asker->conf, asker->flow)->give_up_ms, err) < 0)
+        asker_rest(asker);
+    return 0;
+}
+
 int asker_answer(struct asker *asker, struct ask *ask, struct escrow_err *err)
 {
+    if (ask->stretch_count)
+        return look_ahead(asker, ask, err);
     assert(ask->count > 0);
     if (refresh(asker, err) < 0 || aim(asker, ask, err) < 0 || read_lanes(asker, ask, err) < 0) {
         asker_rest(asker);

@@ -63,7 +63,7 @@ static int work(void *arg, const atomic_bool *stop, struct escrow_err *err)
     (void)stop;
     if (!asking->ask)
         asker_rest(asking->asker);
-    else if ((asking->ask->questions->event
+    else if ((asking->ask->count && asking->ask->questions->event
                   ? finder_answer(asking->elastic, &asking->refreshed, asking->ask, err)
                   : asker_answer(asking->asker, asking->ask, err)) < 0)
         return TASK_AGAIN;

@@ -5,6 +5,7 @@
 
 #include "base/err.h"
 #include "base/mem.h"
+#include "flow/backlog.h"
 #include "flow/inbox.h"
 #include "flow/jobs.h"
 #include "flow/sender.h"
@@ -19,6 +20,7 @@ struct flow {
     struct intake intake;
     struct inbox inbox;
     struct jobs jobs;
+    struct backlog backlog;
     struct source_sink sink;
     bool frozen, stopping;
     int64_t lanes_due_ms;
@@ -78,7 +80,10 @@ static int64_t sink_record(struct lane *lane, const struct record *record, bool 
 {
     enum lane_news news;
     int64_t next = lane_receive(lane, record, is_followed, &news);
-    inbox_receive(&flow_of(lane)->inbox, lane, record, news);
+    if (news == LANE_NEW && backlog_is_outdated(lane, record))
+        recorder_count(&flow_of(lane)->parts.recorder, OUTCOME_SUPERSEDED);
+    else
+        inbox_receive(&flow_of(lane)->inbox, lane, record, news);
     return next;
 }
 
@@ -124,7 +129,8 @@ static bool sink_has_room(void *arg)
     bool seeks_anchor =
         context->now_ms < flow->order.wants_anchor_until_ms && !oldest_pending_ms(flow);
     return has_room_within(flow, seeks_anchor ? SIZE_MAX : (size_t)context->flow->memory_bytes) &&
-           inbox_has_room(&flow->inbox) && is_within_budget(flow);
+           inbox_has_room(&flow->inbox) && is_within_budget(flow) &&
+           context->now_ms >= flow->backlog.waits_until_ms;
 }
 
 static void sink_lease(void *arg, int64_t until_ms)
@@ -273,6 +279,7 @@ struct flow *flow_open(const struct flow_options *options, int64_t now_ms, struc
         (struct inbox){.intake = &flow->intake,
                        .workers = workers_new(options->conf, options->flow, map, options->threads),
                        .joiner = joiner};
+    flow->backlog = (struct backlog){.parts = parts};
     flow->jobs = (struct jobs){.intake = &flow->intake, .has_room = has_room, .arg = flow};
     flow->sink = (struct source_sink){
         .arg = flow,
@@ -324,6 +331,7 @@ void flow_close(struct flow **flow_inout)
     watch_free(flow->watch);
     sender_free(&flow->sender);
     order_free(&flow->order);
+    backlog_free(&flow->backlog);
     slots_free(&parts->slots);
     fields_clear(&parts->fields);
     truncates_clear(&parts->truncates);
@@ -453,12 +461,18 @@ const struct http_request *flow_next_request(struct flow *flow)
 
 struct ask *flow_next_ask(struct flow *flow)
 {
-    return order_next_ask(&flow->order);
+    if (flow->order.is_asking || flow->backlog.is_asking)
+        return NULL;
+    struct ask *ask = flow->stopping ? NULL : backlog_next_ask(&flow->backlog);
+    return ask ? ask : order_next_ask(&flow->order);
 }
 
 void flow_take_answers(struct flow *flow)
 {
-    order_take_answers(&flow->order);
+    if (flow->backlog.is_asking)
+        backlog_take_answer(&flow->backlog);
+    else
+        order_take_answers(&flow->order);
 }
 
 void flow_note_asking(struct flow *flow, const char *trouble)

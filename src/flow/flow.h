@@ -40,6 +40,7 @@
  *   intake     records become changes
  *   inbox      records that wait for more lines, a worker or the decoder
  *   jobs       replays
+ *   backlog    records that are passed over for later ones
  */
 #ifndef FLOW_FLOW_H
 #define FLOW_FLOW_H

@@ -106,6 +106,7 @@ void lanes_free(struct lanes *lanes)
         buf_free(&lane->cursor);
         joined_free(&lane->joined);
         free(lane->unsettled);
+        lane_forget_stretch(lane);
         free(lane->name);
         free(lane);
     }
@@ -414,9 +415,17 @@ int64_t lane_reach_end(struct lane *lane, int64_t offset)
     return SOURCE_READ_ON;
 }
 
+void lane_forget_stretch(struct lane *lane)
+{
+    free(lane->stretch.marks);
+    lane->stretch = (struct stretch){0};
+    lane->awaits_stretch = false;
+}
+
 int64_t lane_interrupt(struct lane *lane, enum source_break what)
 {
     struct progress *progress = &lane->progress;
+    lane_forget_stretch(lane);
     if (what == SOURCE_OUT_OF_RANGE && lane->state != LANE_BROKEN) {
         /* The next opening knows where the log starts, and so whether retention or a cut did it. */
         lane->refused = lane->state == LANE_CHECKING ? lane->expected.offset : lane->taken;

@@ -5,6 +5,7 @@
 #ifndef FLOW_LANES_H
 #define FLOW_LANES_H
 
+#include "ask/ask.h"
 #include "flow/change.h"
 #include "map/workers.h"
 #include "outcome/doubt.h"
@@ -59,6 +60,9 @@ struct lane {
     int64_t settled_below;
     int64_t least_commit; /* pending changes below it were the last owner's held ones */
     int64_t reread_below; /* this ledger may hold a record below it already */
+
+    struct stretch stretch; /* see backlog.h */
+    bool awaits_stretch;
 
     struct anchor expected; /* while it is checking */
     /* The check decides only whether `progress.epoch` - 1 still holds, and the lane reads on
@@ -147,6 +151,8 @@ int64_t lane_reach_end(struct lane *lane, int64_t offset);
 int64_t lane_interrupt(struct lane *lane, enum source_break what);
 void lane_set_cursor(struct lane *lane, str cursor);
 void lane_forget_cursors(struct lane *lane);
+/* Also one that is being read. */
+void lane_forget_stretch(struct lane *lane);
 struct source_commit lane_committable(struct lane *lane);
 /* The first offset that has not become changes. */
 int64_t lane_next(const struct lane *lane);

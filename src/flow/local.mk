@@ -1,5 +1,6 @@
 libescrow_a_SOURCES += \
 	src/flow/answers.c \
+	src/flow/backlog.c src/flow/backlog.h \
 	src/flow/change.c src/flow/change.h \
 	src/flow/columns.c src/flow/columns.h \
 	src/flow/context.c src/flow/context.h \

@@ -192,15 +192,22 @@ static bool is_after_crash(const struct context *context, const struct lane *lan
     return context->now_ms < lane->progress.unsafe_until_ms;
 }
 
+/* The tombstone that Debezium sends with a delete. */
+static bool is_twin_of_delete(const struct change *change)
+{
+    const struct change *older = change_older(change);
+    return older && older->position.is_delete && older->position.field_version >= 0 &&
+           position_same_log(&older->position, &change->position) &&
+           older->position.offset + 1 == change->position.offset &&
+           record_time(&change->record) - record_time(&older->record) < MOMENT_MS;
+}
+
 /* It must go above the write that another host may be about to send from another lane. */
 static bool is_bare_tombstone(const struct parts *parts, const struct change *change)
 {
-    const struct change *older = change_older(change);
     return parts->context.deletes_follow && change->position.is_delete &&
            change->position.field_version < 0 && parts->lanes.open_count != parts->lanes.in_all &&
-           parts->context.source_kind == SOURCE_SHARED &&
-           !(older && older->position.is_delete && older->position.field_version >= 0 &&
-             position_same_log(&older->position, &change->position));
+           parts->context.source_kind == SOURCE_SHARED && !is_twin_of_delete(change);
 }
 
 /* What would refuse it may be on another shard. */

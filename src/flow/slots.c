@@ -77,7 +77,9 @@ void slots_add(struct slots *slots, struct change *change)
     struct slot *slot = slots_find(slots, change->key);
     assert(!change->slot);
     change_set_state(change, slots->targets ? CHANGE_WAITING : CHANGE_WATCHED);
+    slots->arrivals++;
     if (slot) {
+        slots->repeats++;
         change->slot = slot;
         link_in_order(slot, change);
         return;

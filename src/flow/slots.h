@@ -37,6 +37,7 @@ struct slots {
     struct queue *queues;
     size_t queue_count, full_queues;
     struct heap timers;
+    uint64_t arrivals, repeats; /* the second found their ID there; backlog.c resets both */
 };
 
 /* They hold no changes any more. */

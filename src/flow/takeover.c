@@ -394,6 +394,7 @@ struct source_commit lane_close(struct lane *lane)
     while (!STAILQ_EMPTY(&lane->inbox))
         lane_pop(lane);
     lane_forget_cursors(lane);
+    lane_forget_stretch(lane);
     lane->joined.lines = 0;
     lane->state = LANE_CLOSED;
     lane->closed_ms = context->now_ms;

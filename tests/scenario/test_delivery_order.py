@@ -213,3 +213,15 @@ def test_the_index_ends_as_the_topic_says_under_random_faults(kafka, elastic, es
         wait_until(lambda: escrow.status()["read"] >= at)
     escrow.wait_for(read=2000, held=0, pending=0, timeout=90)
     assert elastic.docs() == {key: doc for key, doc in dict(changes).items() if doc}
+
+
+def test_a_backlog_of_hot_keys_sends_little_but_their_last_changes(kafka, elastic, escrow):
+    dice, model = random.Random(1), {}
+    records = [(str(dice.randrange(dice.choice([10, 3000]))), None if n % 7 == 0 else {"n": n})
+               for n in range(60000)]
+    model.update(records)
+    kafka.send_all(records)
+    escrow.flow["memory"] = "256KiB"
+    escrow.run_once()
+    assert elastic.docs() == {key: value for key, value in model.items() if value}
+    assert escrow.counts()["read"] == len(records) and len(elastic.sent()) < 1.5 * len(model)

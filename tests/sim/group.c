@@ -57,7 +57,8 @@ static void open_lane(struct world *world, struct host *host, int number)
     };
     struct source_reading from;
     /* A lane that was read and has no commit is as one whose topic was made anew. */
-    world->was_reset |= partition->was_opened && partition->committed < 0;
+    if (partition->was_opened && partition->committed < 0)
+        world->was_reset = world->rereads = true;
     partition->was_opened = true;
     *reading = (struct reading){.lane = sink->open(sink->arg, &start, &from)};
     reading->offset = from.offset;

@@ -149,6 +149,9 @@ static void step_ask(struct world *world, struct host *host)
     } else if (!host->is_answered) {
         REQUIRE(world, asker_answer(host->asker, host->ask, &err) == 0, "%s", err.text);
         host->is_answered = true;
+        for (size_t i = 0; i < host->ask->stretch_count; i++)
+            trace(world, "host %d looks ahead in %s, and marks %zu", host->number,
+                  host->ask->stretches[i].lane, host->ask->stretches[i].marked);
         for (size_t i = 0; i < host->ask->count; i++) {
             const struct question *question = &host->ask->questions[i];
             trace(world, "host %d asks about %s@%" PRId64 ": %d", host->number, question->lane,
