@@ -12,7 +12,6 @@ REQUEST_ITEMS = 5000
 def run(bench: Bench) -> None:
     count = bench.size(200_000, 20_000)
     records = [(str(n), {"price": n % 1000}) for n in range(count)]
-    kafka = bench.topic(records)
 
     def update_all(elastic: Any, docs: list[tuple[str, dict[str, Any]]]) -> Usage:
         bodies = ["".join(json.dumps({"update": {"_id": id}}) + "\n" +
@@ -32,14 +31,19 @@ def run(bench: Bench) -> None:
         elastic.count()
         return elastic
 
-    def merge() -> Usage:
-        elastic = filled()
-        return bench.run_once(
-            bench.escrow(elastic.cluster_url, kafka, index=elastic.index, write="merge"), count)
-    direct, merged = bench.compare({"direct": lambda: update_all(filled(), records),
-                                    "escrow": merge}).values()
-    share = direct.wall_s / merged.wall_s
+    def merge(has_run: bool) -> Usage:
+        elastic, kafka = filled(), bench.topic()
+        escrow = bench.escrow(elastic.cluster_url, kafka, index=elastic.index, write="merge")
+        if has_run:
+            escrow.run_once()
+        kafka.send_all(records)
+        return bench.run_once(escrow, count)
+    usages = bench.compare({"straight to `_bulk`": lambda: update_all(filled(), records),
+                            "escrow": lambda: merge(True),
+                            "escrow, in the flow's first run": lambda: merge(False)})
+    shares = [usages["straight to `_bulk`"].wall_s / usage.wall_s for usage in usages.values()]
     table(f"{count:,} updates of stored documents in OpenSearch",
-          ["straight to `_bulk`, a second", "escrow", "share", "target"],
-          [[thousands(count / direct.wall_s), thousands(count / merged.wall_s), f"{share:.0%}",
-            f"80%, {verdict(share >= 0.8)}"]])
+          ["sent", "a second", "share", "target"],
+          [[name, thousands(count / usage.wall_s), f"{share:.0%}",
+            f"80%, {verdict(share >= 0.8)}" if "escrow" in name else ""]
+           for (name, usage), share in zip(usages.items(), shares)])

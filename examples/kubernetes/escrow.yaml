@@ -23,8 +23,6 @@ metadata:
   name: escrow
 spec:
   clusterIP: None
-  # A pod that is not ready is the one whose metrics matter.
-  publishNotReadyAddresses: true
   selector:
     app.kubernetes.io/name: escrow
   ports:
@@ -60,7 +58,7 @@ spec:
           type: RuntimeDefault
       containers:
         - name: escrow
-          image: escrow:0.1.0
+          image: escrow:0.2.0
           args: [run, -c, /etc/escrow/escrow.lua]
           ports:
             - name: monitor
@@ -74,9 +72,7 @@ spec:
             httpGet: {path: /healthz, port: monitor}
             timeoutSeconds: 5
             failureThreshold: 6
-          readinessProbe:
-            httpGet: {path: /readyz, port: monitor}
-            timeoutSeconds: 5
+          # /readyz is no readiness probe here: a doubt or a blocked index would halt a rollout.
           # Memory grows with the number of IDs in the ledger.
           resources:
             requests: {cpu: 500m, memory: 512Mi}

@@ -9,12 +9,12 @@ groups:
         annotations:
           summary: escrow on {{ $labels.instance }} does not answer.
 
-      - alert: EscrowFlowStopped
-        expr: escrow_flow_state{state=~"paused|failed"} == 1
+      - alert: EscrowFlowInTrouble
+        expr: escrow_flow_trouble == 1
         for: 5m
         labels: {severity: critical}
         annotations:
-          summary: Flow {{ $labels.flow }} is {{ $labels.state }}; `escrow status` says why.
+          summary: Flow {{ $labels.flow }} has trouble ({{ $labels.kind }}); `escrow status` says why.
 
       - alert: EscrowLagging
         expr: escrow_lag > 100000 and deriv(escrow_lag[10m]) >= 0
@@ -55,12 +55,11 @@ groups:
         annotations:
           summary: Retention removed records that flow {{ $labels.flow }} never read.
 
-      - alert: EscrowInDoubt
-        expr: escrow_doubts > 0
-        for: 10m
+      - alert: EscrowBudgetNear
+        expr: escrow_held_bytes > 0.8 * escrow_held_budget_bytes
         labels: {severity: warning}
         annotations:
-          summary: The index of flow {{ $labels.flow }} may be wrong; see escrow status.
+          summary: Flow {{ $labels.flow }} will soon stop reading; see `escrow held`.
 
       - alert: EscrowSlotHoldsWal
         expr: escrow_slot_bytes > 2 ^ 30

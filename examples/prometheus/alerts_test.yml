@@ -7,9 +7,9 @@ tests:
     input_series:
       - {series: 'up{job="escrow", instance="bad"}', values: 0x10}
       - {series: 'up{job="escrow", instance="restarted"}', values: 1x7 0 0 0}
-      - {series: 'escrow_flow_state{flow="bad", state="paused"}', values: 1x10}
-      - {series: 'escrow_flow_state{flow="fine", state="running"}', values: 1x10}
-      - {series: 'escrow_flow_state{flow="fine", state="paused"}', values: 0x10}
+      - {series: 'escrow_flow_trouble{flow="bad", kind="blocked"}', values: 1x10}
+      - {series: 'escrow_flow_trouble{flow="accepted", kind="doubt"}', values: 1x7 0x3}
+      - {series: 'escrow_flow_trouble{flow="fine", kind="blocked"}', values: 0x10}
       - {series: 'escrow_oldest_pending_seconds{flow="bad"}', values: 60+60x10}
       - {series: 'escrow_oldest_pending_seconds{flow="fine"}', values: 1x10}
       - {series: 'escrow_replica_failures_total{flow="bad"}', values: 0x5 3x5}
@@ -19,7 +19,7 @@ tests:
         eval_time: 10m
         exp_samples:
           - {labels: '{alertname="EscrowDown", instance="bad"}', value: 1}
-          - {labels: '{alertname="EscrowFlowStopped", flow="bad"}', value: 1}
+          - {labels: '{alertname="EscrowFlowInTrouble", flow="bad"}', value: 1}
           - {labels: '{alertname="EscrowChangeStuck", flow="bad"}', value: 1}
           - {labels: '{alertname="EscrowReplicasFailing", flow="bad"}', value: 1}
 
@@ -57,15 +57,17 @@ tests:
 
   - interval: 1m
     input_series:
-      - {series: 'escrow_doubts{flow="bad"}', values: 1x20}
-      - {series: 'escrow_doubts{flow="accepted"}', values: 1x15 0x5}
+      - {series: 'escrow_held_bytes{flow="bad"}', values: 900x20}
+      - {series: 'escrow_held_bytes{flow="fine"}', values: 700x20}
+      - {series: 'escrow_held_budget_bytes{flow="bad"}', values: 1000x20}
+      - {series: 'escrow_held_budget_bytes{flow="fine"}', values: 1000x20}
       - {series: 'escrow_slot_bytes{flow="bad"}', values: 2000000000x20}
       - {series: 'escrow_slot_bytes{flow="fine"}', values: 50000000x20}
     promql_expr_test:
       - expr: count by (alertname, flow) (ALERTS{alertstate="firing"})
         eval_time: 20m
         exp_samples:
-          - {labels: '{alertname="EscrowInDoubt", flow="bad"}', value: 1}
+          - {labels: '{alertname="EscrowBudgetNear", flow="bad"}', value: 1}
           - {labels: '{alertname="EscrowSlotHoldsWal", flow="bad"}', value: 1}
 
   - interval: 1m
