@@ -23,6 +23,7 @@ static void commit(struct world *world, struct host *host, int number, struct so
     if (!str_equal(buf_str(&metadata), buf_str(&partition->metadata)))
         trace(world, "host %d commits %s: %s", host->number, partition->name, buf_text(&metadata));
     partition->committed = offered.offset;
+    partition->anchored = offered.anchor.offset < 0 ? partition->anchored : offered.anchor.offset;
     buf_free(&partition->metadata);
     partition->metadata = metadata;
 }
@@ -60,6 +61,7 @@ static void open_lane(struct world *world, struct host *host, int number)
     if (partition->was_opened && partition->committed < 0)
         world->was_reset = world->rereads = true;
     partition->was_opened = true;
+    partition->mirrored_below = 0;
     *reading = (struct reading){.lane = sink->open(sink->arg, &start, &from)};
     reading->offset = from.offset;
     trace(world, "host %d opens %s@%" PRId64, host->number, partition->name, from.offset);

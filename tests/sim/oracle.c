@@ -159,6 +159,8 @@ static bool looks_compacted(const struct world *world, const struct event *lost,
 /* Whether it took the place of a lost record, in a cut that nothing could show. */
 static bool is_hidden(const struct world *world, const struct event *event)
 {
+    if (event->may_be_missed)
+        return true;
     bool hidden = event->offset < world->partitions[event->partition].unanchored;
     for (const struct event *lost = world->events; world->compacts && lost < event; lost++)
         hidden |= lost->vanished && lost->partition == event->partition &&

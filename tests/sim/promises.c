@@ -165,7 +165,7 @@ static bool may_stay_held(const struct world *world, const struct event *event)
          each = each->previous)
         if (each->vanished || each->partition != event->partition ||
             (event->is_partial && world->partitions[event->partition].was_cut) ||
-            (event->is_partial && world->was_reset && !each->lands) ||
+            (event->is_partial && world->was_reset && (!each->lands || world->host_count > 1)) ||
             (each->is_partial && !each->lands && each->serial > event->serial))
             return true;
     return false;
@@ -180,8 +180,9 @@ static void check_ledger(struct world *world, const struct host *host, bool *is_
         str cause = ledger_name_text(host->ledger, held->cause);
         trace(world, "host %d holds n=%d: %s", host->number, event->serial, cause.ptr);
         /* A commit of another log cannot say that its host has taken it over. */
-        bool is_stranded = (world->was_reset || world->partitions[event->partition].was_cut) &&
-                           !host->readings[event->partition].lane;
+        bool is_stranded =
+            (world->was_reset || world->partitions[event->partition].was_cut || event->compacted) &&
+            !host->readings[event->partition].lane;
         REQUIRE(world, is_stranded || may_stay_held(world, event), "n=%d is good, and held: %s",
                 event->serial, cause.ptr);
         is_held[event->serial] = true;

@@ -72,10 +72,11 @@ struct event {
     bool is_half;     /* the delete of a key change, whose write has the same ID */
     bool is_detoured; /* it fails its filters, a rule mends it, and a filter then drops it */
     enum flaw flaw;
-    bool lands;     /* once the mapping is mended, nothing keeps it from the index */
-    bool vanished;  /* the log has lost it */
-    bool refills;   /* a cut has freed its offset */
-    bool compacted; /* or has removed it for a later one */
+    bool lands;         /* once the mapping is mended, nothing keeps it from the index */
+    bool vanished;      /* the log has lost it */
+    bool refills;       /* a cut has freed its offset */
+    bool may_be_missed; /* by a mirror that nothing could show, or that wiped its listing as held */
+    bool compacted;     /* or has removed it for a later one */
     struct buf value, headers;
     struct buf body; /* as the cluster must store it */
 
@@ -101,6 +102,8 @@ struct partition {
     int64_t unanchored; /* a commit without an anchor, which a cut then left too high; or 0 */
     bool was_cut;       /* an offset may have had two records */
     bool was_opened;
+    int mirrored_below; /* the events below this serial were mirrored since it was last opened */
+    int64_t anchored;   /* the offset of the last anchor that was committed */
     int64_t committed;
     struct buf metadata;
     int wanted, holder; /* hosts */
