@@ -215,7 +215,7 @@ static str first_name(const char *reason)
         "object mapping [", "failed to parse [",         "mapper [",
         "term in field=\"", "duplicate field '",         "timestamp field '"};
     for (const char *at = reason; (at = strpbrk(at, "[\"'"));) {
-        char closing = *at == '[' ? ']' : *at;
+        char closing = (char)(*at == '[' ? ']' : *at);
         at++;
         for (size_t i = 0; i < COUNT_OF(openings_of_names); i++) {
             str name =

@@ -243,7 +243,10 @@ static size_t take_refusal(struct batch *batch, const struct failure *failure, b
         fail(parts, batch->changes[0], failure, FAILED_ALONE);
         return 0;
     }
-    if (!for_rules)
+    if (!for_rules && failure->status)
+        context_complain(&parts->context, "a whole request got HTTP %d: %s", failure->status,
+                         failure->reason);
+    else if (!for_rules)
         context_complain(&parts->context, "%s", failure->reason);
     pause_sending(sender);
     bool splits = batch->kind == BATCH_BULK && batch->count > 1 &&

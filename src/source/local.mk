@@ -4,6 +4,7 @@ libescrow_a_SOURCES += \
 	src/source/kafka/admin.c src/source/kafka/admin.h \
 	src/source/kafka/check.c \
 	src/source/kafka/client.c src/source/kafka/client.h \
+	src/source/kafka/fetch.c src/source/kafka/fetch.h \
 	src/source/kafka/commit.c src/source/kafka/commit.h \
 	src/source/kafka/group.c src/source/kafka/group.h \
 	src/source/kafka/kafka.c src/source/kafka/kafka.h \

@@ -251,3 +251,25 @@ def test_a_rule_edits_one_field_and_the_digits_beside_it_stay(kafka, elastic, es
     escrow.run_once()
     assert elastic.raw("a") == b'{"price":98765432109876543.21,"retweets":0,"cents":19.90}'
     assert escrow.counts() == {"read": 1, "acked": 1}
+
+
+@pytest.mark.full_cluster
+def test_a_keyed_change_that_the_pipeline_drops_takes_the_older_document_away(kafka, elastic,
+                                                                              escrow):
+    escrow.flow["pipeline"] = elastic.pipeline({"drop": {"if": "ctx.hidden == true"}})
+    kafka.send_all([("a", {"hidden": False}), ("b", {"hidden": False})])
+    escrow.run_once()
+    kafka.send("a", {"hidden": True})
+    escrow.run_once()
+    assert elastic.ids() == ["b"]
+    escrow.run("verify", escrow.flow["name"], "--against", "kafka")
+
+
+def test_a_409_that_is_no_version_conflict_is_no_ack(kafka, elastic, escrow):
+    escrow.flow["id"] = "position"
+    elastic.answer(lambda item: True, 409, times=2, type="status_exception",
+                   reason="Trained model [m] is not allocated to any nodes")
+    kafka.produce("a")
+    escrow.run_once()
+    assert [item.action for item in elastic.sent()] == ["create"] * 3
+    assert elastic.count() == 1

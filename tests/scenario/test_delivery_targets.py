@@ -154,3 +154,24 @@ def test_changes_wait_for_a_pipeline_that_does_not_exist_yet(kafka, elastic, esc
     elastic.pipeline({"uppercase": {"field": "key"}})
     escrow.wait_for(acked=1, held=0, timeout=60)
     assert elastic.get("a") == {"key": "A"}
+
+
+@pytest.mark.full_cluster
+@pytest.mark.parametrize("value", [None, {"n": 2}], ids=["delete", "write"])
+def test_a_keyed_change_is_not_acked_into_the_index_that_a_rollover_made(kafka, elastic, escrow,
+                                                                         value):
+    old = elastic.create(suffix="-000001", aliases={elastic.index: {"is_write_index": True}})
+    kafka.send("a", {"n": 1})
+    escrow.start()
+    escrow.wait_for(acked=1)
+    elastic.call("POST", f"/{elastic.index}/_rollover")
+    kafka.send("a", value)
+    escrow.wait_for(acked=1, held=1)
+    assert "alias" in escrow.held()[0]["error"]["reason"]
+    assert elastic.get("a", old) == {"n": 1}
+
+    # Once the alias has its one index again, the change goes where the document is.
+    elastic.call("DELETE", f"/{elastic.index}-000002")
+    elastic.call("PUT", f"/{old}/_alias/{elastic.index}", {"is_write_index": True})
+    escrow.wait_for(acked=2, held=0, timeout=80)
+    assert elastic.get("a", old) == value

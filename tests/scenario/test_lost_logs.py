@@ -1,6 +1,7 @@
 """A broker that loses records or damages them, and commits that come from elsewhere."""
 import contextlib
 import shutil
+import signal
 import time
 
 import pytest
@@ -164,3 +165,15 @@ def test_a_held_version_outlives_a_stale_one_and_the_ledger(kafka, elastic, new_
         first.run_once(expect=1)
     second.run_once()
     assert elastic.get("a") == {"rev": 7}
+
+
+def test_a_topic_that_is_made_anew_and_filled_within_a_second_is_noticed(kafka, elastic, escrow):
+    kafka.produce(*(f"old {n}" for n in range(20)))
+    escrow.start()
+    escrow.wait_for(acked=20)
+    escrow.signal(signal.SIGSTOP)
+    kafka.rebuild()
+    kafka.produce(*(f"new {n}" for n in range(30)))
+    escrow.signal(signal.SIGCONT)
+    elastic.wait_for(*(f"new {n}" for n in range(30)), timeout=60)
+    assert "cut" in escrow.run("status", expect=1).stdout

@@ -161,6 +161,7 @@ rd_kafka_conf_t *kafka_client_settings(struct kafka_client *client, const struct
 int kafka_client_open(struct kafka_client *client, rd_kafka_conf_t **settings,
                       struct escrow_err *err)
 {
+    kafka_fetch_attach(&client->fetch, *settings);
     client->handle = rd_kafka_new(RD_KAFKA_CONSUMER, *settings, err->text, sizeof err->text);
     if (!client->handle)
         rd_kafka_conf_destroy(*settings);
@@ -367,7 +368,10 @@ void kafka_client_record(struct kafka_client *client, const rd_kafka_message_t *
         }
         record_out->headers = buf_str(headers);
     }
-    client->taken_since_nudge += message->len + MESSAGE_OVERHEAD_BYTES;
+    size_t bytes =
+        message->key_len + message->len + record_out->headers.len + MESSAGE_OVERHEAD_BYTES;
+    kafka_fetch_count(&client->fetch, bytes);
+    client->taken_since_nudge += bytes;
     if (client->taken_since_nudge > NUDGE_BYTES)
         kafka_client_nudge(client);
 }

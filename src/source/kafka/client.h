@@ -7,6 +7,7 @@
 #include <stdatomic.h>
 
 #include "base/log.h"
+#include "source/kafka/fetch.h"
 #include "source/source.h"
 
 enum {
@@ -22,6 +23,7 @@ struct kafka_client {
     bool unanswered;          /* kafka_client_partitions() last failed for want of an answer */
     bool from_latest;         /* where a new group starts */
     size_t taken_since_nudge; /* the consuming thread's */
+    struct kafka_fetch fetch;
     /* Rises before any record comes over the connection that takes a lost one's place. */
     _Atomic uint64_t disconnects;
     pthread_mutex_t lock; /* for the rest */

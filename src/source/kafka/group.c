@@ -142,6 +142,7 @@ static void assign(struct kafka_group *group, kafka_list *list, bool whole)
         }
     }
     run_on_loop(group, &task);
+    kafka_fetch_restart(&group->client.fetch);
     change_assignment(group, list, true, whole);
     free(task.starts);
     group->commit_due_ms = 0;

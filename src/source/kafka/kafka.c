@@ -111,6 +111,7 @@ static void obey(struct kafka_source *kafka, struct partition *partition, int64_
     } else if (next >= 0) {
         kafka_list *one = rd_kafka_topic_partition_list_new(1);
         rd_kafka_topic_partition_list_add(one, partition->topic, partition->number)->offset = next;
+        kafka_fetch_restart(&kafka->group.client.fetch);
         rd_kafka_error_destroy(rd_kafka_seek_partitions(kafka->group.client.handle, one, 0));
         rd_kafka_topic_partition_list_destroy(one);
         partition->stale_round = kafka->round;

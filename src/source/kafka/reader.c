@@ -204,6 +204,7 @@ static int read_lanes(struct reader *reader, reader_visit *visit, void *arg, str
                 lane->from;
     }
     reading.unfinished = wanted->cnt;
+    kafka_fetch_restart(&kafka->client.fetch);
     rd_kafka_resp_err_t code = rd_kafka_assign(kafka->client.handle, wanted);
     int result = code ? kafka_client_fail(&kafka->client, "start reading", code, err)
                       : read_until_done(&reading, err);
