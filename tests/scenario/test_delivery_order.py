@@ -225,3 +225,22 @@ def test_a_backlog_of_hot_keys_sends_little_but_their_last_changes(kafka, elasti
     escrow.run_once()
     assert elastic.docs() == {key: value for key, value in model.items() if value}
     assert escrow.counts()["read"] == len(records) and len(elastic.sent()) < 1.5 * len(model)
+
+
+def test_nothing_is_sent_when_the_ledger_cannot_tell_whether_the_id_was_deleted(kafka, elastic,
+                                                                                escrow):
+    escrow.flow["version"] = {"field": "rev"}
+    kafka.send_all([("a", {"rev": 5}), ("a", None)])
+    escrow.run_once()
+    daemon = escrow.start()
+    kafka.send("b", {"rev": 1})
+    escrow.wait_until(lambda: kafka.committed() == 3)
+    sent = len(elastic.sent())
+
+    for segment in escrow.ledger.glob("*.seg"):
+        with segment.open("r+b") as file:
+            file.truncate(0)
+    kafka.send_all([("c", {"rev": 1}), ("a", {"rev": 3})])
+    assert daemon.wait() == 2
+    assert "ledger" in escrow.log
+    assert "a" not in [item.id for item in elastic.sent()[sent:]]

@@ -1,5 +1,6 @@
 """A broker that loses records or damages them, and commits that come from elsewhere."""
 import contextlib
+import random
 import shutil
 import signal
 import time
@@ -88,6 +89,20 @@ def test_a_fast_clock_lifts_no_other_id_when_partitions_are_added(ahead_s, kafka
     kafka.send_all([(key, {"n": 2}) for key in keys[:50]] + [(key, None) for key in keys[50:]])
     escrow.run_once()
     assert elastic.docs() == {"fast": {}, **{key: {"n": 2} for key in keys[:50]}}
+    assert verify(escrow, *KAFKA) == []
+
+
+def test_a_fast_producer_of_its_own_id_disorders_no_id_that_spans_partitions(kafka, elastic, escrow):
+    escrow.flow["id"] = {"field": "id"}
+    kafka.set_partitions(4)
+    chance, model, began = random.Random(1), {}, now_ms()
+    escrow.start()
+    for n in range(600):
+        id, ahead = ("fast", 2000) if n % 10 == 0 else (f"k{chance.randrange(100)}", 0)
+        model[id] = {"id": id, "n": n}
+        kafka.send(None, model[id], partition=chance.randrange(4), timestamp=began + n + ahead)
+    escrow.wait_for(read=600, pending=0)
+    assert elastic.docs() == model
     assert verify(escrow, *KAFKA) == []
 
 

@@ -31,7 +31,7 @@ static const struct row items[] = {
     {400, ERROR("mapper_parsing", "Could not dynamically add mapping for field [n.x]. Existing"),
      "mapping", "n.x", NULL},
     {400, CAUSED("mapper_parsing", "failed to parse", ERROR("json_parse", "Duplicate field 'n'")),
-     "mapping", NULL, NULL},
+     "mapping", "n", NULL},
     {400, ERROR("strict_dynamic_mapping", "dynamic introduction of [y] within [o] is not allowed"),
      "mapping", "o.y", NULL},
     {400, ERROR("strict_dynamic_mapping", "dynamic introduction of [y] within [_doc] is not"),
