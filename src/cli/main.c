@@ -99,6 +99,11 @@ static int parse(struct cli_args *args, int argc, char **argv, struct escrow_err
             return WANTS_HELP;
         if (found == ':')
             return err_set(err, "%s needs a value", argv[optind - 1]);
+        if (found == '?' && optopt > ' ' && optopt <= '~')
+            return err_set(err,
+                           "`escrow %s` has no flag -%c; put -- before an ID or name that starts "
+                           "with a dash",
+                           command->name, optopt);
         if (found == 'c')
             found = config;
         if (found < FIRST_FLAG)

@@ -129,3 +129,10 @@ def test_the_ledger_is_private_to_its_user(kafka, escrow):
     paths = [escrow.ledger, *escrow.ledger.rglob("*")]
     assert len(paths) > 1
     assert [path for path in paths if stat.S_IMODE(path.stat().st_mode) & 0o077] == []
+
+
+def test_an_id_that_starts_with_a_dash_can_be_shown(kafka, elastic, escrow):
+    kafka.produce("-k-g3q")
+    escrow.run_once()
+    assert "put -- before" in escrow.run("show", elastic.index, "-k-g3q", expect=2).stderr
+    assert "acked" in escrow.run("show", "--", elastic.index, "-k-g3q").stdout

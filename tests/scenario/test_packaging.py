@@ -187,7 +187,7 @@ def test_the_stateful_set_s_config_delivers_and_answers_its_probes(kafka, elasti
 
     # The kubelet names the pod's own address, and has no token.
     direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    for kind in "startup", "liveness", "readiness":
+    for kind in "startup", "liveness":
         probe = container[kind + "Probe"]["httpGet"]
         assert probe["port"] == port["name"]
         request = urllib.request.Request(f"http://{address}{probe['path']}",

@@ -245,7 +245,8 @@ def test_check_refuses_what_would_hide_a_document_from_its_delete(kafka, escrow)
                               ("lowercase", {"field": "a", "target_field": "_routing"}),
                               ("reroute", {"destination": "x"})]
     found = problems(escrow)
-    assert len(found) == 3 and all("a delete passes no filter" in problem for problem in found)
+    assert ["a delete passes no filter" in problem for problem in found] == [True, False, True]
+    assert 'routing = "{field:NAME}"' in found[1]
     escrow.flow["deletes"] = False
     assert len(problems(escrow)) == 2
     del escrow.flow["filters"][:2]

@@ -230,7 +230,7 @@ class Escrow:
 
     def show(self, id, index=None):
         index = index or self.flow["index"]
-        return self.run("show", "--json", "--ledger", index, id, expect=(0, 1)).json()
+        return self.run("show", "--json", "--ledger", "--", index, id, expect=(0, 1)).json()
 
     def held(self, *selectors):
         """Each held change."""
