@@ -8,8 +8,11 @@
 #define MIX(hash, block) (ROTATE((hash) ^ SCRAMBLE(block), 13) * 5U + 0xe6546b64U)
 #define FIRST_PAIR(four) (((four) & 0xffU) | ((four) & 0xff00U) << 8)
 
-/* Plain x86-64 has no multiplication of 32-bit lanes. */
-#ifdef __x86_64__
+/*
+ * Plain x86-64 has no multiplication of 32-bit lanes. The loader picks a clone before
+ * ThreadSanitizer has started, which crashes it.
+ */
+#if defined(__x86_64__) && !defined(__SANITIZE_THREAD__)
 #define WIDE __attribute__((target_clones("avx2", "default")))
 #else
 #define WIDE
