@@ -236,6 +236,7 @@ int engine_reload(struct engine *engine, struct escrow_err *err)
 {
     if (engine->stopped || engine->mode != ENGINE_DAEMON)
         return err_set(err, "only a running daemon reloads its config");
+    save_all(engine); /* the ledger's totals say whether a flow has written */
     struct conf *conf = reload_prepare(engine->conf, engine->loop.ledger, engine->runners, err);
     if (!conf)
         return -1;

@@ -92,7 +92,7 @@ def test_a_fast_clock_lifts_no_other_id_when_partitions_are_added(ahead_s, kafka
     assert verify(escrow, *KAFKA) == []
 
 
-def test_a_fast_producer_of_its_own_id_disorders_no_id_that_spans_partitions(kafka, elastic, escrow):
+def test_a_fast_producer_disorders_no_other_id_that_spans_partitions(kafka, elastic, escrow):
     escrow.flow["id"] = {"field": "id"}
     kafka.set_partitions(4)
     chance, model, began = random.Random(1), {}, now_ms()
