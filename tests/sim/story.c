@@ -165,8 +165,11 @@ static void strike(struct world *world)
         /* A lone member also gives up its partitions and gets them back. */
         host->readings[number].revoked |= is_alone;
     }
-    if (chance(world, weather->replays))
+    if (chance(world, weather->replays)) {
         host_replay_held(world, host, 700);
+        if (chance(world, 500))
+            host_ask_to_stop(world, host);
+    }
     if (chance(world, weather->replays / 2))
         host_replay_records(world, host);
     if (world->compacts && chance(world, 20))
