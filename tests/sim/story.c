@@ -239,8 +239,9 @@ static void clear_up(struct world *world)
     trace(world, "the weather clears");
     world->weather = (struct weather){0};
     world->misreads = false;
-    if (world->hosts->misreads)
-        stop_all(world);
+    for (int i = 0; i < world->host_count; i++)
+        if (world->hosts[i].misreads)
+            host_stop(world, &world->hosts[i]);
     wait_for_quiet(world);
     world->cluster.strict = false;
     replay_everything(world);
@@ -261,7 +262,7 @@ void story_tell(struct world *world)
     world->kind = chance(world, 300) ? BY_TIME : (enum flow_kind)pick(world, FLOW_KINDS);
     world->host_count = chance(world, 350) ? 2 : 1;
     world->compacts = (world->kind <= BY_FIELD || world->kind == WITH_MOVES) && chance(world, 300);
-    world->misreads = world->kind == WITH_ROWS && world->host_count == 1 && chance(world, 500);
+    world->misreads = world->kind == WITH_ROWS && chance(world, 500);
     open_conf(world);
     topic_open(world);
     for (int i = 0; i < world->host_count; i++)
