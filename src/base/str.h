@@ -2,6 +2,7 @@
 #ifndef BASE_STR_H
 #define BASE_STR_H
 
+#include <ctype.h>
 #include <stdbool.h>
 #include <string.h>
 
@@ -14,6 +15,12 @@ typedef struct escrow_str str;
 /* The two arguments of a "%.*s". */
 #define STR_ARG(s) (int)(s).len, (s).ptr ? (s).ptr : ""
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+
+static inline void lower_case(char *text, size_t len)
+{
+    for (size_t i = 0; i < len; i++)
+        text[i] = (char)tolower((unsigned char)text[i]);
+}
 
 static inline int64_t min_i64(int64_t a, int64_t b)
 {

@@ -113,6 +113,22 @@ static void print_range(const struct sender *sender, const struct range_result *
     buf_free(&text);
 }
 
+static struct sender sender_for(const struct cli_args *args, const struct verify_options *options)
+{
+    return (struct sender){.conf = options->conf,
+                           .flow = options->flow,
+                           .job = {.rate = options->rate,
+                                   .index = options->index,
+                                   .unchecked = cli_flag(args, "unchecked")},
+                           .dry_run = options->dry_run,
+                           .lists = options->format == VERIFY_FORMAT_TEXT};
+}
+
+static int exit_status(const struct outcome_counts *outcomes)
+{
+    return outcomes->held + outcomes->unknown + outcomes->elsewhere ? EXIT_FOUND : EXIT_FINE;
+}
+
 static int replay_range(const struct cli_args *args, const struct verify_options *options,
                         struct escrow_err *err)
 {
@@ -125,11 +141,7 @@ static int replay_range(const struct cli_args *args, const struct verify_options
         return -1;
     if (range.until_ms >= 0 && range.until_ms <= range.since_ms)
         return err_set(err, "--until must be after --since");
-    struct sender sender = {.conf = options->conf,
-                            .flow = options->flow,
-                            .job = {.rate = options->rate, .index = options->index},
-                            .dry_run = options->dry_run,
-                            .lists = options->format == VERIFY_FORMAT_TEXT};
+    struct sender sender = sender_for(args, options);
     struct range_result result;
     meter_start(options->throttle);
     int status = range_replay(&sender, &range, &result, err);
@@ -144,20 +156,13 @@ static int replay_range(const struct cli_args *args, const struct verify_options
         return err_set(err,
                        "escrow may not look whether those events are there already; give it the "
                        "read, view_index_metadata and maintenance privileges");
-    return result.outcomes.held + result.outcomes.unknown + result.outcomes.elsewhere ? EXIT_FOUND
-                                                                                      : EXIT_FINE;
+    return exit_status(&result.outcomes);
 }
 
 static int replay_letters(const struct cli_args *args, const struct verify_options *options,
                           struct escrow_err *err)
 {
-    struct sender sender = {.conf = options->conf,
-                            .flow = options->flow,
-                            .job = {.rate = options->rate,
-                                    .index = options->index,
-                                    .unchecked = cli_flag(args, "unchecked")},
-                            .dry_run = options->dry_run,
-                            .lists = options->format == VERIFY_FORMAT_TEXT};
+    struct sender sender = sender_for(args, options);
     struct range_result result = {0};
     meter_start(0);
     int status =
@@ -166,8 +171,7 @@ static int replay_letters(const struct cli_args *args, const struct verify_optio
     if (status < 0)
         return -1;
     print_range(&sender, &result, options->format == VERIFY_FORMAT_JSON);
-    return result.outcomes.held + result.outcomes.unknown + result.outcomes.elsewhere ? EXIT_FOUND
-                                                                                      : EXIT_FINE;
+    return exit_status(&result.outcomes);
 }
 
 static int replay_source(const struct cli_args *args, const struct conf *conf, int mode,

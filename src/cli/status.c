@@ -12,11 +12,11 @@ static const char *const columns[] = {"read", "acked",   "superseded", "dropped"
 static void print_notes(const json_t *flow)
 {
     size_t i, j;
-    const json_t *lane, *gap;
-    json_array_foreach(json_object_get(flow, "troubles"), i, lane)
+    const json_t *trouble, *lane, *gap;
+    json_array_foreach(json_object_get(flow, "troubles"), i, trouble)
     {
         print_member("", flow, "name", ": ");
-        print_member("", lane, "text", "\n");
+        print_member("", trouble, "text", "\n");
     }
     long long partial = 0, inherited = 0;
     json_array_foreach(json_object_get(flow, "sources"), i, lane)

@@ -90,7 +90,6 @@ enum conf_id {
     CONF_ID_FIELD
 };
 
-/* Exactly one source is set. */
 /* What a keyed flow's routing depends on, beyond the ID. */
 enum conf_routing {
     CONF_ROUTED_BY_ID,
@@ -98,6 +97,7 @@ enum conf_routing {
     CONF_ROUTED_BY_FIELD, /* a write may move its document, and a delete does not say where it is */
 };
 
+/* Exactly one source is set. */
 struct conf_flow {
 #include "conf/flow.def"
     struct conf_kafka *kafka; /* its `group` is always set */

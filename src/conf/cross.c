@@ -203,6 +203,19 @@ static int settle_routing(struct reader *reader, struct conf_flow *flow)
                        other);
 }
 
+/* librdkafka reads a topic that starts with ^ as a POSIX extended regular expression. */
+static bool covers(const char *pattern, const char *topic)
+{
+    regex_t regex;
+    if (strcmp(pattern, topic) == 0)
+        return true;
+    if (*pattern != '^' || *topic == '^' || regcomp(&regex, pattern, REG_EXTENDED | REG_NOSUB) != 0)
+        return false;
+    bool found = regexec(&regex, topic, 0, NULL, 0) == 0;
+    regfree(&regex);
+    return found;
+}
+
 static int check_dead_letters(struct reader *reader, struct conf_flow *flow)
 {
     const struct conf_dead_letters *letters = flow->dead_letters;
@@ -218,14 +231,8 @@ static int check_dead_letters(struct reader *reader, struct conf_flow *flow)
         return reader_fail(reader,
                            "a watch flow keeps what it holds until the shipper's ack comes");
     bool is_own = letters->index && strcmp(letters->index, flow->index) == 0;
-    for (size_t i = 0; letters->topic && (topic = conf_flow_topic(flow, i)); i++) {
-        regex_t pattern;
-        is_own |= strcmp(topic, letters->topic) == 0;
-        if (*topic != '^' || regcomp(&pattern, topic, REG_EXTENDED | REG_NOSUB) != 0)
-            continue;
-        is_own |= regexec(&pattern, letters->topic, 0, NULL, 0) == 0;
-        regfree(&pattern);
-    }
+    for (size_t i = 0; letters->topic && (topic = conf_flow_topic(flow, i)); i++)
+        is_own |= covers(topic, letters->topic);
     return is_own ? reader_fail(reader, "is the flow's own topic or index; name another") : 0;
 }
 
@@ -315,19 +322,6 @@ static int settle_flow(struct reader *reader, struct conf_flow *flow, const json
         check_multiline(reader, flow) < 0 || check_dead_letters(reader, flow) < 0)
         return -1;
     return settle_watch(reader, flow, table) < 0 ? -1 : settle_routing(reader, flow);
-}
-
-/* librdkafka reads a topic that starts with ^ as a POSIX extended regular expression. */
-static bool covers(const char *pattern, const char *topic)
-{
-    regex_t regex;
-    if (strcmp(pattern, topic) == 0)
-        return true;
-    if (*pattern != '^' || *topic == '^' || regcomp(&regex, pattern, REG_EXTENDED | REG_NOSUB) != 0)
-        return false;
-    bool found = regexec(&regex, topic, 0, NULL, 0) == 0;
-    regfree(&regex);
-    return found;
 }
 
 static const char *topic_in_common(const struct conf_kafka *a, const struct conf_kafka *b)

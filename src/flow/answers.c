@@ -403,7 +403,8 @@ static void take_check(struct batch *batch, const struct http_answer *answer)
                        answer->body);
     /* A check may pass where writes do not, so it ends no pause that they have caused. */
     if (is_answered) {
-        sender->pauses *= sender->parts->context.changes > 0;
+        if (!sender->parts->context.changes)
+            sender->pauses = 0;
         return;
     }
     if (answer->fate == HTTP_ANSWERED)

@@ -69,7 +69,6 @@ struct ask *backlog_next_ask(struct backlog *backlog)
                 (struct stretch){lane->name, lane->taken, lane->taken + count,
                                  .marks = mem_zalloc((size_t)count, sizeof(uint32_t))};
     }
-    backlog->is_asking = true;
     backlog->waits_until_ms = context->now_ms + WAIT_MS;
     return ask;
 }
@@ -93,7 +92,6 @@ void backlog_take_answer(struct backlog *backlog)
     /* Within a stretch no ID repeats any more, so only this says whether to look again. */
     backlog->repeats = marked * 4 >= offsets;
     backlog->rests_until = backlog->repeats ? 0 : context->moves + REST_LOOKS * offsets;
-    backlog->is_asking = false;
     backlog->waits_until_ms = 0;
     backlog_free(backlog);
 }

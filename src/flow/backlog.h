@@ -12,7 +12,6 @@
 struct backlog {
     struct parts *parts;
     struct ask ask;
-    bool is_asking;
     int64_t waits_until_ms; /* nothing is read meanwhile, unless the answer comes first */
     bool repeats;           /* the last look was worth it */
     uint64_t rests_until;   /* of the flow's moves, after a look that saved little */
@@ -22,6 +21,11 @@ void backlog_free(struct backlog *backlog);
 /* What to ask the source, or NULL. */
 struct ask *backlog_next_ask(struct backlog *backlog);
 void backlog_take_answer(struct backlog *backlog);
+
+static inline bool backlog_is_asking(const struct backlog *backlog)
+{
+    return backlog->ask.stretches;
+}
 
 /* Whether a later record supersedes one that the lane has just received. */
 static inline bool backlog_is_outdated(const struct lane *lane, const struct record *record)

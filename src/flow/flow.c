@@ -461,7 +461,7 @@ const struct http_request *flow_next_request(struct flow *flow)
 
 struct ask *flow_next_ask(struct flow *flow)
 {
-    if (flow->order.is_asking || flow->backlog.is_asking)
+    if (flow->order.is_asking || backlog_is_asking(&flow->backlog))
         return NULL;
     struct ask *ask = flow->stopping ? NULL : backlog_next_ask(&flow->backlog);
     return ask ? ask : order_next_ask(&flow->order);
@@ -469,7 +469,7 @@ struct ask *flow_next_ask(struct flow *flow)
 
 void flow_take_answers(struct flow *flow)
 {
-    if (flow->backlog.is_asking)
+    if (backlog_is_asking(&flow->backlog))
         backlog_take_answer(&flow->backlog);
     else
         order_take_answers(&flow->order);

@@ -488,7 +488,7 @@ static enum order_step fetch_columns(struct parts *parts, struct change *change)
 }
 
 /* Of two keys with one ID the later has it. The delete of either is usually about to follow. */
-static enum order_step give_way(struct parts *parts, struct change *change)
+static enum order_step hold_for_other_key(struct parts *parts, struct change *change)
 {
     struct slot *slot = change->slot;
     struct context *context = &parts->context;
@@ -551,7 +551,7 @@ static enum order_step prepare_ordered(struct order *order, struct change *chang
     if (!passes_ask(order, change))
         return ORDER_TAKEN;
     if (has_later_key(context, change))
-        return give_way(parts, change);
+        return hold_for_other_key(parts, change);
     if (change->extra && change->extra->stored >= 0 && !raise_version(context, change))
         return fail(
             parts, change, FAILURE_CONFLICT, "version_conflict_engine_exception",
@@ -694,7 +694,7 @@ static void take_stored_version(struct parts *parts, struct change *change, str 
         change->position.routing && routing.len && !str_equal(buf_str(&routing), change->routing);
     buf_free(&routing);
     if (is_others && !change->position.is_delete) {
-        give_way(parts, change);
+        hold_for_other_key(parts, change);
         return;
     }
     if (is_others || !span_int(span_member(doc, STR("_version")), &extra->stored)) {

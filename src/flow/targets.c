@@ -117,8 +117,9 @@ static int learn_routing(struct target *target, int status, str answer, struct e
                        "(HTTP %d); that needs the view_index_metadata privilege",
                        target->address.ptr, status);
     if (!target->routings_lacking) {
-        for (target->routings.len *= count == known; target->routings.len < count * sizeof first;
-             target->routings_lacking++)
+        if (count != known)
+            target->routings.len = 0;
+        for (; target->routings.len < count * sizeof first; target->routings_lacking++)
             pack_u32(&target->routings, UINT32_MAX);
         target->next_routing = 0;
         return 0;
@@ -146,7 +147,8 @@ static void take_shards(struct targets *targets, struct target *target, int stat
         return;
     free(target->no_routings);
     target->no_routings = failed ? mem_text(str_of(err.text)) : NULL;
-    target->routings.len *= !failed;
+    if (failed)
+        target->routings.len = 0;
     target->needs_routings = false;
     target->routings_until_ms = targets->context->now_ms + (failed ? RECENT_MS : RECHECK_MS);
 }

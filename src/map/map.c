@@ -1,7 +1,6 @@
 #include "map/map.h"
 
 #include <assert.h>
-#include <ctype.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -183,12 +182,6 @@ static bool refuse(struct map *map, const char *type, const char *reason)
 }
 
 /* Index names are lower case, and topics and keys often are not. */
-static void lower(struct buf *text)
-{
-    for (size_t i = 0; i < text->len; i++)
-        text->ptr[i] = (char)tolower((unsigned char)text->ptr[i]);
-}
-
 static int fill_template(struct map *map, int which, struct buf *scratch, str *text_out,
                          struct escrow_err *err)
 {
@@ -197,7 +190,7 @@ static int fill_template(struct map *map, int which, struct buf *scratch, str *t
         return -1;
     if (which == INDEX && template_uses(template) & TEMPLATE_TOPIC &&
         !(template_uses(template) & TEMPLATE_KEY))
-        lower(scratch);
+        lower_case(scratch->ptr, scratch->len);
     return 0;
 }
 
@@ -584,7 +577,7 @@ bool map_index_of(const struct map *map, str topic, struct buf *index_out)
                  !(template_uses(template) & ~(unsigned)TEMPLATE_TOPIC) &&
                  template_fill(template, &(struct record){.topic = topic}, NULL, &scratch, &index,
                                &ignored) == 0;
-    lower(&scratch);
+    lower_case(scratch.ptr, scratch.len);
     if (fixed)
         buf_add(index_out, index);
     buf_free(&scratch);

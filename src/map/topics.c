@@ -1,7 +1,6 @@
 #include "map/topics.h"
 
 #include <assert.h>
-#include <ctype.h>
 #include <pthread.h>
 #include <sys/queue.h>
 
@@ -66,8 +65,7 @@ void topics_close(struct topics *topics)
 static char *first_like(struct seen_topics *shared, str topic)
 {
     char *lower = mem_text(topic);
-    for (char *at = lower; *at; at++)
-        *at = (char)tolower((unsigned char)*at);
+    lower_case(lower, strlen(lower));
     struct hash key = hash_of(str_of(lower), 0);
     free(lower);
     pthread_mutex_lock(&lock);

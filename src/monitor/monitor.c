@@ -1,7 +1,5 @@
 #include "monitor/monitor.h"
 
-#include <ctype.h>
-
 #include "admin/report.h"
 #include "base/clock.h"
 #include "base/listener.h"
@@ -110,8 +108,7 @@ static json_t *named_indices(const struct conf *conf)
         for (size_t i = 0; place && (topic = conf_flow_topic(flow, i)); i++) {
             char *name = mem_printf("%.*s%s%s", (int)(place - flow->index), flow->index, topic,
                                     place + strlen("{topic}"));
-            for (char *at = name; *at; at++)
-                *at = (char)tolower((unsigned char)*at);
+            lower_case(name, strlen(name));
             offer_index(names, name);
             free(name);
         }

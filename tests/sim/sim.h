@@ -74,9 +74,9 @@ struct event {
     enum flaw flaw;
     bool lands;         /* once the mapping is mended, nothing keeps it from the index */
     bool vanished;      /* the log has lost it */
+    bool compacted;     /* or has removed it for a later one */
     bool refills;       /* a cut has freed its offset */
     bool may_be_missed; /* by a mirror that nothing could show, or that wiped its listing as held */
-    bool compacted;     /* or has removed it for a later one */
     struct buf value, headers;
     struct buf body; /* as the cluster must store it */
 

@@ -235,7 +235,6 @@ int64_t topic_true_commit(const struct partition *partition)
                               : partition->committed;
 }
 
-/* The copy has no gaps. A translated commit is never ahead of the true one. */
 static bool is_alike(const struct event *a, const struct event *b)
 {
     return a->key == b->key && a->time_ms == b->time_ms &&
@@ -257,6 +256,7 @@ static bool keeps_anchor(const struct partition *partition)
     return moves && keeps;
 }
 
+/* The copy has no gaps. A translated commit is never ahead of the true one. */
 void topic_mirror(struct world *world)
 {
     trace(world, "the topic is replaced by its mirror");

@@ -1,6 +1,5 @@
 #include "source/sql/shape.h"
 
-#include <ctype.h>
 #include <strings.h>
 
 #include "base/clock.h"
@@ -65,8 +64,8 @@ static int learn_fields(struct shape *shape, bool keys_only, struct escrow_err *
         buf_add_char(&field->label, ',');
         span_quote(str_of(columns[i].name), &field->label);
         buf_add_char(&field->label, ':');
-        for (size_t at = 0; shape->plan->lowercase_names && at < field->label.len; at++)
-            field->label.ptr[at] = (char)tolower((unsigned char)field->label.ptr[at]);
+        if (shape->plan->lowercase_names)
+            lower_case(field->label.ptr, field->label.len);
         if (shape->definition.len)
             read_definition(shape, columns[i].name, field);
         for (size_t other = 0; field->in_document && other < i; other++)
