@@ -28,8 +28,10 @@ CLEANFILES = $(EXTRA_PROGRAMS)
 EXTRA_DIST = CHANGELOG.md README.md docs examples scripts tests/conftest.py tests/scenario tests/support \
 	pytest.ini setup.cfg .clang-format .clang-tidy .luacheckrc
 
+# A folder in EXTRA_DIST is copied with whatever was built in it.
 dist-hook:
-	find $(distdir) -name __pycache__ -prune -exec rm -rf {} +
+	find $(distdir) \( -name __pycache__ -o -name .deps -o -name .dirstamp -o -name '*.o' \) \
+		-prune -exec rm -rf {} +
 
 .PHONY: fuzzers
 fuzzers: $(BUILT_SOURCES)
