@@ -1,5 +1,4 @@
-/* Schemas by ID, cached. One thread calls it, and never blocks; each fetch has a thread of its own.
- */
+/* Schemas by ID, cached. One thread calls it, and never blocks; another fetches. */
 #ifndef REGISTRY_REGISTRY_H
 #define REGISTRY_REGISTRY_H
 
