@@ -376,7 +376,7 @@ static void answer(const struct asker *asker, struct question *question, int64_t
         lane && lane->committed.author == COMMIT_BY_ESCROW &&
         (!question->other_epoch || (is_same_epoch && position.offset >= question->read)) &&
         (lane->committed.log == question->log || !question->owner) &&
-        lane->committed.owner != question->owner && position.offset < lane->committed.offset &&
+        lane->committed.owner != question->owner && position.offset < lane->committed.taken_below &&
         position.offset >= lane->low;
     question->offset = position.offset;
     question->partials_below = own && own->had_partial ? own->last.offset + 1 : 0;

@@ -115,6 +115,8 @@ static inline struct change *make_change(struct parts *parts, const struct arriv
     change->target = arrival->target;
     change->flags = arrival->flags;
     change->was_partial = mapped->unchanged.ptr;
+    if (change->was_partial && origin->is_read)
+        lane_note_partial(origin->lane, arrival->record->offset);
     change->record_changes = arrival->record_changes;
     change->position = (struct position){
         .lane = origin->lane->source,

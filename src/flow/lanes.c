@@ -327,6 +327,30 @@ static void pass_gap(struct lane *lane, int64_t to)
     }
 }
 
+/*
+ * What has taken a compacted record's place was in the log by now. One offset that is missing
+ * before a fresh record is a transaction's marker.
+ */
+static void note_thinning(struct lane *lane, const struct record *record)
+{
+    bool is_marker = record->offset == lane->taken + 1 &&
+                     lane->lanes->context->now_ms - record_time(record) < FRESH_MS;
+    if (lane->compacted && lane->keeps_deletes_ms && !is_marker)
+        lane->progress.thinned_below = max_i64(lane->progress.high, record->offset + 1);
+}
+
+void lane_note_partial(struct lane *lane, int64_t offset)
+{
+    if (offset >= lane->progress.thinned_below)
+        return;
+    if (!(lane->progress.doubts & doubt_bit(DOUBT_GAP)))
+        log_error("flow %s: compaction has removed records of %s before escrow read them, and "
+                  "later ones leave out unchanged columns, which may therefore be stale; REPLICA "
+                  "IDENTITY FULL on the table avoids that",
+                  lane->lanes->context->flow->name, lane->name);
+    lane_doubt(lane, DOUBT_GAP);
+}
+
 static void note_anchor(struct lane *lane, const struct record *record)
 {
     if (record->offset <= lane->progress.anchor.offset || lane->seeks_key)
@@ -369,8 +393,10 @@ int64_t lane_receive(struct lane *lane, const struct record *record, bool is_fol
             note_anchor(lane, record);
         return SOURCE_READ_ON;
     }
-    if (record->offset > lane->taken)
+    if (record->offset > lane->taken) {
+        note_thinning(lane, record);
         pass_gap(lane, record->offset);
+    }
     bool is_new = lane_next_unsettled(lane, record->offset) == record->offset;
     *news_out = is_new ? LANE_NEW : LANE_SETTLED;
     /* An event is known by its first line alone. */
@@ -553,8 +579,8 @@ static void note_position(struct lane *lane, struct progress *stored, struct sou
     struct buf *scratch = &lane->lanes->scratch;
     const struct change *first = TAILQ_FIRST(&lane->pending);
     stored->read = lane->progress.read = max_i64(lane_next(lane), lane->settled_below);
-    stored->next = lane->progress.next =
-        max_i64(first ? first->record.offset : lane_next(lane), lane->least_commit);
+    int64_t unsettled = first ? first->record.offset : lane_next(lane);
+    stored->next = lane->progress.next = max_i64(unsettled, lane->least_commit);
     pass_cursors(lane, stored->next);
     stored->cursor = lane->cursor.len ? buf_str(&lane->cursor) : STR_ABSENT;
     *commit = (struct source_commit){
@@ -566,8 +592,10 @@ static void note_position(struct lane *lane, struct progress *stored, struct sou
         .anchor = stored->anchor,
         .sent_below = -1,
         .caught_up_ms = stored->caught_up_ms,
+        .thinned_below = stored->thinned_below,
         .doubts = stored->doubts,
         .held = lane->held,
+        .taken_below = unsettled,
     };
     ranges_clip(&commit->held, (struct range){0, commit->offset});
     scratch->len = 0;

@@ -167,6 +167,8 @@ void lane_pop(struct lane *lane);
 
 void lane_save(struct lane *lane);
 void lane_doubt(struct lane *lane, enum doubt doubt);
+/* The record at that offset leaves out unchanged columns. */
+void lane_note_partial(struct lane *lane, int64_t offset);
 /* The offset below which a change may be older than one that has been sent. */
 int64_t lane_ask_below(const struct lane *lane);
 int64_t lane_seen_since_ms(const struct lane *lane);

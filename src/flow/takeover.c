@@ -23,10 +23,22 @@ static uint64_t new_token(struct lane *lane)
     return hash_pair(str_of(lane->name), lanes->context->seed + ++lanes->tokens).lo | 1;
 }
 
+static uint64_t new_log(struct lane *lane, const struct source_start *start)
+{
+    return (uint64_t)start->cluster << 32 | (uint32_t)new_token(lane);
+}
+
+/* A mirror may have the same record at the anchor, and earlier ones at other offsets. */
+static bool is_of_another_cluster(uint64_t log, const struct source_start *start)
+{
+    return log && log >> 32 != start->cluster;
+}
+
 static void next_epoch(struct lane *lane)
 {
     lane->progress.epoch = (lane->progress.epoch + 1) % POSITION_NO_EPOCH;
     lane->progress.anchor.offset = -1;
+    lane->progress.thinned_below = 0;
     lane->held.count = 0;
     lane->lanes->logs++;
 }
@@ -101,7 +113,7 @@ static void start_over(struct lane *lane, const struct source_start *start)
     log_warn("flow %s: %s was rebuilt or cut back; reading it from offset %" PRId64,
              lane->lanes->context->flow->name, lane->name, start->low);
     next_epoch(lane);
-    lane->progress.log = new_token(lane);
+    lane->progress.log = new_log(lane, start);
     lane->progress.seen_from = start->low;
     start_at(lane, start->low, NULL);
     ask_all(lane, start->high);
@@ -113,19 +125,23 @@ static void follow_host(struct lane *lane, const struct source_start *start)
 {
     const struct source_commit *commit = &start->committed;
     struct progress *progress = &lane->progress;
-    bool is_same_log = lane->is_known && commit->log == progress->log;
+    bool is_mirrored = is_of_another_cluster(commit->log, start);
+    bool is_same_log = lane->is_known && commit->log == progress->log && !is_mirrored;
     if (lane->is_known && !is_same_log)
         next_epoch(lane);
     if (!is_same_log || commit->offset > progress->next || commit->offset < progress->seen_from)
         progress->seen_from = commit->offset;
-    progress->log = commit->log;
+    progress->log = is_mirrored ? new_log(lane, start) : commit->log;
     progress->anchor = commit->anchor;
     progress->doubts = commit->doubts | (progress->doubts & doubt_bit(DOUBT_REPAIRED_LEDGER));
     progress->caught_up_ms = commit->caught_up_ms;
+    progress->thinned_below = commit->thinned_below;
     start_at(lane, commit->offset, &commit->held);
     lane->taken_over = is_same_log ? *commit : (struct source_commit){0};
-    ask_all(lane, commit->sent_below >= 0 ? commit->sent_below : start->high);
+    ask_all(lane, commit->sent_below >= 0 && !is_mirrored ? commit->sent_below : start->high);
     wait_for(lane, commit->sent_below >= 0 ? commit->wait_ms : lane->lanes->context->deadline_ms);
+    if (is_mirrored)
+        lane_doubt(lane, DOUBT_CUT);
 }
 
 /* Until the anchor is checked, the commit lists what this ledger holds of the epoch before. */
@@ -153,12 +169,13 @@ static void follow_offset(struct lane *lane, const struct source_start *start, b
         lane->expected = progress->anchor;
         lane->checks_old_epoch = progress->anchor.offset >= start->low;
         /* A commit vanishes with its topic, and the anchor may have been read after that. */
-        lane->keeps_new_epoch = commit->offset < 0 && same_group;
+        lane->keeps_new_epoch =
+            (commit->offset < 0 && same_group) || is_of_another_cluster(progress->log, start);
         lane->old_seen_from = offset <= progress->next ? progress->seen_from : offset;
         next_epoch(lane);
         wait_for_own(lane);
     }
-    progress->log = new_token(lane);
+    progress->log = new_log(lane, start);
     progress->seen_from = offset;
     start_at(lane, offset, &commit->held);
     ask_all(lane, start->high);
@@ -171,9 +188,9 @@ static void follow_offset(struct lane *lane, const struct source_start *start, b
 }
 
 /* Format 1 listed the last owner's held changes apart. The commit has them too, beside its own. */
-static void inherit_from_format_1(struct lane *lane, const struct source_commit *commit)
+static void inherit_from_format_1(struct lane *lane, const struct source_start *start)
 {
-    struct ranges held = commit->held;
+    struct ranges held = start->committed.held;
     ranges_clip(&held, (struct range){0, lane->least_commit});
     lane->unsettled =
         mem_resize(lane->unsettled, lane->unsettled_count + held.count + 1, sizeof *held.items);
@@ -181,7 +198,7 @@ static void inherit_from_format_1(struct lane *lane, const struct source_commit 
             lane->unsettled_count * sizeof *held.items);
     memcpy(lane->unsettled, held.items, held.count * sizeof *held.items);
     lane->unsettled_count += held.count;
-    lane->progress.log = new_token(lane);
+    lane->progress.log = new_log(lane, start);
 }
 
 /* Leaves out what retention has removed. */
@@ -214,19 +231,7 @@ static void check_identity(const struct lane *lane, const struct source_commit *
             context->flow->kafka->group, lane->name, context->flow->name);
 }
 
-/* A reset wipes the commit's list of held changes, and their last owner may have let go of them. */
-static void list_taken_over(const struct lane *lane, str pending, struct source_commit *commit)
-{
-    for (struct unpack in = {.rest = pending}; in.rest.len && !in.broken;) {
-        struct range range;
-        range.from = (int64_t)unpack_u64(&in);
-        range.to = min_i64((int64_t)unpack_u64(&in), min_i64(lane->progress.next, commit->offset));
-        if (range.from < range.to)
-            ranges_add(&commit->held, range);
-    }
-}
-
-static void open_shared(struct lane *lane, struct source_start *start, str pending)
+static void open_shared(struct lane *lane, const struct source_start *start, str pending)
 {
     const struct context *context = lane->lanes->context;
     const struct source_commit *commit = &start->committed;
@@ -235,7 +240,8 @@ static void open_shared(struct lane *lane, struct source_start *start, str pendi
     bool was_format_1 = commit->author == COMMIT_BY_FORMAT_1 || (lane->is_known && !progress->log);
     /* A ledger that was restored from a backup has the owner's token, but is behind the commit. */
     bool is_ours = lane->is_known && commit->author != COMMIT_BY_OTHER &&
-                   commit->owner == progress->owner && commit->offset <= progress->next;
+                   commit->owner == progress->owner && commit->offset <= progress->next &&
+                   !is_of_another_cluster(commit->log, start);
     /* The log's start only rises, so an offset that was refused and is not below it was past its
      * end. */
     bool is_cut = (lane->is_cut || lane->refused >= start->low) && (is_ours || commit->offset < 0);
@@ -250,11 +256,10 @@ static void open_shared(struct lane *lane, struct source_start *start, str pendi
         if (progress->ask_below == INT64_MAX)
             ask_all(lane, start->high);
         if (!progress->log)
-            inherit_from_format_1(lane, commit);
+            inherit_from_format_1(lane, start);
     } else if (commit->author == COMMIT_BY_ESCROW) {
         follow_host(lane, start);
     } else {
-        list_taken_over(lane, pending, &start->committed);
         follow_offset(lane, start, group_hash == progress->group_hash);
     }
     if (is_cut || !is_ours)
@@ -282,6 +287,7 @@ static void open_shared(struct lane *lane, struct source_start *start, str pendi
         .anchor = keeps_commit ? commit->anchor : (struct anchor){-1, 0},
         .sent_below = -1,
         .caught_up_ms = progress->caught_up_ms,
+        .thinned_below = progress->thinned_below,
         .doubts = progress->doubts,
         .held = lane->held,
     };
@@ -349,8 +355,7 @@ struct lane *lanes_open(struct lanes *lanes, const struct source_start *start,
     if (!start->replaced)
         buf_add(&lane->cursor, stored.cursor);
     if (context->source_kind == SOURCE_SHARED) {
-        struct source_start own = *start;
-        open_shared(lane, &own, stored.pending);
+        open_shared(lane, start, stored.pending);
     } else {
         if (context->source_kind == SOURCE_LOCAL)
             open_local(lane, start, stored.pending);

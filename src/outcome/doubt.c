@@ -9,8 +9,8 @@
 static const struct {
     const char *name, *text;
 } doubts[DOUBT_COUNT] = {
-    [DOUBT_GAP] = {"gap", "retention removed records before escrow read them, so their changes are "
-                          "missing from the index"},
+    [DOUBT_GAP] = {"gap", "retention or compaction removed records before escrow read them, so "
+                          "their changes are missing from the index"},
     [DOUBT_CUT] = {"cut", "the log was cut, rebuilt or replaced by a mirror, so the index may have "
                           "changes that the log has lost"},
     [DOUBT_TOMBSTONES] =

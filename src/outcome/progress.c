@@ -12,7 +12,8 @@
     X(anchor.hash) X(group_hash) X(owner) X(lost)
 #define PROGRESS_LATER_NUMBERS(X, RETIRED) \
     RETIRED RETIRED X(log) X(epoch) X(seen_since_ms) X(caught_up_ms) X(ask_below) X(wait_until_ms) \
-    X(unsafe_until_ms) X(ceiling) X(ceiling_until_ms) X(doubts) X(settled_from)
+    X(unsafe_until_ms) X(ceiling) X(ceiling_until_ms) X(doubts) X(settled_from) \
+    X(thinned_below)
 #define TOTALS_NUMBERS(X) \
     X(acked) X(superseded) X(dropped) X(held) X(pending) X(oldest_pending_ms) X(unsafe_until_ms) \
     X(running)

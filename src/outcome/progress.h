@@ -19,6 +19,7 @@ struct progress {
     int64_t seen_from;
     int64_t seen_since_ms; /* it has seen the deletes of all records that were produced since */
     int64_t caught_up_ms;  /* every record from before then has been read */
+    int64_t thinned_below; /* a record below it may stand for one that was compacted unread */
     int64_t low, high;     /* the source's extent, as last known */
     /* Packed ranges below `read` that have no outcome. Those below `next` are the last owner's. */
     str pending;

@@ -34,16 +34,21 @@ enum commit_author {
 struct source_commit {
     int64_t offset; /* -1: none */
     enum commit_author author;
-    uint64_t owner;       /* tells a ledger whether anyone else has had the lane since it did */
-    uint64_t log;         /* changes whenever the offsets may have come to mean other records */
+    uint64_t owner; /* tells a ledger whether anyone else has had the lane since it did */
+    /* Changes whenever the offsets may have come to mean other records. Its top half is the
+     * `cluster` of its source_start. */
+    uint64_t log;
     uint64_t identity;    /* of the flow's settings and cluster; 0 when it is not known */
     struct anchor anchor; /* the last record read */
     /* The owner has stopped, and has sent nothing from this offset on; -1 until it has. */
     int64_t sent_below;
-    int64_t wait_ms;      /* with that: for how long a request of the owner's may yet be applied */
-    int64_t caught_up_ms; /* every record from before then has been read */
+    int64_t wait_ms;       /* with that: for how long a request of the owner's may yet be applied */
+    int64_t caught_up_ms;  /* every record from before then has been read */
+    int64_t thinned_below; /* a record below it may stand for one that was compacted unread */
     uint32_t doubts;
     struct ranges held; /* the offsets of held changes, and maybe of others between them */
+    int64_t
+        taken_below; /* the owner's ledger has those below it; the rest it has yet to take over */
 };
 
 enum source_kind {
@@ -58,6 +63,7 @@ struct source_start {
     bool replaced;    /* local: this is no longer what was read before */
     /* The rest is for a shared lane. */
     const char *group;
+    uint32_t cluster; /* a hash of its ID, by which to tell a mirror */
     struct source_commit committed;
     int64_t low, high; /* the first retained offset, and the first that cannot be read yet */
     int64_t end;       /* for --once: `high`, or more if records wait behind an open transaction */

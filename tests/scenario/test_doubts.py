@@ -3,6 +3,7 @@ import time
 
 import pytest
 
+from support import wait_until
 from support.cdc import change
 from support.kafka import COMPACTED
 from support.verifying import doubts, report, verify
@@ -33,6 +34,29 @@ def test_tombstones_that_expired_unread_leave_extras_which_repair_deletes(anchor
     assert verify(escrow, *KAFKA, "--repair", expect=0) == [("extra", "gone")]
     assert elastic.ids() == ["filler", "kept"]
     assert doubts(escrow) == verify(escrow) == []
+
+
+def test_a_large_value_that_was_compacted_unread_is_a_gap(kafka, elastic, escrow):
+    def update(title, body):
+        kafka.send({"id": 1}, change("u", {"id": 1, "title": title, "body": body}))
+
+    def is_compacted():
+        kafka.send(*row(2))
+        return 3 not in dict(kafka.records())
+
+    unchanged = "__debezium_unavailable_value"
+    kafka.rebuild(config={**COMPACTED, "delete.retention.ms": 86400000})
+    escrow.flow["format"] = "debezium"
+    kafka.send_all([row(1, title="first", body="old"), ({"id": 1}, change("u", {
+        "id": 1, "title": "second", "body": unchanged}))])
+    escrow.run_once()
+    assert doubts(escrow) == []
+    update("third", "new")
+    update("fourth", "newer")
+    update("fifth", unchanged)
+    wait_until(is_compacted, 60)
+    assert "REPLICA IDENTITY FULL" in escrow.run_once().stderr
+    assert report(escrow, *KAFKA, expect=2)["doubts"] == ["gap"]
 
 
 @pytest.mark.parametrize("has_run", [False, True], ids=["stopped", "run since"])

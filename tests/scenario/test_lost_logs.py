@@ -119,6 +119,26 @@ def test_a_mirrors_translated_commit_is_followed(kafka, elastic, escrow):
     assert sorted(int(doc["key"]) for doc in elastic.docs().values()) == list(range(12))
 
 
+@own_broker
+def test_a_mirror_with_the_same_record_at_the_anchor_is_noticed(broker, kafka_server, name, kafka,
+                                                                elastic, escrow):
+    escrow.config["elastic"]["timeout"] = "2s"
+    began = now_ms()
+    kafka.send_all([("a", {"n": 1}), ("b", {"n": 1}), ("last", {})], timestamp=began)
+    elastic.answer_once("b", status=400)
+    escrow.run_once(expect=1)
+    offset, metadata = kafka.commit()
+    with contextlib.closing(Kafka(kafka_server, name)) as mirror:
+        mirror.send_all([("b", {"n": 1}), ("c", {"n": 1}), ("last", {})], timestamp=began)
+        mirror.set_commit(offset, metadata.decode())
+        escrow.flow["kafka"] = mirror.source()
+        escrow.run_once(expect=1)
+        assert doubts(escrow) == ["cut"]
+        escrow.run("replay", "--held")
+        assert elastic.ids() == ["a", "b", "c", "last"]
+        assert verify(escrow, *KAFKA) == [("extra", "a")]
+
+
 def test_a_commit_past_an_open_transaction_is_followed(kafka, elastic, escrow):
     kafka.produce("before")
     producer = kafka.open_transaction("open")

@@ -23,7 +23,6 @@ static void commit(struct world *world, struct host *host, int number, struct so
     if (!str_equal(buf_str(&metadata), buf_str(&partition->metadata)))
         trace(world, "host %d commits %s: %s", host->number, partition->name, buf_text(&metadata));
     partition->committed = offered.offset;
-    partition->anchored = offered.anchor.offset < 0 ? partition->anchored : offered.anchor.offset;
     buf_free(&partition->metadata);
     partition->metadata = metadata;
 }
@@ -52,6 +51,7 @@ static void open_lane(struct world *world, struct host *host, int number)
     struct source_start start = {
         .name = partition->name,
         .group = "group",
+        .cluster = world->kafka_cluster,
         .committed = group_committed(partition),
         .high = partition->high,
         .compacted = world->compacts,
@@ -61,7 +61,6 @@ static void open_lane(struct world *world, struct host *host, int number)
     if (partition->was_opened && partition->committed < 0)
         world->was_reset = world->rereads = true;
     partition->was_opened = true;
-    partition->mirrored_below = 0;
     *reading = (struct reading){.lane = sink->open(sink->arg, &start, &from)};
     reading->offset = from.offset;
     trace(world, "host %d opens %s@%" PRId64, host->number, partition->name, from.offset);

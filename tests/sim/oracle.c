@@ -159,22 +159,11 @@ static bool looks_compacted(const struct world *world, const struct event *lost,
 /* Whether it took the place of a lost record, in a cut that nothing could show. */
 static bool is_hidden(const struct world *world, const struct event *event)
 {
-    if (event->may_be_missed)
-        return true;
     bool hidden = event->offset < world->partitions[event->partition].unanchored;
     for (const struct event *lost = world->events; world->compacts && lost < event; lost++)
         hidden |= lost->vanished && lost->partition == event->partition &&
                   lost->offset >= event->offset - MOST_MARKERS &&
                   looks_compacted(world, lost, lost->offset);
-    /* A mirror is such a cut, where it has no record at the offset that one had before. */
-    for (int i = 0; world->compacts && i < world->event_count; i++) {
-        const struct event *moved = &world->events[i];
-        if (moved->partition == event->partition && moved->offset_before_mirror &&
-            moved->offset_before_mirror >= event->offset - MOST_MARKERS &&
-            moved->offset_before_mirror < world->partitions[event->partition].high &&
-            looks_compacted(world, moved, moved->offset_before_mirror))
-            return true;
-    }
     return event->refills && hidden;
 }
 
@@ -189,12 +178,13 @@ static void check_key(struct world *world, int number, const bool *is_held)
     }
     const struct event *stored = document->event, *wanted = NULL;
     bool spans = false, has_lost = false, has_lost_top = false, has_fast_delete = false;
-    bool has_delete = false, lacks_time = false;
+    bool has_delete = false, lacks_time = false, was_thinned = false;
     for (const struct event *each = world->keys[number].newest; each; each = each->previous) {
         spans |= each->partition != world->keys[number].newest->partition;
         has_lost |= each->vanished || is_hidden(world, each);
         has_delete |= each->is_delete;
         lacks_time |= !each->is_dated;
+        was_thinned |= each->compacted && !each->is_partial;
         bool is_fast = !each->is_dated && each->time_ms > 0 && each->time_ms < 2 * world->now_ms;
         /* A move is a delete on the other shards. */
         has_fast_delete |= is_fast && (each->is_delete || copies > 1);
@@ -209,7 +199,7 @@ static void check_key(struct world *world, int number, const bool *is_held)
                   (world->kind == BY_FIELD && has_delete && lacks_time)))
         return;
     REQUIRE(world,
-            !stored || (stored->is_partial && (spans || has_lost)) ||
+            !stored || (stored->is_partial && (spans || has_lost || was_thinned)) ||
                 str_equal(buf_str(&document->body), buf_str(&stored->body)),
             "n=%d is stored as %.*s", stored->serial, STR_ARG(buf_str(&document->body)));
     for (const struct event *event = world->keys[number].newest; event; event = event->previous) {

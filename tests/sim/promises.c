@@ -121,7 +121,7 @@ void promises_check_commit(const struct world *world, const struct partition *pa
     for (int i = 0; !partition->was_cut && i < world->event_count; i++) {
         const struct event *event = &world->events[i];
         if (&world->partitions[event->partition] == partition && event->offset < offset)
-            REQUIRE(world, event->durable || has_rival(world, event),
+            REQUIRE(world, event->durable || event->compacted || has_rival(world, event),
                     "the commit of %s@%" PRId64 " passes n=%d, which has no durable outcome",
                     partition->name, offset, i);
     }
@@ -164,6 +164,7 @@ static bool may_stay_held(const struct world *world, const struct event *event)
     for (const struct event *each = world->keys[event->key].newest; goes_by_others && each;
          each = each->previous)
         if (each->vanished || each->partition != event->partition ||
+            (each->compacted && world->kind == WITH_UNCHANGED) ||
             (event->is_partial && world->partitions[event->partition].was_cut) ||
             (event->is_partial && world->was_reset && (!each->lands || world->host_count > 1)) ||
             (each->is_partial && !each->lands && each->serial > event->serial))

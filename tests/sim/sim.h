@@ -65,18 +65,17 @@ enum flaw {
 struct event {
     struct event *previous; /* of its key */
     int serial, key, partition, ordinal;
-    int64_t offset, offset_before_mirror, time_ms;
+    int64_t offset, time_ms;
     bool is_delete;   /* a tombstone, or a row that a filter drops */
     bool is_partial;  /* it lacks an unchanged column */
     bool is_dated;    /* its time is one, and not in the future */
     bool is_half;     /* the delete of a key change, whose write has the same ID */
     bool is_detoured; /* it fails its filters, a rule mends it, and a filter then drops it */
     enum flaw flaw;
-    bool lands;         /* once the mapping is mended, nothing keeps it from the index */
-    bool vanished;      /* the log has lost it */
-    bool compacted;     /* or has removed it for a later one */
-    bool refills;       /* a cut has freed its offset */
-    bool may_be_missed; /* by a mirror that nothing could show, or that wiped its listing as held */
+    bool lands;     /* once the mapping is mended, nothing keeps it from the index */
+    bool vanished;  /* the log has lost it */
+    bool compacted; /* or has removed it for a later one */
+    bool refills;   /* a cut has freed its offset */
     struct buf value, headers;
     struct buf body; /* as the cluster must store it */
 
@@ -102,8 +101,6 @@ struct partition {
     int64_t unanchored; /* a commit without an anchor, which a cut then left too high; or 0 */
     bool was_cut;       /* an offset may have had two records */
     bool was_opened;
-    int mirrored_below; /* the events below this serial were mirrored since it was last opened */
-    int64_t anchored;   /* the offset of the last anchor that was committed */
     int64_t committed;
     struct buf metadata;
     int wanted, holder; /* hosts */
@@ -189,6 +186,7 @@ struct world {
     struct host hosts[MOST_HOSTS];
     int event_count, key_count, partition_count, host_count;
     uint64_t cuts;
+    uint32_t kafka_cluster;
     bool was_reset; /* a commit has been made without an anchor */
     bool rereads;   /* records have vanished, or are read again */
     struct cluster cluster;

@@ -261,7 +261,7 @@ void story_tell(struct world *world)
     world->now_ms = world->began_ms = INT64_C(1800000000000);
     world->kind = chance(world, 300) ? BY_TIME : (enum flow_kind)pick(world, FLOW_KINDS);
     world->host_count = chance(world, 350) ? 2 : 1;
-    world->compacts = (world->kind <= BY_FIELD || world->kind == WITH_MOVES) && chance(world, 300);
+    world->compacts = world->kind != WITH_ROWS && chance(world, 300);
     world->misreads = world->kind == WITH_ROWS && chance(world, 500);
     open_conf(world);
     topic_open(world);

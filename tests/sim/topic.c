@@ -235,27 +235,6 @@ int64_t topic_true_commit(const struct partition *partition)
                               : partition->committed;
 }
 
-static bool is_alike(const struct event *a, const struct event *b)
-{
-    return a->key == b->key && a->time_ms == b->time_ms &&
-           str_equal(buf_str(&a->value), buf_str(&b->value));
-}
-
-/* Whether the mirror has moved records, yet has the same one where a host's anchor may be. */
-static bool keeps_anchor(const struct partition *partition)
-{
-    bool moves = false, keeps = false;
-    for (size_t at = 0; at < partition->count; at++) {
-        const struct event *event = partition->records[at];
-        size_t place = topic_seek(partition, event->offset_before_mirror);
-        moves |= event->offset != event->offset_before_mirror;
-        keeps |= event->offset_before_mirror >= partition->anchored && place < partition->count &&
-                 partition->records[place]->offset == event->offset_before_mirror &&
-                 is_alike(event, partition->records[place]);
-    }
-    return moves && keeps;
-}
-
 /* The copy has no gaps. A translated commit is never ahead of the true one. */
 void topic_mirror(struct world *world)
 {
@@ -263,17 +242,10 @@ void topic_mirror(struct world *world)
     for (int i = 0; i < world->partition_count; i++) {
         struct partition *partition = &world->partitions[i];
         int64_t shift = pick(world, 3);
-        struct source_commit commit = group_committed(partition);
         if (partition->committed >= 0)
             partition->committed =
                 shift + pick(world, (int)topic_seek(partition, topic_true_commit(partition)) + 1);
         partition->uncut = max_i64(partition->committed, 0);
-        for (struct event *each = world->events; each < world->events + world->event_count; each++)
-            if (each->partition == i && each->serial >= partition->mirrored_below) {
-                each->offset_before_mirror = each->offset;
-                each->may_be_missed |=
-                    world->host_count > 1 && ranges_has(&commit.held, each->offset);
-            }
         for (size_t at = 0; at < partition->count; at++) {
             struct event *event = partition->records[at];
             do
@@ -282,11 +254,8 @@ void topic_mirror(struct world *world)
         }
         partition->high = shift + (int64_t)partition->count;
         partition->was_cut = true;
-        partition->mirrored_below = world->event_count;
-        bool is_unseen = keeps_anchor(partition);
-        for (struct event *each = world->events; each < world->events + world->event_count; each++)
-            each->may_be_missed |= is_unseen && each->partition == i;
     }
+    world->kafka_cluster++;
     world->cuts++;
     world->rereads = world->was_reset = true;
 }

@@ -94,11 +94,12 @@ static void a_commit_keeps_its_words(void **state)
 {
     (void)state;
     str text = STR("escrow2 at=200 owner=2a log=b flow=c anchor=210:ff stopped=211+35000 "
-                   "caught_up=9 doubts=3 held=41+2,100+1");
+                   "caught_up=9 thinned=250 doubts=3 taken=42 held=41+2,100+1");
     struct source_commit commit = kafka_commit_parse(200, text);
     assert_true(commit.owner == 42 && commit.log == 11 && commit.identity == 12);
     assert_true(commit.anchor.offset == 210 && commit.anchor.hash == 255 && commit.doubts == 3);
     assert_true(commit.sent_below == 211 && commit.wait_ms == 35000 && commit.caught_up_ms == 9);
+    assert_true(commit.thinned_below == 250 && commit.taken_below == 42);
     struct buf again = {0};
     kafka_commit_format(&commit, &again);
     assert_string_equal(buf_text(&again), text.ptr);

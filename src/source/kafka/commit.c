@@ -20,8 +20,12 @@ void kafka_commit_format(const struct source_commit *commit, struct buf *out)
         buf_printf(out, " stopped=%" PRId64 "+%" PRId64, commit->sent_below, commit->wait_ms);
     if (commit->caught_up_ms)
         buf_printf(out, " caught_up=%" PRId64, commit->caught_up_ms);
+    if (commit->thinned_below > commit->offset)
+        buf_printf(out, " thinned=%" PRId64, commit->thinned_below);
     if (commit->doubts)
         buf_printf(out, " doubts=%" PRIx32, commit->doubts);
+    if (commit->taken_below < commit->offset)
+        buf_printf(out, " taken=%" PRId64, commit->taken_below);
     for (size_t i = 0; i < held->count; i++)
         buf_printf(out, "%s%" PRId64 "+%" PRId64,
                    i ? "," : " held=", held->items[i].from - (i ? held->items[i - 1].to : 0),
@@ -81,9 +85,12 @@ static void parse_format_2(char *text, struct source_commit *commit)
         commit->sent_below = offset;
         commit->wait_ms = wait_ms;
     }
+    offset = number_of(text, " taken=");
+    commit->taken_below = offset < 0 ? commit->offset : min_i64(offset, commit->offset);
     commit->log = hex_of(text, " log=");
     commit->identity = hex_of(text, " flow=");
     commit->caught_up_ms = max_i64(number_of(text, " caught_up="), 0);
+    commit->thinned_below = max_i64(number_of(text, " thinned="), 0);
     commit->doubts = (uint32_t)hex_of(text, " doubts=");
 }
 

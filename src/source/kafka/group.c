@@ -99,8 +99,12 @@ static int find_starts(struct kafka_group *group, kafka_list *list, struct sourc
     if ((needs_ends && kafka_client_ends(group->client.conf, list, err) < 0) ||
         kafka_client_extents(&group->client, list, KAFKA_CALL_MS, starts_out, err) < 0)
         return -1;
-    for (int i = 0; i < list->cnt; i++)
+    char *cluster = rd_kafka_clusterid(group->client.handle, PEEK_MS);
+    for (int i = 0; i < list->cnt; i++) {
         starts_out[i].end = max_i64(starts_out[i].high, needs_ends ? list->elems[i].offset : 0);
+        starts_out[i].cluster = (uint32_t)hash_of(str_of(cluster), 0).lo;
+    }
+    rd_kafka_mem_free(group->client.handle, cluster);
     return 0;
 }
 
