@@ -528,6 +528,13 @@ static enum order_step prepare_sweep(struct order *order, struct change *change)
     return end_turn(slot, 0);
 }
 
+/* A replay that has given way may have a raised version, which this change's would not refuse. */
+static void pass_replays(const struct change *change)
+{
+    for (struct change *each = slot_newest(change->slot); each; each = change_older(each))
+        each->must_ask |= is_replayed(each) && each->asked_ms;
+}
+
 static enum order_step prepare_ordered(struct order *order, struct change *change)
 {
     struct parts *parts = order->parts;
@@ -573,6 +580,8 @@ static enum order_step prepare_ordered(struct order *order, struct change *chang
     lane_send_ahead(lane, change->position.offset);
     if (needs_ceiling(context, change) && !lane_is_under_ceiling(lane, change->version))
         return end_turn(change->slot, MOMENT_MS / 5);
+    if (change->is_read && change->slot->is_mixed)
+        pass_replays(change);
     return ORDER_SEND;
 }
 
