@@ -18,7 +18,8 @@ noinst_LIBRARIES += $(PLUGIN_ARCHIVES)
 # The files of src/ that need nothing but the ABI, compiled again for plugins.
 PLUGIN_ARCHIVES += plugins/libborrowed.a
 plugins_libborrowed_a_SOURCES = src/base/base64.c src/base/dialect.c src/base/real.c \
-	src/base/tzif.c src/conf/pattern.c src/conf/sandbox.c src/rules/binding.c src/rules/convert.c
+	src/base/searcher.c src/base/tzif.c src/conf/pattern.c src/conf/sandbox.c \
+	src/rules/binding.c src/rules/convert.c
 plugins_libborrowed_a_CFLAGS = $(AM_CFLAGS) -fPIC -fvisibility=hidden
 
 include plugins/filters.mk

@@ -24,7 +24,7 @@ struct append {
 
 static bool equal(str a, str b)
 {
-    if (same_bytes(a, b))
+    if (str_equal(a, b))
         return true;
     /* Two strings without escapes are equal only byte for byte. */
     if (escrow_kind_of(a) != escrow_kind_of(b) ||

@@ -91,10 +91,10 @@ static void put_time(const struct logical *type, int64_t value, bool is_whole,
         put(out, value < 0 ? "-" : "");
         put_clock(out, type, value < 0 ? -(uint64_t)value : (uint64_t)value, is_whole);
     } else {
-        int64_t ticks;
-        times_put_date(times_divide(value, ticks_per_second(type) * TIMES_DAY_S, &ticks), out);
+        int64_t ticks_a_day = ticks_per_second(type) * DAY_S;
+        times_put_date(floor_div(value, ticks_a_day), out);
         escrow_buf_add_char(out, 'T');
-        put_clock(out, type, (uint64_t)ticks, is_whole);
+        put_clock(out, type, (uint64_t)floor_mod(value, ticks_a_day), is_whole);
         put(out, type->kind == LOGICAL_INSTANT ? "Z" : "");
     }
     escrow_buf_add_char(out, '"');

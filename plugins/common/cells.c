@@ -9,7 +9,7 @@ static bool looks_at(const struct cells *cells, str character)
 static bool take(struct cells *cells, str character)
 {
     bool found = looks_at(cells, character);
-    cells->rest = rest_of(cells->rest, found ? character.len : 0);
+    cells->rest = str_after(cells->rest, found ? character.len : 0);
     return found;
 }
 
@@ -21,7 +21,7 @@ static bool is_blank(char c)
 static void skip_blanks(struct cells *cells)
 {
     while (cells->rest.len && is_blank(cells->rest.ptr[0]) && !looks_at(cells, cells->separator))
-        cells->rest = rest_of(cells->rest, 1);
+        cells->rest = str_after(cells->rest, 1);
 }
 
 /* Takes what ends a cell. */
@@ -57,7 +57,7 @@ int cells_next(struct cells *cells, str *cell_out, struct escrow_err *err)
         return read_quoted(cells, cell_out, err);
     const char *first = cells->rest.ptr;
     for (; cells->rest.len && !looks_at(cells, cells->separator);
-         cells->rest = rest_of(cells->rest, 1)) {
+         cells->rest = str_after(cells->rest, 1)) {
         bool line_break = cells->rest.ptr[0] == '\n' || cells->rest.ptr[0] == '\r';
         if (cells->is_file && line_break)
             break;

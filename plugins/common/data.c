@@ -145,8 +145,8 @@ static struct data_file *find_or_add_file(const struct data_format *format, str 
 {
     struct data_file *file = LIST_FIRST(&files);
     for (; file; file = LIST_NEXT(file, link))
-        if (file->format == format && same_bytes(escrow_buf_str(&file->paths), paths) &&
-            same_bytes(escrow_buf_str(&file->settings), settings))
+        if (file->format == format && str_equal(escrow_buf_str(&file->paths), paths) &&
+            str_equal(escrow_buf_str(&file->settings), settings))
             return file;
     file = filter_grow(NULL, 0, sizeof *file);
     file->format = format;

@@ -35,7 +35,7 @@ static unsigned murmur3(str bytes, unsigned char *hash_out)
 {
     const uint64_t c1 = UINT64_C(0x87c37b91114253d5), c2 = UINT64_C(0x4cf5ad432745937f);
     uint64_t h1 = 0, h2 = 0;
-    for (str rest = bytes;; rest = rest_of(rest, 16)) {
+    for (str rest = bytes;; rest = str_after(rest, 16)) {
         uint64_t block[2] = {0};
         bool whole = rest.len >= 16;
         memcpy(block, rest.ptr, whole ? 16 : rest.len);

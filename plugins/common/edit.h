@@ -55,7 +55,7 @@ str edit_string(struct edit *edit, str value, struct escrow_err *err);
 
 static inline bool edit_is_in_place(const struct edit *edit)
 {
-    return same_bytes(escrow_buf_str(&edit->field), escrow_buf_str(&edit->target));
+    return str_equal(escrow_buf_str(&edit->field), escrow_buf_str(&edit->target));
 }
 
 #endif

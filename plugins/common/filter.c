@@ -31,7 +31,7 @@ void add_string_member(struct escrow_buf *json, const char *name, str text)
 {
     if (!text.ptr)
         return;
-    add_name(json, text_of(name));
+    add_name(json, str_of(name));
     host->quote(text, json);
 }
 
@@ -57,7 +57,7 @@ int append_values(struct escrow_change *change, str path, str values, struct esc
         escrow_buf_add_char(scratch, '[');
         escrow_buf_add(scratch, host->get(change, path));
         escrow_buf_add_char(scratch, ']');
-        if (host->set(change, path, rest_of(escrow_buf_str(scratch), list), err) < 0)
+        if (host->set(change, path, str_after(escrow_buf_str(scratch), list), err) < 0)
             return -1;
     }
     values = (str){scratch->ptr, list};
@@ -81,7 +81,7 @@ const struct escrow_value *option_if_any(const struct escrow_config *config, con
 bool is_listed(const struct escrow_value *list, str text)
 {
     for (size_t i = 0; i < list->count; i++)
-        if (same_bytes(list->items[i], text))
+        if (str_equal(list->items[i], text))
             return true;
     return false;
 }

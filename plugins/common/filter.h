@@ -4,9 +4,7 @@
 
 #include <escrow.h>
 
-typedef struct escrow_str str;
-
-#define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+#include "base/str.h"
 
 /* Set by filter_new(). */
 extern const struct escrow_host *host;
@@ -19,21 +17,6 @@ __attribute__((returns_nonnull)) void *filter_grow(void *items, size_t count, si
 static inline str slice(const char *start, const char *end)
 {
     return (str){start, (size_t)(end - start)};
-}
-
-static inline str rest_of(str text, size_t skipped)
-{
-    return (str){text.ptr + skipped, text.len - skipped};
-}
-
-static inline str text_of(const char *text)
-{
-    return (str){text, strlen(text)};
-}
-
-static inline bool same_bytes(str a, str b)
-{
-    return a.len == b.len && (a.len == 0 || memcmp(a.ptr, b.ptr, a.len) == 0);
 }
 
 static inline bool starts_with(str text, const char *prefix)
@@ -55,7 +38,7 @@ static inline bool is_one_of(char c, const char *bytes)
 
 static inline void add_text(struct escrow_buf *buf, const char *text)
 {
-    escrow_buf_add(buf, text_of(text));
+    escrow_buf_add(buf, str_of(text));
 }
 
 /* The buffer's contents, with a terminator after them. */

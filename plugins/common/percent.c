@@ -32,7 +32,7 @@ static size_t decode_character(str text, int lead, struct escrow_buf *out)
     int least = lead == 0xe0 ? 0xa0 : lead == 0xf0 ? 0x90 : 0x80, most = lead == 0xf4 ? 0x8f : 0xbf;
     size_t count = 1;
     for (; count < wanted; count++, least = 0x80, most = 0xbf) {
-        int byte = percent_byte(rest_of(text, 3 * count));
+        int byte = percent_byte(str_after(text, 3 * count));
         if (byte < least || byte > most)
             break;
         bytes[count] = (char)byte;
@@ -51,10 +51,10 @@ bool percent_decode(str text, bool plus_is_space, struct escrow_buf *out)
             i++;
             continue;
         }
-        int lead = percent_byte(rest_of(text, i));
+        int lead = percent_byte(str_after(text, i));
         if (lead < 0)
             return false;
-        i += 3 * decode_character(rest_of(text, i), lead, out);
+        i += 3 * decode_character(str_after(text, i), lead, out);
     }
     return true;
 }

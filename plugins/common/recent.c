@@ -28,7 +28,7 @@ str recent_get(struct recent *recent, str key)
     for (size_t i = 0; i < 2; i++) {
         struct recent_entry *entry = pair[i];
         if (!entry || entry->hash != (uint32_t)hash ||
-            !same_bytes((str){entry->bytes, entry->key_len}, key))
+            !str_equal((str){entry->bytes, entry->key_len}, key))
             continue;
         pair[i] = pair[0];
         pair[0] = entry;

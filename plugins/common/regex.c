@@ -1,15 +1,5 @@
 #include "common/regex.h"
 
-#include <time.h>
-
-enum {
-    MAX_STEPS = 50000000, /* for one subject */
-    FEWEST_STEPS = 16,
-    SCAN_BYTES = 1 << 26, /* between two looks at the clock */
-    MAX_CPU_MS = 1000,
-    STACK_BYTES = 16 << 20
-};
-
 static int explain(int code, const char *what, struct escrow_err *err)
 {
     PCRE2_UCHAR message[256];
@@ -37,7 +27,7 @@ static str literal_of(str pattern)
 {
     static const char special[] = "\\^$.|?*+()[]{}";
     if (pattern.len == 2 && pattern.ptr[0] == '\\' && is_one_of(pattern.ptr[1], special))
-        return rest_of(pattern, 1);
+        return str_after(pattern, 1);
     for (size_t i = 0; i < pattern.len; i++)
         if (is_one_of(pattern.ptr[i], special))
             return ESCROW_NONE;
@@ -59,11 +49,10 @@ int regex_open(struct regex *regex, str pattern, enum dialect dialect, struct es
     regex->literal = literal_of(pattern);
     pcre2_pattern_info(regex->codes[REGEX_ASCII], PCRE2_INFO_CAPTURECOUNT, &regex->group_count);
     regex->match = pcre2_match_data_create(regex->group_count + 1, NULL);
-    regex->context = pcre2_match_context_create(NULL);
-    if (!regex->match || !regex->context)
+    if (!regex->match)
         abort();
     regex->bounds = pcre2_get_ovector_pointer(regex->match);
-    pcre2_set_heap_limit(regex->context, STACK_BYTES / 1024);
+    searcher_init(&regex->searcher);
     return 0;
 }
 
@@ -73,73 +62,25 @@ void regex_free(struct regex *regex)
         pcre2_code_free(regex->codes[form]);
     free(regex->names);
     pcre2_match_data_free(regex->match);
-    pcre2_match_context_free(regex->context);
-    pcre2_jit_stack_free(regex->stack);
-}
-
-static bool is_ascii(str text)
-{
-    uint64_t bits = 0, word;
-    size_t i = 0;
-    for (; i + sizeof word <= text.len; i += sizeof word) {
-        memcpy(&word, text.ptr + i, sizeof word);
-        bits |= word;
-    }
-    for (; i < text.len; i++)
-        bits |= (unsigned char)text.ptr[i];
-    return !(bits & UINT64_C(0x8080808080808080));
+    searcher_free(&regex->searcher);
 }
 
 void regex_start(struct regex *regex, str subject)
 {
     regex->subject = subject;
     regex->next = 0;
-    regex->steps_left = MAX_STEPS;
+    searcher_renew_budget(&regex->searcher);
     if (regex->literal.len)
         return;
-    regex->form = is_ascii(subject) ? REGEX_ASCII : REGEX_UNICODE;
+    regex->form = str_is_ascii(subject) ? REGEX_ASCII : REGEX_UNICODE;
     if (!regex->used[regex->form]) /* where it cannot compile, PCRE2 interprets */
         pcre2_jit_compile(regex->codes[regex->form], PCRE2_JIT_COMPLETE);
     regex->used[regex->form] = true;
 }
 
-/* PCRE2 allows `steps` at each place where a match may start. */
-static int attempt(struct regex *regex, size_t first, size_t last, int64_t steps)
-{
-    pcre2_set_match_limit(regex->context, (uint32_t)steps);
-    pcre2_set_offset_limit(regex->context, last < regex->subject.len ? last : PCRE2_UNSET);
-    int code =
-        pcre2_match(regex->codes[regex->form], (PCRE2_SPTR)regex->subject.ptr, regex->subject.len,
-                    first, PCRE2_NO_UTF_CHECK, regex->match, regex->context);
-    if (code >= 0 && regex->bounds[0] > last) /* the JIT passes a limit inside a character */
-        return PCRE2_ERROR_NOMATCH;
-    if (code != PCRE2_ERROR_JIT_STACKLIMIT || regex->stack)
-        return code;
-    if (!(regex->stack = pcre2_jit_stack_create(32768, STACK_BYTES, NULL)))
-        abort();
-    pcre2_jit_stack_assign(regex->context, NULL, regex->stack);
-    return attempt(regex, first, last, steps);
-}
-
-/* When some place needs more than an equal share: each in turn, paying for the steps it needs. */
-static int attempt_each(struct regex *regex, size_t first, size_t last)
-{
-    int code = PCRE2_ERROR_NOMATCH;
-    for (size_t at = first; at <= last && code == PCRE2_ERROR_NOMATCH;
-         at = regex_next_character(regex->subject, at)) {
-        code = PCRE2_ERROR_MATCHLIMIT;
-        for (int64_t steps = FEWEST_STEPS; code == PCRE2_ERROR_MATCHLIMIT; steps *= 2) {
-            if ((regex->steps_left -= steps) < 0)
-                return code;
-            code = attempt(regex, at, at, steps);
-        }
-    }
-    return code;
-}
-
 static int search_literal(struct regex *regex, size_t first, size_t last)
 {
-    str rest = rest_of(regex->subject, first), literal = regex->literal;
+    str rest = str_after(regex->subject, first), literal = regex->literal;
     const char *found = literal.len == 1 ? memchr(rest.ptr, literal.ptr[0], rest.len)
                                          : memmem(rest.ptr, rest.len, literal.ptr, literal.len);
     if (!found || found > regex->subject.ptr + last)
@@ -149,43 +90,15 @@ static int search_literal(struct regex *regex, size_t first, size_t last)
     return 1;
 }
 
-static int64_t cpu_ms(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
-    return now.tv_sec * 1000 + now.tv_nsec / 1000000;
-}
-
-/*
- * Passing over characters takes no steps, yet from each place of a long text it can take minutes.
- * So such a text is searched a stretch of places at a time, against the clock.
- */
-static int search_pattern(struct regex *regex, size_t first, size_t last)
-{
-    int64_t share = MAX_STEPS / 2 / (uint32_t)(last - first + 1) + 1, deadline = 0;
-    size_t stretch = SCAN_BYTES / (uint32_t)(regex->subject.len + 1);
-    for (;;) {
-        size_t stop = last - first > stretch ? first + stretch : last;
-        int code = attempt(regex, first, stop, share);
-        if (code == PCRE2_ERROR_MATCHLIMIT)
-            code = attempt_each(regex, first, stop);
-        first = regex_next_character(regex->subject, stop);
-        if (code != PCRE2_ERROR_NOMATCH || first > last)
-            return code;
-        if (!deadline)
-            deadline = cpu_ms() + MAX_CPU_MS;
-        else if (cpu_ms() > deadline)
-            return PCRE2_ERROR_MATCHLIMIT;
-    }
-}
-
 int regex_search(struct regex *regex, size_t first, size_t last, struct escrow_err *err)
 {
     if (first > last)
         return 0;
     if (regex->literal.len)
         return search_literal(regex, first, last);
-    int code = search_pattern(regex, first, last);
+    int code =
+        searcher_find(&regex->searcher, &(struct search){regex->codes[regex->form], regex->match,
+                                                         regex->subject, first, last});
     if (code == PCRE2_ERROR_NOMATCH)
         return 0;
     return code < 0 ? explain(code, "the regular expression is too costly for this text", err) : 1;
@@ -196,7 +109,7 @@ int regex_find(struct regex *regex, struct escrow_err *err)
     int found = regex_search(regex, regex->next, regex->subject.len, err);
     if (found > 0)
         regex->next = regex->bounds[0] == regex->bounds[1]
-                          ? regex_next_character(regex->subject, regex->bounds[1])
+                          ? str_next_character(regex->subject, regex->bounds[1])
                           : regex->bounds[1];
     return found;
 }

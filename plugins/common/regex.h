@@ -2,10 +2,8 @@
 #ifndef COMMON_REGEX_H
 #define COMMON_REGEX_H
 
-#define PCRE2_CODE_UNIT_WIDTH 8
-#include <pcre2.h>
-
 #include "base/dialect.h"
+#include "base/searcher.h"
 #include "common/filter.h"
 
 /* A pattern is compiled twice: it runs much faster where it can take a byte for a character. */
@@ -26,13 +24,11 @@ struct regex {
 
     pcre2_match_data *match;
     PCRE2_SIZE *bounds; /* of the groups, in `match` */
-    pcre2_match_context *context;
-    pcre2_jit_stack *stack; /* once the default one has been too small */
+    struct searcher searcher;
 
     str subject;
     int form;
     size_t next;
-    int64_t steps_left;
 };
 
 /* The parts of a text. A zeroed one is empty; free `items` at the end. */
@@ -53,15 +49,6 @@ int regex_find(struct regex *regex, struct escrow_err *err);
 /* As String.split(): at most `limit` parts; all when it is negative; with 0, no empty last ones. */
 int regex_split(struct regex *regex, str text, int limit, struct parts *parts_out,
                 struct escrow_err *err);
-
-/* The offset of the character after the one at `at`. */
-static inline size_t regex_next_character(str text, size_t at)
-{
-    do
-        at++;
-    while (at < text.len && (text.ptr[at] & 0xc0) == 0x80);
-    return at;
-}
 
 /* Of the last match; absent for a group that took no part, or that the pattern lacks. */
 static inline str regex_group(const struct regex *regex, size_t number)

@@ -79,7 +79,7 @@ static int parse_section(struct parser *parser, str tag, int depth)
     static const char delimited[] = "join delimiter='";
     if (depth == MAX_NESTING)
         return escrow_fail(parser->err, "the template's sections nest over %d deep", MAX_NESTING);
-    str name = java_trim(rest_of(tag, 1));
+    str name = java_trim(str_after(tag, 1));
     bool has_delimiter =
         starts_with(name, delimited) && name.len >= sizeof delimited && ends_with(name, "'");
     enum part_kind kind = tag.ptr[0] == '^'                              ? PART_INVERTED
@@ -125,7 +125,7 @@ static int parse_parts(struct parser *parser, str section, int depth)
         if (is_one_of(sigil, "#^/"))
             skip_line_break(parser, open);
         if (sigil == '/')
-            return section.ptr && same_bytes(java_trim(rest_of(tag, 1)), section)
+            return section.ptr && str_equal(java_trim(str_after(tag, 1)), section)
                        ? 0
                        : escrow_fail(err, "%.*s closes no section", ESCROW_STR_ARG(whole));
         if (sigil == '!')
@@ -133,7 +133,7 @@ static int parse_parts(struct parser *parser, str section, int depth)
         enum part_kind kind = braces == 3 || sigil == '&' ? PART_RAW : PART_ESCAPED;
         if ((is_one_of(sigil, "#^") ? parse_section(parser, tag, depth)
                                     : name_field(add_part(parser->template, kind),
-                                                 rest_of(tag, sigil == '&'), err)) < 0)
+                                                 str_after(tag, sigil == '&'), err)) < 0)
             return -1;
     }
 }
@@ -188,7 +188,7 @@ static void encode(struct template *template, size_t start, bool for_json)
 {
     struct escrow_buf *text = &template->text, *encoded = &template->scratch;
     encoded->len = 0;
-    (for_json ? host->quote : percent_encode)(rest_of(escrow_buf_str(text), start), encoded);
+    (for_json ? host->quote : percent_encode)(str_after(escrow_buf_str(text), start), encoded);
     text->len = start;
     escrow_buf_add(text,
                    for_json ? (str){encoded->ptr + 1, encoded->len - 2} : escrow_buf_str(encoded));

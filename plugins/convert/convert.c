@@ -37,9 +37,9 @@ struct convert {
 static bool read_number(str text, enum number_type type, struct number *number_out)
 {
     bool negative = starts_with(text, "-");
-    if (type >= NUMBER_FLOAT || !starts_with(rest_of(text, negative), "0x"))
+    if (type >= NUMBER_FLOAT || !starts_with(str_after(text, negative), "0x"))
         return number_parse(text, type, number_out);
-    str digits = rest_of(text, negative + 2U);
+    str digits = str_after(text, negative + 2U);
     int64_t value;
     if (strchr("+-", digits.ptr[0]) || !java_parse_long(digits, 16, &value))
         return false;

@@ -27,7 +27,7 @@ static int apply(void *self, struct escrow_change *change, struct escrow_err *er
     str target = field_path(&copy->target, change, err);
     if (!target.ptr)
         return ESCROW_FAIL;
-    if (same_bytes(source, target))
+    if (str_equal(source, target))
         return escrow_fail(err, "source field path and target field path cannot be same");
     if (!copy->override && host->kind(change, target) > ESCROW_NULL)
         return escrow_fail(err, "target field [%.*s] already exists", ESCROW_STR_ARG(target));

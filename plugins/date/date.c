@@ -125,7 +125,7 @@ static const struct named {
 
 static const struct named *format_named(str name)
 {
-    str plain = starts_with(name, "strict_") ? rest_of(name, strlen("strict_")) : name;
+    str plain = starts_with(name, "strict_") ? str_after(name, strlen("strict_")) : name;
     for (size_t i = 0; i < COUNT_OF(named_formats); i++)
         if (escrow_str_is(named_formats[i].lenient ? plain : name, named_formats[i].name))
             return &named_formats[i];
@@ -146,14 +146,14 @@ static int add_format(struct date *date, str source, struct escrow_err *err)
 {
     date->formats = filter_grow(date->formats, date->count, sizeof *date->formats);
     struct format *format = &date->formats[date->count++];
-    source = rest_of(source, starts_with(source, "8")); /* which chose Java's syntax in 6.x */
+    source = str_after(source, starts_with(source, "8")); /* which chose Java's syntax in 6.x */
     const struct named *named = format_named(source);
     if (named && (format->read_count = named->read_count))
         return 0;
     if (named) {
         bool lenient =
             named->lenient && !starts_with(source, "strict_") && !starts_with(source, "basic_");
-        return pattern_parse(&format->pattern, text_of(named->reads),
+        return pattern_parse(&format->pattern, str_of(named->reads),
                              PATTERN_BUILT_IN | (lenient ? PATTERN_LENIENT : 0), err);
     }
     int result = pattern_parse(&format->pattern, source, PATTERN_READ, err);
@@ -252,7 +252,7 @@ static int read_output(struct date *date, str source, struct escrow_err *err)
         return 0;
     if (!named || !named->reads)
         return pattern_parse(&date->output, source, PATTERN_WRITE, err);
-    return pattern_parse(&date->output, text_of(named->writes ? named->writes : named->reads),
+    return pattern_parse(&date->output, str_of(named->writes ? named->writes : named->reads),
                          PATTERN_WRITE | PATTERN_BUILT_IN, err);
 }
 

@@ -185,8 +185,8 @@ void pattern_add_fraction(int64_t nanos, int least, struct escrow_buf *out)
 static struct tm thursday_of(const struct tm *tm)
 {
     struct tm thursday = *tm;
-    int64_t days = days_from_date(tm->tm_year + 1900, 1, tm->tm_yday + 1);
-    calendar_from_time((days + 3 - (tm->tm_wday + 6) % 7) * 86400, &thursday);
+    int64_t days = calendar_days(tm->tm_year + 1900, 1, tm->tm_yday + 1);
+    calendar_from_time((days + 3 - (tm->tm_wday + 6) % 7) * DAY_S, &thursday);
     return thursday;
 }
 

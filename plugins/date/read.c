@@ -226,7 +226,7 @@ static bool read_zone(struct reader *reader, const struct token *token, struct z
         starts_with(name, "UT") || starts_with(name, "GMT"))
         return name.len && take_zone(reader, name.len, zones);
     const char *region = take_region(reader, token->width == 4);
-    return region && zones_find(zones, text_of(region), &reader->place);
+    return region && zones_find(zones, str_of(region), &reader->place);
 }
 
 static bool read_token(struct reader *reader, const struct token *token, const struct token *end,
@@ -277,9 +277,9 @@ static int64_t nearest_year(const struct reader *reader, int64_t near_s)
     calendar_from_time(near_s, &near);
     int64_t this_year = near.tm_year + 1900, best = this_year, least_s = INT64_MAX;
     for (int64_t year = this_year - 1; year <= this_year + 1; year++) {
-        int64_t days = has(reader, YEAR_DAY) ? days_from_date(year, 1, parts[YEAR_DAY])
-                                             : days_from_date(year, parts[MONTH], parts[DAY]);
-        int64_t apart_s = llabs(days * 86400 + seconds_of_day(parts) - near_s);
+        int64_t days = has(reader, YEAR_DAY) ? calendar_days(year, 1, parts[YEAR_DAY])
+                                             : calendar_days(year, parts[MONTH], parts[DAY]);
+        int64_t apart_s = llabs(days * DAY_S + seconds_of_day(parts) - near_s);
         if (apart_s < least_s) {
             least_s = apart_s;
             best = year;
@@ -291,7 +291,7 @@ static int64_t nearest_year(const struct reader *reader, int64_t near_s)
 /* The first ISO week has 4 January in it. */
 static int64_t first_monday(int64_t year)
 {
-    int64_t days = days_from_date(year, 1, 4);
+    int64_t days = calendar_days(year, 1, 4);
     return days - ((days + 3) % 7 + 7) % 7;
 }
 
@@ -312,14 +312,14 @@ static bool resolve_day(struct reader *reader, int64_t near_ms, int64_t *days_ou
     if (has(reader, WEEK))
         return resolve_week(reader, days_out);
     int64_t year = parts[YEAR], month = parts[MONTH];
-    int64_t days = days_from_date(year, month, parts[DAY]);
-    int64_t limit = days_from_date(year + month / 12, month % 12 + 1, 1);
+    int64_t days = calendar_days(year, month, parts[DAY]);
+    int64_t limit = calendar_days(year, month + 1, 1);
     if (has(reader, YEAR_DAY)) {
-        int64_t by_count = days_from_date(year, 1, parts[YEAR_DAY]);
+        int64_t by_count = calendar_days(year, 1, parts[YEAR_DAY]);
         if (whole && days != by_count)
             return false;
         days = by_count;
-        limit = days_from_date(year + 1, 1, 1);
+        limit = calendar_days(year + 1, 1, 1);
     }
     *days_out = days;
     return days < limit && (!whole || note(reader, WEEKDAY, ((days + 4) % 7 + 7) % 7));
@@ -343,7 +343,7 @@ bool pattern_read(const struct pattern *pattern, str text, struct zones *zones, 
         return false;
     if (has(&reader, HOUR) && !note(&reader, HALF, parts[HOUR] / 12))
         return false;
-    int64_t local_s = days * 86400 + seconds_of_day(parts);
+    int64_t local_s = days * DAY_S + seconds_of_day(parts);
     *moment_out =
         (struct moment){place_time(reader.place, local_s), parts[NANOS], !has(&reader, YEAR)};
     return true;

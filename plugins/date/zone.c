@@ -5,7 +5,6 @@
 #include "base/tzif.h"
 
 enum {
-    DAY_S = 86400,
     MAX_FILE_BYTES = 8192 /* twice the largest */
 };
 
@@ -15,30 +14,18 @@ struct zone {
     struct tzif rules;
 };
 
-int64_t days_from_date(int64_t year, int64_t month, int64_t day)
-{
-    /* Counted in years that start in March, so that a leap day comes last. */
-    int64_t years = year + 400 - (month < 3), months = (month + 9) % 12;
-    return years * 365 + years / 4 - years / 100 + years / 400 + (153 * months + 2) / 5 + day -
-           865566;
-}
-
 bool calendar_from_time(int64_t time_s, struct tm *tm_out)
 {
-    int64_t first = days_from_date(1, 1, 1);
-    if (time_s < first * DAY_S || time_s >= days_from_date(10000, 1, 1) * DAY_S)
+    int64_t days = floor_div(time_s, DAY_S);
+    struct calendar_date date = calendar_date_of(days);
+    if (date.year < 1 || date.year > 9999)
         return false;
-    int64_t since = time_s - first * DAY_S, days = first + since / DAY_S;
-    int64_t year = (days - first + 2) * 400 / 146097 + 1; /* right, or one too high */
-    year -= days_from_date(year, 1, 1) > days;
-    int64_t year_day = days - days_from_date(year, 1, 1), month = year_day / 31 + 1;
-    month += month < 12 && days_from_date(year, month + 1, 1) <= days;
-    int seconds = (int)(since % DAY_S);
-    *tm_out = (struct tm){.tm_year = (int)year - 1900,
-                          .tm_mon = (int)month - 1,
-                          .tm_mday = (int)(days - days_from_date(year, month, 0)),
-                          .tm_yday = (int)year_day,
-                          .tm_wday = (int)((days - first + 1) % 7),
+    int seconds = (int)floor_mod(time_s, DAY_S);
+    *tm_out = (struct tm){.tm_year = (int)date.year - 1900,
+                          .tm_mon = (int)date.month - 1,
+                          .tm_mday = (int)date.day,
+                          .tm_yday = (int)(days - calendar_days(date.year, 1, 1)),
+                          .tm_wday = (int)calendar_weekday(days),
                           .tm_hour = seconds / 3600,
                           .tm_min = seconds / 60 % 60,
                           .tm_sec = seconds % 60};

@@ -7,6 +7,7 @@
 
 #include <time.h>
 
+#include "base/calendar.h"
 #include "common/filter.h"
 
 struct zone;
@@ -30,8 +31,6 @@ int place_offset(struct place place, int64_t time_s);
 /* The time when clocks there show `local_s`: the earlier of two; after a gap, as if there were
  * none. */
 int64_t place_time(struct place place, int64_t local_s);
-/* Days since 1970; the month and day may overflow. */
-int64_t days_from_date(int64_t year, int64_t month, int64_t day);
 /* As gmtime_r(), which takes a lock. False outside the years 1 to 9999. */
 bool calendar_from_time(int64_t time_s, struct tm *tm_out);
 

@@ -24,7 +24,7 @@ static int parse_key(struct key *key, str text, struct escrow_err *err)
     }
     if (is_one_of(text.ptr[0], modifiers)) {
         key->kind = (enum key_kind)(KEY_APPEND + (strchr(modifiers, text.ptr[0]) - modifiers));
-        key->name = rest_of(key->name, 1);
+        key->name = str_after(key->name, 1);
     }
     const char *slash = memchr(key->name.ptr, '/', key->name.len);
     if (slash && key->kind == KEY_APPEND &&
@@ -51,7 +51,7 @@ static void link_parts(struct keys *keys, struct key *key)
 {
     bool appends = false, is_first = true, is_last = true;
     for (const struct key *other = keys->items; other < keys->items + keys->count; other++) {
-        if (other->kind > KEY_APPEND || !same_bytes(other->name, key->name))
+        if (other->kind > KEY_APPEND || !str_equal(other->name, key->name))
             continue;
         appends |= other->kind == KEY_APPEND;
         is_first &= !comes_before(other, key);
@@ -66,7 +66,7 @@ static int link_reference(struct keys *keys, struct key *key, struct escrow_err 
 {
     size_t count = 0;
     for (const struct key *other = keys->items; other < keys->items + keys->count; other++)
-        if (other->kind >= KEY_NAME && other != key && same_bytes(other->name, key->name)) {
+        if (other->kind >= KEY_NAME && other != key && str_equal(other->name, key->name)) {
             key->next = other;
             count++;
         }
@@ -114,8 +114,8 @@ int keys_parse(struct keys *keys, str pattern, struct escrow_err *err)
 
 static bool take(str *text, str wanted)
 {
-    bool found = text->len >= wanted.len && same_bytes((str){text->ptr, wanted.len}, wanted);
-    *text = rest_of(*text, found ? wanted.len : 0);
+    bool found = text->len >= wanted.len && str_equal((str){text->ptr, wanted.len}, wanted);
+    *text = str_after(*text, found ? wanted.len : 0);
     return found;
 }
 
@@ -129,7 +129,7 @@ bool keys_match(struct keys *keys, str text)
         if (!stop)
             return false;
         key->value = slice(text.ptr, stop);
-        text = rest_of(text, key->value.len + delimiter.len);
+        text = str_after(text, key->value.len + delimiter.len);
         /* As in the cluster, a repeated delimiter empties the next key, whatever its own is. */
         while (key + 1 < end && take(&text, delimiter))
             if (!key->skips_padding)

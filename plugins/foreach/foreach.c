@@ -118,7 +118,7 @@ static void add_results(struct loop *loop)
     bool renamed = false;
     for (size_t i = 0; i < count && loop->is_object && !renamed; i++) {
         const struct item *item = item_at(loop, i);
-        renamed = !same_bytes(item->name, result_part(loop, item->new_name, item->new_value));
+        renamed = !str_equal(item->name, result_part(loop, item->new_name, item->new_value));
     }
     if (renamed)
         qsort_r(loop->items.ptr, count, sizeof(struct item), compare_names, loop);
@@ -126,7 +126,7 @@ static void add_results(struct loop *loop)
         const struct item *item = item_at(loop, i);
         str name = result_part(loop, item->new_name, item->new_value);
         bool replaced = renamed && i + 1 < count &&
-                        same_bytes(name, result_part(loop, item[1].new_name, item[1].new_value));
+                        str_equal(name, result_part(loop, item[1].new_name, item[1].new_value));
         if (!loop->is_object || (!is_blank(name) && !replaced))
             add_item(&loop->output, name, result_part(loop, item->new_value, item->end));
     }
@@ -171,7 +171,7 @@ static int run_loop(struct loop *loop, struct escrow_change *change, struct escr
     str field = escrow_buf_str(&loop->field), output = escrow_buf_str(&loop->output);
     if (verdict == ESCROW_KEEP)
         return host->set(change, field, output, err);
-    if (same_bytes(host->get(change, field), escrow_buf_str(&loop->input)))
+    if (str_equal(host->get(change, field), escrow_buf_str(&loop->input)))
         host->set(change, field, output, &ignored);
     return verdict;
 }

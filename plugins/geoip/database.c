@@ -216,7 +216,7 @@ static void add_property(MMDB_entry_s entry, const struct property *property,
         const char *const parent[] = {property->path[0], NULL};
         if (property->path[1] && !value_at(entry, parent).has_data)
             return;
-        add_name(json, text_of(property->name));
+        add_name(json, str_of(property->name));
         add_text(json, value.has_data && value.type == MMDB_DATA_TYPE_BOOLEAN && value.boolean
                            ? "true"
                            : "false");
@@ -229,10 +229,10 @@ static void add_property(MMDB_entry_s entry, const struct property *property,
         char code[32];
         if (country.ptr && text.ptr && country.len + text.len + 1 < sizeof code) {
             snprintf(code, sizeof code, "%.*s-%.*s", ESCROW_STR_ARG(country), ESCROW_STR_ARG(text));
-            add_string_member(json, property->name, text_of(code));
+            add_string_member(json, property->name, str_of(code));
         }
     } else if (value.type == MMDB_DATA_TYPE_UINT16 || value.type == MMDB_DATA_TYPE_UINT32) {
-        add_name(json, text_of(property->name));
+        add_name(json, str_of(property->name));
         host->add_int(value.type == MMDB_DATA_TYPE_UINT16 ? value.uint16 : value.uint32, json);
     } else {
         add_string_member(json, property->name, text);

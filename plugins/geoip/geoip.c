@@ -36,7 +36,7 @@ static void add_address(struct escrow_buf *out, const struct address *address)
 {
     char text[INET6_ADDRSTRLEN];
     inet_ntop(address->len == 4 ? AF_INET : AF_INET6, address->bytes, text, sizeof text);
-    add_string_member(out, "ip", text_of(text));
+    add_string_member(out, "ip", str_of(text));
 }
 
 /* Like the cluster, it spells out the zeros of an IPv6 network. */
@@ -51,7 +51,7 @@ static void add_network(struct escrow_buf *out, struct address address, unsigned
         len += address.len == 4 ? sprintf(text + len, "%u.", at[0])
                                 : sprintf(text + len, "%x:", at[0] << 8 | at[1]);
     sprintf(text + len - 1, "/%u", bits);
-    add_string_member(out, "network", text_of(text));
+    add_string_member(out, "network", str_of(text));
 }
 
 /* Appends an object to the result, and gives 1; or 0 when nothing is known of the address. */
@@ -155,7 +155,7 @@ static int open_database(struct geoip *geoip, const struct escrow_config *config
     if (starts_with(name, "/"))
         data_add_path(&paths, ESCROW_NONE, name);
     for (size_t i = 0; !starts_with(name, "/") && i < config->geoip_dir_count; i++)
-        data_add_path(&paths, text_of(config->geoip_dirs[i]), name);
+        data_add_path(&paths, str_of(config->geoip_dirs[i]), name);
     int result = data_open(&geoip->file, &format, escrow_buf_str(&paths), ESCROW_NONE, err);
     free(paths.ptr);
     if (result > 0) {

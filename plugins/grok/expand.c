@@ -56,11 +56,11 @@ int library_add_lines(struct library *library, str text, struct escrow_err *err)
     for (size_t number = 1; text.len; number++) {
         const char *newline = memchr(text.ptr, '\n', text.len);
         str line = newline ? slice(text.ptr, newline) : text, trimmed = java_trim(line);
-        text = rest_of(text, line.len + (newline != NULL));
+        text = str_after(text, line.len + (newline != NULL));
         if (!trimmed.len || trimmed.ptr[0] == '#')
             continue;
         str name = word_at(trimmed, "_", false);
-        const char *start = java_trim(rest_of(trimmed, name.len)).ptr;
+        const char *start = java_trim(str_after(trimmed, name.len)).ptr;
         if (!name.len || start == name.ptr + name.len)
             return escrow_fail(err, "line %zu: write a name, a space and its pattern", number);
         struct definition *definition = add_definition(library);
@@ -107,18 +107,18 @@ static bool read_reference(str text, enum origin origin, struct reference *refer
 {
     if (!starts_with(text, "%{"))
         return false;
-    *reference = (struct reference){.name = word_at(rest_of(text, 2), "_[]\\^`", false)};
-    str rest = rest_of(text, 2 + reference->name.len);
+    *reference = (struct reference){.name = word_at(str_after(text, 2), "_[]\\^`", false)};
+    str rest = str_after(text, 2 + reference->name.len);
     if (starts_with(rest, ":")) {
         reference->field =
-            word_at(rest_of(rest, 1), origin == FROM_STANDARD ? "@_:.-|?" : "@[]_:.-", true);
+            word_at(str_after(rest, 1), origin == FROM_STANDARD ? "@_:.-|?" : "@[]_:.-", true);
         if (!reference->field.len)
             return false;
-        rest = rest_of(rest, 1 + reference->field.len);
+        rest = str_after(rest, 1 + reference->field.len);
     }
     if (starts_with(rest, "=")) /* a definition in place, which the cluster ignores */
         while (rest.len && !is_one_of(rest.ptr[0], "{}"))
-            rest = rest_of(rest, 1);
+            rest = str_after(rest, 1);
     reference->len = text.len - rest.len + 1;
     return reference->name.len && starts_with(rest, "}");
 }
@@ -130,7 +130,7 @@ static void choose_field(struct reference *reference, bool ecs)
     if (bar)
         field = ecs ? slice(bar + 1, field.ptr + field.len) : slice(field.ptr, bar);
     reference->skips_dash = starts_with(field, "?");
-    reference->field = reference->skips_dash ? rest_of(field, 1) : field;
+    reference->field = reference->skips_dash ? str_after(field, 1) : field;
 }
 
 static void add_field(struct escrow_buf *out, str field, enum origin origin)
@@ -144,7 +144,7 @@ static void add_field(struct escrow_buf *out, str field, enum origin origin)
 static void add_call(struct expansion *expansion, str name)
 {
     size_t i = 0;
-    while (i < expansion->shared_count && !same_bytes(expansion->shared[i], name))
+    while (i < expansion->shared_count && !str_equal(expansion->shared[i], name))
         i++;
     if (i == expansion->shared_count)
         expansion->shared[expansion->shared_count++] = name;
@@ -158,7 +158,7 @@ static str find_pattern(const struct library *library, str name, enum origin *or
     for (size_t i = library->count; i--;) {
         const struct definition *definition = &library->definitions[i];
         *origin_out = definition->from_file ? FROM_FILE : FROM_PIPELINE;
-        if (same_bytes(escrow_buf_str(&definition->name), name))
+        if (str_equal(escrow_buf_str(&definition->name), name))
             return escrow_buf_str(&definition->text);
     }
     *origin_out = FROM_STANDARD;
@@ -213,14 +213,14 @@ static int add_pattern(struct expansion *expansion, str pattern, enum origin ori
                 return -1;
             len = reference.len;
         } else if (origin == FROM_FILE && starts_with(pattern, "(?<[")) {
-            str field = word_at(rest_of(pattern, 3), "@[]_.-", true);
+            str field = word_at(str_after(pattern, 3), "@[]_.-", true);
             add_text(expansion->out, "(?<");
             add_field(expansion->out, field, origin);
             len = 3 + field.len;
         } else {
             escrow_buf_add_char(expansion->out, pattern.ptr[0]);
         }
-        pattern = rest_of(pattern, len);
+        pattern = str_after(pattern, len);
     }
     return 0;
 }

@@ -87,7 +87,7 @@ static int add_capture(struct pattern *pattern, struct named_group group, struct
         return -1;
     size_t index = 0;
     while (index < pattern->count &&
-           !same_bytes(escrow_buf_str(&pattern->targets[index].path), escrow_buf_str(path)))
+           !str_equal(escrow_buf_str(&pattern->targets[index].path), escrow_buf_str(path)))
         index++;
     if (index == pattern->count) {
         pattern->targets = filter_grow(pattern->targets, pattern->count++, sizeof(struct target));
@@ -97,7 +97,7 @@ static int add_capture(struct pattern *pattern, struct named_group group, struct
     target->captures = filter_grow(target->captures, target->count, sizeof capture);
     size_t place = target->count;
     for (size_t i = 0; i < target->count; i++)
-        if (same_bytes(target->captures[i].name, capture.name))
+        if (str_equal(target->captures[i].name, capture.name))
             place = i + 1;
     memmove(&target->captures[place + 1], &target->captures[place],
             (target->count++ - place) * sizeof capture);
@@ -201,7 +201,7 @@ static int find_winner(struct grok *grok, str text, size_t *index_out, struct es
     }
     for (size_t i = 0; i < count; i++) {
         struct regex *regex = &grok->patterns[i].regex;
-        int result = regex_search(regex, regex_next_character(text, 0), last, err);
+        int result = regex_search(regex, str_next_character(text, 0), last, err);
         if (result < 0)
             return -1;
         if (result) {
@@ -225,7 +225,7 @@ static int read_number(struct grok *grok, str text, enum capture_type type,
 
 static str boolean_of(str text)
 {
-    return text_of(text.len == 4 && strncasecmp(text.ptr, "true", 4) == 0 ? "true" : "false");
+    return str_of(text.len == 4 && strncasecmp(text.ptr, "true", 4) == 0 ? "true" : "false");
 }
 
 static int set_single(struct grok *grok, str path, str text, enum capture_type type,
@@ -266,7 +266,7 @@ static int fill(struct grok *grok, const struct regex *regex, const struct targe
     for (size_t i = 0; i < target->count; i++) {
         const struct capture *capture = &target->captures[i];
         str text = regex_group(regex, capture->group);
-        if (!text.ptr || (taken && !grok->capture_all && same_bytes(taken->name, capture->name)))
+        if (!text.ptr || (taken && !grok->capture_all && str_equal(taken->name, capture->name)))
             continue;
         if ((taken ? add_element : set_single)(grok, escrow_buf_str(&target->path), text,
                                                capture->type, change, err) < 0)
@@ -301,7 +301,7 @@ static int apply(void *self, struct escrow_change *change, struct escrow_err *er
         return ESCROW_KEEP;
     char number[32];
     snprintf(number, sizeof number, "\"%zu\"", index);
-    return host->set(change, ESCROW_STR("_ingest._grok_match_index"), text_of(number), err);
+    return host->set(change, ESCROW_STR("_ingest._grok_match_index"), str_of(number), err);
 }
 
 static void close_grok(void *self)
@@ -321,7 +321,7 @@ static int open_files(struct grok *grok, const struct escrow_config *config, str
     const struct escrow_value *names = escrow_value_of(config, "pattern_files");
     for (size_t i = 0; i < names->count; i++) {
         grok->scratch.len = 0;
-        data_add_path(&grok->scratch, text_of(config->dir), names->items[i]);
+        data_add_path(&grok->scratch, str_of(config->dir), names->items[i]);
         grok->files = filter_grow(grok->files, grok->file_count++, sizeof *grok->files);
         if (data_open(&grok->files[i], &format, escrow_buf_str(&grok->scratch), ESCROW_NONE, err))
             return -1;

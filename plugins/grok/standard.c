@@ -347,6 +347,6 @@ str standard_pattern(str name, bool ecs)
     for (size_t i = 0; i < COUNT_OF(lists); i++)
         for (const struct standard *pattern = lists[i]; pattern->name; pattern++)
             if (escrow_str_is(name, pattern->name))
-                return text_of(!ecs && pattern->legacy ? pattern->legacy : pattern->text);
+                return str_of(!ecs && pattern->legacy ? pattern->legacy : pattern->text);
     return ESCROW_NONE;
 }

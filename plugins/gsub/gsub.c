@@ -44,7 +44,7 @@ static int replace_all(struct edit *edit, str value, struct escrow_err *err)
                                                 ? piece->text
                                                 : regex_group(&gsub->pattern, piece->group));
     }
-    escrow_buf_add(&gsub->replaced, rest_of(text, copied));
+    escrow_buf_add(&gsub->replaced, str_after(text, copied));
     host->quote(escrow_buf_str(&gsub->replaced), &edit->result);
     return found;
 }
@@ -55,7 +55,7 @@ static const char *read_group(const struct regex *regex, const char *at, size_t 
     if (*at == '{') {
         str name = {at + 1, strcspn(at + 1, "}")};
         for (size_t i = 0; name.ptr[name.len] && i < regex->name_count; i++)
-            if (same_bytes(regex->names[i].name, name)) {
+            if (str_equal(regex->names[i].name, name)) {
                 *group_out = regex->names[i].number;
                 return at + name.len + 2;
             }

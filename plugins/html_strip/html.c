@@ -14,7 +14,7 @@ static bool is_space(char c)
 static str skip_spaces(str text)
 {
     while (text.len && is_space(text.ptr[0]))
-        text = rest_of(text, 1);
+        text = str_after(text, 1);
     return text;
 }
 
@@ -52,7 +52,7 @@ static bool is_inline(str name)
 static str after(str text, const char *wanted)
 {
     const char *found = memmem(text.ptr, text.len, wanted, strlen(wanted));
-    return rest_of(text, found ? (size_t)(found - text.ptr) + strlen(wanted) : text.len);
+    return str_after(text, found ? (size_t)(found - text.ptr) + strlen(wanted) : text.len);
 }
 
 /* What follows the attributes and the closing bracket; absent if the tag is not well formed. */
@@ -61,21 +61,21 @@ static str after_tag(str text)
     for (;;) {
         text = skip_spaces(text);
         if (starts_with(text, "/"))
-            text = skip_spaces(rest_of(text, 1));
+            text = skip_spaces(str_after(text, 1));
         if (starts_with(text, ">"))
-            return rest_of(text, 1);
+            return str_after(text, 1);
         str name = name_at(text);
         if (!name.len)
             return ESCROW_NONE;
-        text = skip_spaces(rest_of(text, name.len));
+        text = skip_spaces(str_after(text, name.len));
         if (!starts_with(text, "="))
             continue;
-        text = skip_spaces(rest_of(text, 1));
+        text = skip_spaces(str_after(text, 1));
         if (text.len && is_one_of(text.ptr[0], "\"'"))
-            text = after(rest_of(text, 1), (const char[]){text.ptr[0], '\0'});
+            text = after(str_after(text, 1), (const char[]){text.ptr[0], '\0'});
         else
             while (text.len && !is_space(text.ptr[0]) && !is_one_of(text.ptr[0], "<>"))
-                text = rest_of(text, 1);
+                text = str_after(text, 1);
     }
 }
 
@@ -83,10 +83,10 @@ static str after_tag(str text)
 static str after_element(str text, str name)
 {
     while ((text = skip_spaces(after(text, "</"))).len) {
-        str found = name_at(text), rest = skip_spaces(rest_of(text, found.len));
+        str found = name_at(text), rest = skip_spaces(str_after(text, found.len));
         if (found.len == name.len && strncasecmp(found.ptr, name.ptr, name.len) == 0 &&
             starts_with(rest, ">"))
-            return rest_of(rest, 1);
+            return str_after(rest, 1);
     }
     return text;
 }
@@ -95,9 +95,9 @@ static str after_element(str text, str name)
 static str read_markup(str text, struct escrow_buf *out)
 {
     if (starts_with(text, "!--"))
-        return after(rest_of(text, 3), "-->");
+        return after(str_after(text, 3), "-->");
     if (starts_with(text, "![CDATA[")) {
-        str data = rest_of(text, strlen("![CDATA[")), rest = after(data, "]]>");
+        str data = str_after(text, strlen("![CDATA[")), rest = after(data, "]]>");
         data = slice(data.ptr, rest.ptr);
         escrow_buf_add(out, (str){data.ptr, data.len - (ends_with(data, "]]>") ? 3 : 0)});
         return rest;
@@ -106,8 +106,8 @@ static str read_markup(str text, struct escrow_buf *out)
         return after(text, ">");
     text = skip_spaces(text);
     bool closes = starts_with(text, "/");
-    text = skip_spaces(rest_of(text, closes));
-    str name = name_at(text), rest = name.len ? after_tag(rest_of(text, name.len)) : ESCROW_NONE;
+    text = skip_spaces(str_after(text, closes));
+    str name = name_at(text), rest = name.len ? after_tag(str_after(text, name.len)) : ESCROW_NONE;
     if (!rest.ptr)
         return rest;
     add_text(out, is_inline(name) ? "" : "\n");
@@ -125,7 +125,7 @@ static str read_entity(str text, struct escrow_buf *out)
     while (skipped + word.len < text.len && word.len < 16 &&
            isalnum((unsigned char)word.ptr[word.len]))
         word.len++;
-    str rest = rest_of(text, skipped + word.len);
+    str rest = str_after(text, skipped + word.len);
     int64_t code = skipped ? 0 : html_entity(word);
     if (skipped ? !java_parse_long(word, skipped == 2 ? 16 : 10, &code) || code > 0x10ffff : !code)
         return ESCROW_NONE;
@@ -134,13 +134,13 @@ static str read_entity(str text, struct escrow_buf *out)
     bool is_surrogate = code >= 0xd800 && code <= 0xdfff;
     uint8_t *to = (uint8_t *)escrow_buf_reserve(out, 4);
     out->len += (size_t)u8_uctomb(to, is_surrogate ? 0xfffd : (ucs4_t)code, 4);
-    return rest_of(rest, starts_with(rest, ";"));
+    return str_after(rest, starts_with(rest, ";"));
 }
 
 void html_to_text(str html, struct escrow_buf *out)
 {
     while (html.len) {
-        str next = rest_of(html, 1);
+        str next = str_after(html, 1);
         str rest = html.ptr[0] == '<'   ? read_markup(next, out)
                    : html.ptr[0] == '&' ? read_entity(next, out)
                                         : ESCROW_NONE;

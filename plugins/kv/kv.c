@@ -83,11 +83,11 @@ static str strip(struct trimmer *trimmer, str text, bool at_end)
         size_t start = at_end ? text.len - 1 : 0;
         while ((text.ptr[start] & 0xc0) == 0x80)
             start--;
-        str character = {text.ptr + start, regex_next_character(text, start) - start};
+        str character = {text.ptr + start, str_next_character(text, start) - start};
         if (character.len == 1 ? !trimmer->ascii[at_end][(unsigned char)character.ptr[0]]
                                : !matches(&trimmer->classes[at_end], character))
             break;
-        text = at_end ? (str){text.ptr, start} : rest_of(text, character.len);
+        text = at_end ? (str){text.ptr, start} : str_after(text, character.len);
     }
     return text;
 }
@@ -104,7 +104,7 @@ static str trim(struct trimmer *trimmer, str text)
         return stripped;
     trimmer->result.len = 0;
     escrow_buf_add(&trimmer->result, strip(trimmer, (str){text.ptr, text.len - tail}, true));
-    escrow_buf_add(&trimmer->result, rest_of(text, text.len - tail));
+    escrow_buf_add(&trimmer->result, str_after(text, text.len - tail));
     return escrow_buf_str(&trimmer->result);
 }
 

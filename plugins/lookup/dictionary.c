@@ -26,7 +26,7 @@ static struct slot *slot_for(const struct dictionary *dictionary, str key)
     for (size_t i = XXH3_64bits(key.ptr, key.len);; i++) {
         struct slot *slot = &dictionary->slots[i & (dictionary->room - 1)];
         if (!slot->value_len ||
-            same_bytes((str){dictionary->bytes.ptr + slot->at, slot->key_len}, key))
+            str_equal((str){dictionary->bytes.ptr + slot->at, slot->key_len}, key))
             return slot;
     }
 }
@@ -92,7 +92,7 @@ static int add_entry(struct builder *builder)
     str key = escrow_buf_str(&builder->key), value = escrow_buf_str(&builder->value);
     str old = dictionary_find(dictionary, key);
     if (old.ptr)
-        return same_bytes(old, value)
+        return str_equal(old, value)
                    ? 0
                    : escrow_fail(builder->err, "the key \"%.*s\" has two values; remove one",
                                  ESCROW_STR_ARG(key));
@@ -233,7 +233,7 @@ static int find_column(const struct row *header, str name, size_t *index_out,
                        struct escrow_err *err)
 {
     for (*index_out = 0; *index_out < header->count; ++*index_out)
-        if (!name.ptr || same_bytes(cell_of(header, *index_out), name))
+        if (!name.ptr || str_equal(cell_of(header, *index_out), name))
             return 0;
     return escrow_fail(err, "the header has no column \"%.*s\"; its first is \"%.*s\"",
                        ESCROW_STR_ARG(name), ESCROW_STR_ARG(cell_of(header, 0)));

@@ -48,7 +48,7 @@ static int read_json(const char *path, struct escrow_buf *json, struct escrow_er
  */
 static void *load(const char *path, str settings, struct escrow_err *err)
 {
-    str key = text_of(settings.ptr), value = rest_of(settings, key.len + 1);
+    str key = str_of(settings.ptr), value = str_after(settings, key.len + 1);
     struct columns columns = {key.len ? key : ESCROW_NONE, value.len ? value : ESCROW_NONE};
     struct escrow_buf text = {0};
     struct dictionary *dictionary = NULL;

@@ -87,10 +87,11 @@ static struct regex *start_search(lua_State *lua)
 static bool find_next(lua_State *lua, struct regex *regex)
 {
     struct escrow_err err;
-    int64_t steps = regex->steps_left;
+    int64_t steps = regex->searcher.steps_left;
     int found = regex_find(regex, &err);
     /* A search that failed has run long, and pcall must not make that free. */
-    sandbox_charge(lua, found < 0 ? SANDBOX_MAX_STEPS / 2 : 10 + (steps - regex->steps_left) / 16);
+    sandbox_charge(lua, found < 0 ? SANDBOX_MAX_STEPS / 2
+                                  : 10 + (steps - regex->searcher.steps_left) / 16);
     if (found < 0)
         luaL_error(lua, "%s", err.text);
     return found;
@@ -143,7 +144,7 @@ static void call_replacer(lua_State *lua, struct regex *regex)
     regex->subject = place.subject;
     regex->form = place.form;
     regex->next = place.next;
-    regex->steps_left = place.steps_left;
+    regex->searcher.steps_left = place.searcher.steps_left;
 }
 
 static int replace_all(lua_State *lua)
@@ -196,7 +197,7 @@ static const struct pattern *check_pattern(lua_State *lua, struct cached_pattern
     struct escrow_err err;
     bool given = !lua_isnoneornil(lua, 2);
     str source = given ? check_utf8(lua, 2) : (str){otherwise, strlen(otherwise)};
-    if (given && cached->valid && same_bytes(source, escrow_buf_str(&cached->source)))
+    if (given && cached->valid && str_equal(source, escrow_buf_str(&cached->source)))
         return &cached->pattern;
     luaL_argcheck(lua, source.len <= MAX_PATTERN_BYTES, 2, "it is longer than 16 KiB");
     pattern_free(&cached->pattern);

@@ -143,7 +143,7 @@ static int apply(void *instance, struct escrow_change *change, struct escrow_err
     int to = from < 0 ? -1 : is_internal(self, values[DESTINATION], values[NETWORKS], change, err);
     if (to < 0)
         return ESCROW_FAIL;
-    return host->set(change, escrow_buf_str(&self->paths[TARGET]), text_of(directions[from][to]),
+    return host->set(change, escrow_buf_str(&self->paths[TARGET]), str_of(directions[from][to]),
                      err);
 }
 

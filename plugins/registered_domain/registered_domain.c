@@ -96,8 +96,8 @@ static int apply(void *instance, struct escrow_change *change, struct escrow_err
                    ? ESCROW_KEEP
                    : escrow_fail(err, "unable to set domain information for document");
     if (set_part(self, change, "domain", name, err) < 0 ||
-        (registered && set_part(self, change, "registered_domain", text_of(registered), err) < 0) ||
-        set_part(self, change, "top_level_domain", registered ? text_of(suffix) : name, err) < 0)
+        (registered && set_part(self, change, "registered_domain", str_of(registered), err) < 0) ||
+        set_part(self, change, "top_level_domain", registered ? str_of(suffix) : name, err) < 0)
         return ESCROW_FAIL;
     /* The cluster looks for the lower-case registered domain in the name as it is. */
     if (!registered || registered == lower || !ends_with(name, registered - 1))

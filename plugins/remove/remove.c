@@ -27,7 +27,7 @@ static bool is_named(const struct remove *remove, bool as_parent)
             path = slice(path.ptr + strlen("_source."), path.ptr + path.len);
         if (as_parent && path.len > name.len && path.ptr[name.len] == '.')
             path.len = name.len;
-        if (same_bytes(path, name))
+        if (str_equal(path, name))
             return true;
     }
     return false;

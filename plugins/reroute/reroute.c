@@ -124,7 +124,7 @@ static int open_choice(struct reroute *reroute, int part, str text, struct escro
         choice->text = text;
         reroute->text.len = 0;
         add_clean(&reroute->text, text, part);
-        return same_bytes(text, escrow_buf_str(&reroute->text))
+        return str_equal(text, escrow_buf_str(&reroute->text))
                    ? 0
                    : escrow_fail(err, "'%s' contains disallowed characters", text.ptr);
     }

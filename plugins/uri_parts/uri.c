@@ -22,7 +22,7 @@ static bool is_made_of(str text, const char *others)
             if (code < 0xa0 || uc_is_general_category(code, UC_CATEGORY_Z))
                 return false;
         } else if (isalnum((int)code) || is_one_of((char)code, others) ||
-                   is_one_of((char)code, "-_.!~*'()") || percent_byte(rest_of(text, i)) >= 0) {
+                   is_one_of((char)code, "-_.!~*'()") || percent_byte(str_after(text, i)) >= 0) {
             i++;
         } else {
             return false;
@@ -106,10 +106,10 @@ static str take_scheme(str *text)
     while (len < text->len && (isalpha((unsigned char)text->ptr[len]) ||
                                (len && is_one_of(text->ptr[len], "+-.0123456789"))))
         len++;
-    if (!len || !starts_with(rest_of(*text, len), ":"))
+    if (!len || !starts_with(str_after(*text, len), ":"))
         return ESCROW_NONE;
     str scheme = {text->ptr, len};
-    *text = rest_of(*text, len + 1);
+    *text = str_after(*text, len + 1);
     return scheme;
 }
 
@@ -120,9 +120,9 @@ static str split_hierarchy(str text, struct uri *uri)
     uri->path = text;
     if (!starts_with(text, "//"))
         return ESCROW_NONE;
-    str authority = rest_of(text, 2);
+    str authority = str_after(text, 2);
     cut(&authority, '/');
-    uri->path = rest_of(text, 2 + authority.len);
+    uri->path = str_after(text, 2 + authority.len);
     return authority;
 }
 
@@ -155,7 +155,7 @@ static bool parse_url(str text, struct uri *uri)
     for (size_t i = 0; i < COUNT_OF(protocols); i++)
         if (scheme.len == strlen(protocols[i]) &&
             strncasecmp(scheme.ptr, protocols[i], scheme.len) == 0)
-            uri->scheme = text_of(protocols[i]);
+            uri->scheme = str_of(protocols[i]);
     if (!uri->scheme.ptr)
         return false;
     str first = split_hierarchy(text, uri);

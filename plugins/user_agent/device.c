@@ -4,7 +4,7 @@
 static bool has_any(str name, const char *words)
 {
     for (const char *bar; (bar = strchr(words, '|')); words = bar + 1)
-        if (*words == '=' ? same_bytes(name, slice(words + 1, bar))
+        if (*words == '=' ? str_equal(name, slice(words + 1, bar))
                           : name.len && memmem(name.ptr, name.len, words, (size_t)(bar - words)))
             return true;
     return false;

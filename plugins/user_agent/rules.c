@@ -26,7 +26,7 @@ static int add_rule(struct rules *rules, enum list list, str object, struct escr
         add_text(&rule->pattern, "(?i)");
     host->text(pattern, &rule->pattern);
     for (size_t i = 0; i < RULE_PARTS && lists[list].replacements[i]; i++) {
-        str replacement = host->member(object, text_of(lists[list].replacements[i]));
+        str replacement = host->member(object, str_of(lists[list].replacements[i]));
         if (escrow_kind_of(replacement) > ESCROW_NULL) {
             host->text(replacement, &rule->replacements[i]);
             terminated(&rule->replacements[i]);
@@ -43,7 +43,7 @@ static int add_rule(struct rules *rules, enum list list, str object, struct escr
 static int add_lists(struct rules *rules, str json, struct escrow_err *err)
 {
     for (enum list list = 0; list < LISTS; list++) {
-        str array = host->member(json, text_of(lists[list].name));
+        str array = host->member(json, str_of(lists[list].name));
         struct escrow_scan scan = elements_of(array);
         struct escrow_err cause;
         for (str object;

@@ -57,7 +57,7 @@ static void end_word(struct needs *needs, struct sieve_word *word)
 
 static void skip(str *rest, size_t len)
 {
-    *rest = rest_of(*rest, len < rest->len ? len : rest->len);
+    *rest = str_after(*rest, len < rest->len ? len : rest->len);
 }
 
 /* Passes a class. Gives the letter of one such as [Bb], or 0. */
@@ -102,7 +102,7 @@ static enum repeat read_quantifiers(str *rest)
         size_t len = 1;
         while (rest->ptr[0] == '{' && len < rest->len && is_one_of(rest->ptr[len], ",0123456789"))
             len++;
-        len += len > 1 && starts_with(rest_of(*rest, len), "}");
+        len += len > 1 && starts_with(str_after(*rest, len), "}");
         bool needed = rest->ptr[0] == '+' || (len > 1 && is_one_of(rest->ptr[1], "123456789"));
         repeat = needed && repeat == ONCE ? AT_LEAST_ONCE : MAYBE_NEVER;
         skip(rest, len);
@@ -171,7 +171,7 @@ static void read_alternatives(str *rest, struct needs *needs)
 static bool is_simple(str pattern)
 {
     for (size_t i = 0; i + 1 < pattern.len; i++) {
-        str rest = rest_of(pattern, i);
+        str rest = str_after(pattern, i);
         if (rest.ptr[0] == '\\' && is_one_of(pattern.ptr[++i], "QcxukpP0123456789"))
             return false;
         if (starts_with(rest, "(?") && rest.len > 2 && !is_one_of(rest.ptr[2], ":=!<>") &&
@@ -239,7 +239,7 @@ void sieve_run(const struct sieve *sieve, str text, uint8_t *lacking_out)
 {
     const struct sieve_word *words = sieve->words;
     memcpy(lacking_out, sieve->needs, sieve->count);
-    for (; text.len >= 2; text = rest_of(text, 1)) {
+    for (; text.len >= 2; text = str_after(text, 1)) {
         const uint32_t *bounds = &sieve->starts[pair_of(text.ptr)];
         for (uint32_t i = bounds[0]; i < bounds[1]; i = words[i].next)
             for (uint32_t same = is_at(&words[i], text) ? i : words[i].next; same < words[i].next;

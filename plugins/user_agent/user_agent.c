@@ -136,7 +136,7 @@ static int describe(struct agent *agent, str text, struct escrow_buf *json, stru
         escrow_buf_add_char(json, '{');
         add_string_member(json, "name", escrow_buf_str(&agent->name));
         if (agent->wants_type)
-            add_string_member(json, "type", text_of(device_type_name(agent->type)));
+            add_string_member(json, "type", str_of(device_type_name(agent->type)));
         escrow_buf_add_char(json, '}');
     }
     return 0;

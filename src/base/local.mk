@@ -2,6 +2,7 @@ libescrow_a_SOURCES += \
 	src/base/backoff.h \
 	src/base/base64.c src/base/base64.h \
 	src/base/buf.c src/base/buf.h \
+	src/base/calendar.h \
 	src/base/clock.c src/base/clock.h \
 	src/base/dialect.c src/base/dialect.h \
 	src/base/err.c src/base/err.h \
@@ -19,6 +20,7 @@ libescrow_a_SOURCES += \
 	src/base/ranges.c src/base/ranges.h \
 	src/base/real.c src/base/real.h \
 	src/base/record.c src/base/record.h \
+	src/base/searcher.c src/base/searcher.h \
 	src/base/share.h \
 	src/base/str.h \
 	src/base/table.c src/base/table.h \

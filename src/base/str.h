@@ -109,4 +109,26 @@ static inline str str_without_bom(str a)
     return str_starts(a, STR("\xEF\xBB\xBF")) ? str_after(a, 3) : a;
 }
 
+static inline bool str_is_ascii(str text)
+{
+    uint64_t bits = 0, word;
+    size_t i = 0;
+    for (; i + sizeof word <= text.len; i += sizeof word) {
+        memcpy(&word, text.ptr + i, sizeof word);
+        bits |= word;
+    }
+    for (; i < text.len; i++)
+        bits |= (unsigned char)text.ptr[i];
+    return !(bits & UINT64_C(0x8080808080808080));
+}
+
+/* The offset of the UTF-8 character after the one at `at`. */
+static inline size_t str_next_character(str text, size_t at)
+{
+    do
+        at++;
+    while (at < text.len && (text.ptr[at] & 0xc0) == 0x80);
+    return at;
+}
+
 #endif

@@ -2,13 +2,12 @@
 
 #include <ctype.h>
 #include <stdlib.h>
-#include <time.h>
 
+#include "base/calendar.h"
 #include "base/pack.h"
 
 enum {
     HOUR_S = 3600,
-    DAY_S = 86400,
     TYPE_BYTES = 6
 };
 
@@ -102,21 +101,19 @@ bool tzif_parse(struct tzif *zone, char *file, size_t len)
     return true;
 }
 
-static int64_t yearly_local_s(const struct tzif_yearly *yearly, int year)
+static int64_t yearly_local_s(const struct tzif_yearly *yearly, int64_t year)
 {
-    struct tm first = {.tm_year = year, .tm_mon = (int)yearly->month - 1, .tm_mday = 1};
-    struct tm next = {.tm_year = year, .tm_mon = (int)yearly->month, .tm_mday = 1};
-    int64_t at_s = timegm(&first);
-    at_s += ((yearly->weekday + 7 - first.tm_wday) % 7 + (yearly->week - 1) * 7) * DAY_S;
-    return at_s - (at_s >= timegm(&next) ? 7 * DAY_S : 0) + yearly->time_s;
+    int64_t first = calendar_days(year, yearly->month, 1);
+    int64_t days = (yearly->weekday + 7 - calendar_weekday(first)) % 7 + (yearly->week - 1) * 7;
+    days -= days >= calendar_days_in_month(year, yearly->month) ? 7 : 0;
+    return (first + days) * DAY_S + yearly->time_s;
 }
 
 static int32_t offset_by_rule(const struct tzif *zone, int64_t utc_s)
 {
-    struct tm now = {0};
-    gmtime_r(&(time_t){utc_s}, &now);
-    int64_t from_s = yearly_local_s(&zone->to_summer, now.tm_year) - zone->winter_s;
-    int64_t until_s = yearly_local_s(&zone->to_winter, now.tm_year) - zone->summer_s;
+    int64_t year = calendar_date_of(floor_div(utc_s, DAY_S)).year;
+    int64_t from_s = yearly_local_s(&zone->to_summer, year) - zone->winter_s;
+    int64_t until_s = yearly_local_s(&zone->to_winter, year) - zone->summer_s;
     bool summer =
         from_s < until_s ? utc_s >= from_s && utc_s < until_s : utc_s >= from_s || utc_s < until_s;
     return summer ? zone->summer_s : zone->winter_s;

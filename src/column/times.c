@@ -2,40 +2,20 @@
 
 #include "column/number.h"
 
-/* Years that begin on 1 March end with their leap day, and repeat every 400. */
-enum {
-    DAYS_IN_400_YEARS = 146097,
-    DAYS_FROM_MARCH_0000_TO_1970 = 719468
-};
-
 #define SECOND_US INT64_C(1000000)
-#define DAY_US (TIMES_DAY_S * SECOND_US)
+#define DAY_US (DAY_S * SECOND_US)
 #define MONTH_US (DAY_US * 487 / 16)
-
-static int64_t days_of(int64_t year, int64_t month, int64_t day)
-{
-    int64_t cycles = times_divide(year - (month <= 2), 400, &year);
-    return cycles * DAYS_IN_400_YEARS + year * 365 + year / 4 - year / 100 +
-           ((month + 9) % 12 * 153 + 2) / 5 + day - 1 - DAYS_FROM_MARCH_0000_TO_1970;
-}
 
 void times_put_date(int64_t days, struct escrow_buf *out)
 {
-    int64_t day, cycles = times_divide(days, DAYS_IN_400_YEARS, &day);
-    cycles += times_divide(day + DAYS_FROM_MARCH_0000_TO_1970, DAYS_IN_400_YEARS, &day);
-    int64_t year = (day - day / 1460 + day / 36524 - day / 146096) / 365;
-    day -= year * 365 + year / 4 - year / 100;
-    int64_t month = (day * 5 + 2) / 153;
-    day -= (month * 153 + 2) / 5;
-    year += cycles * 400 + (month >= 10);
-
-    if (year < 0 || year > 9999)
-        escrow_buf_add_char(out, year < 0 ? '-' : '+');
-    number_put_digits((uint64_t)(year < 0 ? -year : year), 4, out);
+    struct calendar_date date = calendar_date_of(days);
+    if (date.year < 0 || date.year > 9999)
+        escrow_buf_add_char(out, date.year < 0 ? '-' : '+');
+    number_put_digits((uint64_t)(date.year < 0 ? -date.year : date.year), 4, out);
     escrow_buf_add_char(out, '-');
-    number_put_digits((uint64_t)(month + 2) % 12 + 1, 2, out);
+    number_put_digits((uint64_t)date.month, 2, out);
     escrow_buf_add_char(out, '-');
-    number_put_digits((uint64_t)day + 1, 2, out);
+    number_put_digits((uint64_t)date.day, 2, out);
 }
 
 void times_put_clock(uint64_t seconds, str fraction, struct escrow_buf *out)
@@ -52,12 +32,11 @@ void times_put_clock(uint64_t seconds, str fraction, struct escrow_buf *out)
 
 void times_put(struct moment moment, struct escrow_buf *out)
 {
-    int64_t seconds;
-    times_put_date(times_divide(moment.seconds, TIMES_DAY_S, &seconds), out);
+    times_put_date(floor_div(moment.seconds, DAY_S), out);
     if (!moment.has_clock)
         return;
     escrow_buf_add_char(out, 'T');
-    times_put_clock((uint64_t)seconds, moment.fraction, out);
+    times_put_clock((uint64_t)floor_mod(moment.seconds, DAY_S), moment.fraction, out);
     if (moment.is_utc)
         escrow_buf_add_char(out, 'Z');
 }
@@ -139,10 +118,10 @@ bool times_read(str text, struct moment *moment_out)
         month < 1 || month > 12 || day < 1)
         return false;
     year = is_bc ? 1 - year : sign * year;
-    int64_t days = days_of(year, month, day);
-    if (day > 28 && days >= days_of(year + month / 12, month % 12 + 1, 1))
+    int64_t days = calendar_days(year, month, day);
+    if (day > 28 && day > calendar_days_in_month(year, month))
         return false;
-    *moment_out = (struct moment){.seconds = days * TIMES_DAY_S};
+    *moment_out = (struct moment){.seconds = days * DAY_S};
     return !text.len || ((take(&text, ' ') || take(&text, 'T')) && read_clock(text, 2, moment_out));
 }
 
@@ -154,7 +133,7 @@ bool times_put_time(str text, struct escrow_buf *out)
     if (!read_clock(text, 3, &moment))
         return false;
     if (moment.is_utc)
-        times_divide(moment.seconds, TIMES_DAY_S, &moment.seconds);
+        moment.seconds = floor_mod(moment.seconds, DAY_S);
     times_put_clock((uint64_t)moment.seconds, moment.fraction, out);
     if (moment.is_utc)
         escrow_buf_add_char(out, 'Z');

@@ -2,11 +2,8 @@
 #ifndef COLUMN_TIMES_H
 #define COLUMN_TIMES_H
 
+#include "base/calendar.h"
 #include "base/str.h"
-
-enum {
-    TIMES_DAY_S = 86400
-};
 
 struct moment {
     int64_t seconds; /* since 1970; in UTC if the text had an offset */
@@ -24,13 +21,5 @@ void times_put_date(int64_t days, struct escrow_buf *out);
 bool times_put_time(str text, struct escrow_buf *out);
 /* Its length in microseconds. A month has 30.4375 days, as for Debezium. */
 bool times_read_interval(str text, int64_t *micros_out);
-
-/* Rounds down, so that the rest is never negative. */
-static inline int64_t times_divide(int64_t value, int64_t by, int64_t *rest_out)
-{
-    int64_t rest = value % by;
-    *rest_out = rest < 0 ? rest + by : rest;
-    return value / by - (rest < 0);
-}
 
 #endif

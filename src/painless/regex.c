@@ -1,19 +1,11 @@
 /* Pattern and Matcher, run by PCRE2. Every pattern is a literal, so all are compiled at the start.
  */
-#define PCRE2_CODE_UNIT_WIDTH 8
 #include <ctype.h>
-#include <pcre2.h>
 
 #include "base/dialect.h"
 #include "base/err.h"
+#include "base/searcher.h"
 #include "painless/method.h"
-
-enum {
-    /* For each place where a match may start. The cluster allows six reads for each character. */
-    MATCH_STEPS = 1000000,
-    MATCH_STEPS_A_BYTE = 20,
-    STACK_BYTES = 8 << 20
-};
 
 enum anchoring {
     ANYWHERE,
@@ -27,12 +19,6 @@ struct pattern {
     bool tried[2]; /* to compile it to machine code */
     pcre2_match_data *match;
     uint32_t groups;
-};
-
-/* What the patterns of a program share. */
-struct pl_searcher {
-    pcre2_match_context *context;
-    pcre2_jit_stack *stack; /* once the default one was too small */
 };
 
 struct matcher {
@@ -77,8 +63,9 @@ static int compile(struct pattern *pattern, str text, uint32_t options, struct e
         PCRE2_UCHAR message[256];
         pattern->codes[form] =
             pcre2_compile((PCRE2_SPTR)text.ptr, text.len,
-                          options | (form == WHOLE ? PCRE2_ANCHORED | PCRE2_ENDANCHORED : 0), &code,
-                          &offset, NULL);
+                          options | PCRE2_USE_OFFSET_LIMIT |
+                              (form == WHOLE ? PCRE2_ANCHORED | PCRE2_ENDANCHORED : 0),
+                          &code, &offset, NULL);
         if (pattern->codes[form])
             continue;
         pcre2_get_error_message(code, message, sizeof message);
@@ -114,45 +101,36 @@ str pl_pattern_source(struct value pattern)
 
 /* ---- Searching ---- */
 
-static void free_searcher(void *object)
+static void free_searcher(void *searcher)
 {
-    struct pl_searcher *searcher = object;
-    pcre2_match_context_free(searcher->context);
-    pcre2_jit_stack_free(searcher->stack);
+    searcher_free(searcher);
 }
 
-static struct pl_searcher *searcher_of(struct pl_lasting *lasting)
+/* A program's patterns share it, and a run's searches share its budget. */
+static struct searcher *searcher_of(struct pl_run *run)
 {
-    if (lasting->searcher)
-        return lasting->searcher;
-    struct pl_searcher *searcher = arena_add(&lasting->tree.arena, sizeof *searcher);
-    *searcher = (struct pl_searcher){.context = pcre2_match_context_create(NULL)};
-    if (!searcher->context)
-        abort();
-    pcre2_set_heap_limit(searcher->context, STACK_BYTES / 1024);
-    pl_keep(lasting, free_searcher, searcher);
-    return lasting->searcher = searcher;
+    struct pl_lasting *lasting = run->lasting;
+    if (!lasting->searcher) {
+        searcher_init(lasting->searcher = arena_add(&lasting->tree.arena, sizeof(struct searcher)));
+        pl_keep(lasting, free_searcher, lasting->searcher);
+    }
+    if (!run->has_searched)
+        searcher_renew_budget(lasting->searcher);
+    run->has_searched = true;
+    return lasting->searcher;
 }
 
 static bool search(struct pl_run *run, struct pattern *pattern, struct value subject, size_t from,
                    enum anchoring anchoring)
 {
-    struct pl_searcher *searcher = searcher_of(run->lasting);
     int form = anchoring == WHOLE;
     if (!pattern->tried[form]) /* where it cannot compile, PCRE2 interprets */
         pcre2_jit_compile(pattern->codes[form], PCRE2_JIT_COMPLETE);
     pattern->tried[form] = true;
-    uint64_t limit = MATCH_STEPS + MATCH_STEPS_A_BYTE * (uint64_t)subject.len;
-    pcre2_set_match_limit(searcher->context, limit < UINT32_MAX ? (uint32_t)limit : UINT32_MAX);
-    int code = pcre2_match(pattern->codes[form], (PCRE2_SPTR)subject.text, subject.len, from,
-                           PCRE2_NO_UTF_CHECK | (anchoring == AT_START ? PCRE2_ANCHORED : 0),
-                           pattern->match, searcher->context);
-    if (code == PCRE2_ERROR_JIT_STACKLIMIT && !searcher->stack) {
-        if (!(searcher->stack = pcre2_jit_stack_create(32768, STACK_BYTES, NULL)))
-            abort();
-        pcre2_jit_stack_assign(searcher->context, NULL, searcher->stack);
-        return search(run, pattern, subject, from, anchoring);
-    }
+    int code =
+        searcher_find(searcher_of(run),
+                      &(struct search){pattern->codes[form], pattern->match, value_text(subject),
+                                       from, anchoring == ANYWHERE ? subject.len : from});
     if (code < 0 && code != PCRE2_ERROR_NOMATCH)
         pl_throw(run, PL_ERROR, "the regular expression is too costly for this text");
     const size_t *bounds = pcre2_get_ovector_pointer(pattern->match);
@@ -185,9 +163,8 @@ static bool advance(struct pl_run *run, struct matcher *matcher, enum anchoring 
         return false;
     memcpy(bounds, pcre2_get_ovector_pointer(matcher->pattern->match),
            2 * sizeof *bounds * (matcher->pattern->groups + 1));
-    matcher->next = bounds[1] + (bounds[0] == bounds[1]);
-    while (matcher->next < subject.len && (subject.text[matcher->next] & 0xc0) == 0x80)
-        matcher->next++;
+    matcher->next =
+        bounds[0] == bounds[1] ? str_next_character(value_text(subject), bounds[1]) : bounds[1];
     return true;
 }
 

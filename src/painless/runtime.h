@@ -60,7 +60,7 @@ struct pl_lasting {
     const struct painless_host *host;
     struct pl_resource *resources;
     struct pl_zone *zones;
-    struct pl_searcher *searcher;
+    struct searcher *searcher;
 };
 
 struct pl_run {
@@ -73,7 +73,7 @@ struct pl_run {
     size_t memory_limit; /* for the arena's `taken` */
     uintptr_t stack_limit;
     uint32_t line;
-    bool guarded, read_only;
+    bool guarded, read_only, has_searched;
     bool linked;   /* something was stored that pl_export() has to look at */
     size_t stored; /* bytes of strings put into nodes */
     struct value thrown;

@@ -13,23 +13,10 @@ enum {
     NUMBER_BYTES = 24
 };
 
-static bool is_ascii(str text)
-{
-    uint64_t bits = 0, word;
-    size_t i = 0;
-    for (; i + sizeof word <= text.len; i += sizeof word) {
-        memcpy(&word, text.ptr + i, sizeof word);
-        bits |= word;
-    }
-    for (; i < text.len; i++)
-        bits |= (unsigned char)text.ptr[i];
-    return !(bits & 0x8080808080808080U);
-}
-
 struct value pl_string(str text)
 {
     struct value string = value_string(text);
-    string.ascii = is_ascii(text);
+    string.ascii = str_is_ascii(text);
     return string;
 }
 
@@ -77,7 +64,7 @@ void pl_text_add(struct pl_run *run, struct pl_text *text, str bytes)
     pl_spend_bytes(run, bytes.len);
     memcpy(reserve(run, text, bytes.len), bytes.ptr, bytes.len);
     text->len += bytes.len;
-    text->wide = text->wide || !is_ascii(bytes);
+    text->wide = text->wide || !str_is_ascii(bytes);
 }
 
 void pl_text_add_code(struct pl_run *run, struct pl_text *text, uint32_t code)
@@ -150,7 +137,7 @@ struct value pl_concat(struct pl_run *run, const struct value *parts, size_t cou
 struct value pl_change_case(struct pl_run *run, struct value string, bool upper)
 {
     pl_spend_bytes(run, string.len);
-    if (string.ascii || is_ascii(value_text(string))) {
+    if (string.ascii || str_is_ascii(value_text(string))) {
         char *to = pl_alloc_bytes(run, string.len), first = upper ? 'a' : 'A';
         for (size_t i = 0; i < string.len; i++) {
             char c = string.text[i];

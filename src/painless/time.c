@@ -68,48 +68,9 @@ const char *pl_enum_name(struct value constant)
 
 /* ---- The calendar ---- */
 
-static int64_t floor_div(int64_t a, int64_t b)
+static struct calendar_date date_of(const struct pl_time *time)
 {
-    return a / b - (a % b < 0);
-}
-
-static int64_t floor_mod(int64_t a, int64_t b)
-{
-    return a % b + (a % b < 0 ? b : 0);
-}
-
-/* Years are counted from March here, so that a leap day comes last. They repeat after 400. */
-enum {
-    ERA_DAYS = 146097,
-    DAYS_BEFORE_1970 = 719468
-};
-
-int64_t pl_epoch_day(int64_t year, int64_t month, int64_t day)
-{
-    year -= month <= 2;
-    int64_t in_era = floor_mod(year, 400), in_year = (153 * ((month + 9) % 12) + 2) / 5 + day - 1;
-    return floor_div(year, 400) * ERA_DAYS + in_era * 365 + in_era / 4 - in_era / 100 + in_year -
-           DAYS_BEFORE_1970;
-}
-
-struct date {
-    int64_t year, month, day;
-};
-
-static struct date date_of(const struct pl_time *time)
-{
-    int64_t days = floor_div(time->seconds, PL_DAY_S) + DAYS_BEFORE_1970;
-    int64_t in_era = floor_mod(days, ERA_DAYS);
-    int64_t year = (in_era - in_era / 1460 + in_era / 36524 - in_era / (ERA_DAYS - 1)) / 365;
-    int64_t in_year = in_era - (365 * year + year / 4 - year / 100),
-            month = (5 * in_year + 2) / 153;
-    return (struct date){floor_div(days, ERA_DAYS) * 400 + year + (month >= 10),
-                         (month + 2) % 12 + 1, in_year - (153 * month + 2) / 5 + 1};
-}
-
-int64_t pl_days_in_month(int64_t year, int64_t month)
-{
-    return pl_epoch_day(year + (month == 12), month % 12 + 1, 1) - pl_epoch_day(year, month, 1);
+    return calendar_date_of(floor_div(time->seconds, DAY_S));
 }
 
 /* ---- Making values ---- */
@@ -185,18 +146,18 @@ static int64_t checked(struct pl_run *run, enum pl_time_field field, int64_t val
 struct value pl_time_new(struct pl_run *run, enum pl_class class, struct pl_time time)
 {
     if (class == PL_LOCAL_TIME)
-        time.seconds = floor_mod(time.seconds, PL_DAY_S);
+        time.seconds = floor_mod(time.seconds, DAY_S);
     if (class != PL_DURATION)
-        checked(run, PL_EPOCH_DAY, floor_div(time.seconds, PL_DAY_S));
+        checked(run, PL_EPOCH_DAY, floor_div(time.seconds, DAY_S));
     if (class == PL_LOCAL_DATE)
-        time = (struct pl_time){.seconds = time.seconds - floor_mod(time.seconds, PL_DAY_S)};
+        time = (struct pl_time){.seconds = time.seconds - floor_mod(time.seconds, DAY_S)};
     return pl_object(class, memcpy(pl_alloc_bytes(run, sizeof time), &time, sizeof time));
 }
 
 static struct value at_instant(struct pl_run *run, enum pl_class class, struct pl_time utc,
                                const struct pl_zone *zone)
 {
-    checked(run, PL_EPOCH_DAY, floor_div(utc.seconds, PL_DAY_S));
+    checked(run, PL_EPOCH_DAY, floor_div(utc.seconds, DAY_S));
     int32_t offset_s = pl_zone_offset(zone, utc.seconds);
     struct pl_time time = {utc.seconds + offset_s, utc.nanos, 0, NULL};
     if (class <= PL_OFFSET_DATE_TIME) {
@@ -220,7 +181,7 @@ static struct value at_local(struct pl_run *run, enum pl_class class, struct pl_
 {
     if (!local.zone)
         return pl_time_new(run, class, local);
-    checked(run, PL_EPOCH_DAY, floor_div(local.seconds, PL_DAY_S));
+    checked(run, PL_EPOCH_DAY, floor_div(local.seconds, DAY_S));
     local.seconds = pl_zone_instant(local.zone, local.seconds, local.offset_s);
     return at_instant(run, class, local, local.zone);
 }
@@ -260,14 +221,14 @@ NATIVE(convert)
     return made;
 }
 
-static int64_t day_of(struct pl_run *run, struct date date)
+static int64_t day_of(struct pl_run *run, struct calendar_date date)
 {
     checked(run, PL_YEAR, date.year);
     checked(run, PL_MONTH_OF_YEAR, date.month);
-    if (checked(run, PL_DAY_OF_MONTH, date.day) > pl_days_in_month(date.year, date.month))
+    if (checked(run, PL_DAY_OF_MONTH, date.day) > calendar_days_in_month(date.year, date.month))
         pl_throw(run, PL_DATE_TIME, "Invalid date '%s %d'",
                  pl_enum_name(pl_enum(PL_MONTH, date.month - 1)), (int)date.day);
-    return pl_epoch_day(date.year, date.month, date.day);
+    return calendar_days(date.year, date.month, date.day);
 }
 
 /* From any of: a date, or its three numbers; a time, or up to four numbers; a zone. In that order.
@@ -279,8 +240,8 @@ NATIVE(assemble)
     struct pl_time made = {.offset_s = NO_PREFERENCE};
     unsigned next = 0, part = 0;
     if (variant != PL_LOCAL_TIME && args[0].type == VALUE_INT) {
-        made.seconds = PL_DAY_S * day_of(run, (struct date){args[0].integer, args[1].integer,
-                                                            args[2].integer});
+        made.seconds = DAY_S * day_of(run, (struct calendar_date){args[0].integer, args[1].integer,
+                                                                  args[2].integer});
         next = 3;
     }
     for (; next < count; next++) {
@@ -335,7 +296,7 @@ NATIVE(of_epoch_day)
 {
     return pl_time_new(
         run, PL_LOCAL_DATE,
-        (struct pl_time){.seconds = checked(run, PL_EPOCH_DAY, args[0].integer) * PL_DAY_S});
+        (struct pl_time){.seconds = checked(run, PL_EPOCH_DAY, args[0].integer) * DAY_S});
 }
 
 NATIVE(zero)
@@ -356,7 +317,7 @@ bool pl_time_has(struct value value, enum pl_time_field field)
 
 int64_t pl_time_get(const struct pl_time *time, enum pl_time_field field)
 {
-    int64_t day = floor_div(time->seconds, PL_DAY_S);
+    int64_t day = floor_div(time->seconds, DAY_S);
     switch (field) {
     case PL_YEAR:
         return date_of(time).year;
@@ -365,7 +326,7 @@ int64_t pl_time_get(const struct pl_time *time, enum pl_time_field field)
     case PL_DAY_OF_MONTH:
         return date_of(time).day;
     case PL_DAY_OF_YEAR:
-        return day - pl_epoch_day(date_of(time).year, 1, 1) + 1;
+        return day - calendar_days(date_of(time).year, 1, 1) + 1;
     case PL_WEEKDAY:
         return floor_mod(day + 3, 7) + 1;
     case PL_EPOCH_DAY:
@@ -375,7 +336,7 @@ int64_t pl_time_get(const struct pl_time *time, enum pl_time_field field)
     case PL_OFFSET_SECONDS:
         return time->offset_s;
     default:
-        return (floor_mod(time->seconds, PL_DAY_S) * PL_SECOND_NS + time->nanos) /
+        return (floor_mod(time->seconds, DAY_S) * PL_SECOND_NS + time->nanos) /
                fields[field].unit_ns % (fields[field].most + 1);
     }
 }
@@ -434,22 +395,23 @@ NATIVE(get_zone)
 
 NATIVE(month_length)
 {
-    struct date date = date_of(time_of(args[0]));
-    return pl_int(pl_days_in_month(date.year, date.month));
+    struct calendar_date date = date_of(time_of(args[0]));
+    return pl_int(calendar_days_in_month(date.year, date.month));
 }
 
 NATIVE(is_leap_year)
 {
-    return pl_bool(pl_days_in_month(date_of(time_of(args[0])).year, 2) == 29);
+    return pl_bool(calendar_days_in_month(date_of(time_of(args[0])).year, 2) == 29);
 }
 
 /* The same time of day, on a day of that month that exists. */
 static struct value in_month(struct pl_run *run, struct value value, int64_t year, int64_t month)
 {
     struct pl_time time = *time_of(value);
-    int64_t day = date_of(&time).day, last = pl_days_in_month(checked(run, PL_YEAR, year), month);
-    time.seconds = pl_epoch_day(year, month, day < last ? day : last) * PL_DAY_S +
-                   floor_mod(time.seconds, PL_DAY_S);
+    int64_t day = date_of(&time).day,
+            last = calendar_days_in_month(checked(run, PL_YEAR, year), month);
+    time.seconds = calendar_days(year, month, day < last ? day : last) * DAY_S +
+                   floor_mod(time.seconds, DAY_S);
     return at_local(run, value.len, time);
 }
 
@@ -458,7 +420,7 @@ NATIVE(with_field)
 {
     enum pl_time_field field = field_in(run, args[0], count > 2 ? args[1].integer : variant);
     struct pl_time time = *time_of(args[0]);
-    struct date date = date_of(&time);
+    struct calendar_date date = date_of(&time);
     int64_t value = checked(run, field, args[count - 1].integer);
     if (field >= PL_INSTANT_SECONDS)
         pl_throw(run, PL_ERROR, "escrow cannot set the field %s", fields[field].name);
@@ -466,15 +428,15 @@ NATIVE(with_field)
         return in_month(run, args[0], field == PL_YEAR ? value : date.year,
                         field == PL_YEAR ? date.month : value);
     if (field == PL_DAY_OF_MONTH)
-        day_of(run, (struct date){date.year, date.month, value});
-    if (field == PL_DAY_OF_YEAR && value == 366 && pl_days_in_month(date.year, 2) == 28)
+        day_of(run, (struct calendar_date){date.year, date.month, value});
+    if (field == PL_DAY_OF_YEAR && value == 366 && calendar_days_in_month(date.year, 2) == 28)
         pl_throw(run, PL_DATE_TIME, "Invalid date 'DayOfYear 366' as '%d' is not a leap year",
                  (int)date.year);
     if (field >= PL_MILLI_OF_SECOND)
         time.nanos = (int32_t)(value * fields[field].unit_ns);
     else
         time.seconds += (value - pl_time_get(&time, field)) *
-                        (field <= PL_EPOCH_DAY ? PL_DAY_S : fields[field].unit_ns / PL_SECOND_NS);
+                        (field <= PL_EPOCH_DAY ? DAY_S : fields[field].unit_ns / PL_SECOND_NS);
     return at_local(run, args[0].len, time);
 }
 
@@ -494,7 +456,7 @@ static struct value add(struct pl_run *run, struct value value, wide amount, enu
     struct pl_time time = *time_of(value);
     amount *= units[unit_in(run, value, unit)].size;
     if (unit >= MONTHS) {
-        struct date date = date_of(&time);
+        struct calendar_date date = date_of(&time);
         int64_t months = as_long(run, date.year * 12 + date.month - 1 + amount);
         return in_month(run, value, floor_div(months, 12), floor_mod(months, 12) + 1);
     }
@@ -545,8 +507,8 @@ static wide units_between(struct pl_run *run, struct value start, struct value e
                   units[DAYS].size);
     if (unit < MONTHS)
         return days / (unit == WEEKS ? 7 : 1);
-    struct date first = date_of(from);
-    struct date last = date_of(&(struct pl_time){.seconds = from->seconds + days * PL_DAY_S});
+    struct calendar_date first = date_of(from);
+    struct calendar_date last = date_of(&(struct pl_time){.seconds = from->seconds + days * DAY_S});
     return (((last.year - first.year) * 12 + last.month - first.month) * 32 + last.day -
             first.day) /
            32 / units[unit].size;

@@ -3,11 +3,11 @@
 #ifndef PAINLESS_TIME_H
 #define PAINLESS_TIME_H
 
+#include "base/calendar.h"
 #include "base/tzif.h"
 #include "painless/runtime.h"
 
 enum {
-    PL_DAY_S = 86400,
     PL_SECOND_NS = 1000000000,
     PL_MAX_YEAR = 999999999
 };
@@ -80,8 +80,6 @@ bool pl_time_has(struct value value, enum pl_time_field field);
 int64_t pl_time_get(const struct pl_time *time, enum pl_time_field field);
 /* NULL, or why the field cannot have that value, in Java's words. */
 const char *pl_time_check(struct pl_run *run, enum pl_time_field field, int64_t value);
-int64_t pl_days_in_month(int64_t year, int64_t month);
-int64_t pl_epoch_day(int64_t year, int64_t month, int64_t day);
 /* The name of a constant of one of java.time's enums. */
 const char *pl_enum_name(struct value constant);
 

@@ -576,16 +576,16 @@ static const char *resolve_date(struct reading *reading, bool strict)
 {
     int64_t *values = reading->values, year = values[PL_YEAR];
     if (has(reading, PL_YEAR) && has(reading, PL_MONTH_OF_YEAR) && has(reading, PL_DAY_OF_MONTH)) {
-        int64_t last = pl_days_in_month(year, values[PL_MONTH_OF_YEAR]);
+        int64_t last = calendar_days_in_month(year, values[PL_MONTH_OF_YEAR]);
         if (values[PL_DAY_OF_MONTH] > last && strict)
             return "Invalid date";
         values[PL_DAY_OF_MONTH] = values[PL_DAY_OF_MONTH] > last ? last : values[PL_DAY_OF_MONTH];
         note(reading, PL_EPOCH_DAY,
-             pl_epoch_day(year, values[PL_MONTH_OF_YEAR], values[PL_DAY_OF_MONTH]));
+             calendar_days(year, values[PL_MONTH_OF_YEAR], values[PL_DAY_OF_MONTH]));
     } else if (has(reading, PL_YEAR) && has(reading, PL_DAY_OF_YEAR)) {
-        note(reading, PL_EPOCH_DAY, pl_epoch_day(year, 1, values[PL_DAY_OF_YEAR]));
+        note(reading, PL_EPOCH_DAY, calendar_days(year, 1, values[PL_DAY_OF_YEAR]));
     }
-    struct pl_time day = {.seconds = values[PL_EPOCH_DAY] * PL_DAY_S};
+    struct pl_time day = {.seconds = values[PL_EPOCH_DAY] * DAY_S};
     for (unsigned field = PL_YEAR; has(reading, PL_EPOCH_DAY) && field < PL_EPOCH_DAY; field++)
         if (has(reading, field) && values[field] != pl_time_get(&day, field))
             return "Conflict found: the fields name different days";
@@ -633,7 +633,7 @@ static struct value richest_of(struct pl_run *run, const struct reading *reading
 {
     const int64_t *values = reading->values;
     bool has_date = has(reading, PL_EPOCH_DAY), has_time = has(reading, PL_HOUR_OF_DAY);
-    struct pl_time local = {.seconds = values[PL_EPOCH_DAY] * PL_DAY_S};
+    struct pl_time local = {.seconds = values[PL_EPOCH_DAY] * DAY_S};
     if (has_time) {
         local.seconds += values[PL_HOUR_OF_DAY] * 3600 + values[PL_MINUTE_OF_HOUR] * 60 +
                          values[PL_SECOND_OF_MINUTE];
@@ -783,7 +783,7 @@ NATIVE(parse_duration)
     if (!negative)
         take_text(&reading, STR("+"), false);
     bool starts = take_text(&reading, STR("P"), true);
-    int parts = take_amount(&reading, "D", PL_DAY_S, &nanos);
+    int parts = take_amount(&reading, "D", DAY_S, &nanos);
     if (take_text(&reading, STR("T"), true)) {
         parts = take_amount(&reading, "H", 3600, &nanos);
         parts += take_amount(&reading, "M", 60, &nanos);

@@ -131,8 +131,8 @@ int32_t pl_zone_offset(const struct pl_zone *zone, int64_t utc_s)
 
 int64_t pl_zone_instant(const struct pl_zone *zone, int64_t local_s, int32_t preferred_s)
 {
-    int32_t before = pl_zone_offset(zone, local_s - PL_DAY_S);
-    int32_t after = pl_zone_offset(zone, local_s + PL_DAY_S);
+    int32_t before = pl_zone_offset(zone, local_s - DAY_S);
+    int32_t after = pl_zone_offset(zone, local_s + DAY_S);
     bool is_after = before != after && pl_zone_offset(zone, local_s - after) == after &&
                     (after == preferred_s || pl_zone_offset(zone, local_s - before) != before);
     return local_s - (is_after ? after : before);

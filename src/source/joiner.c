@@ -1,21 +1,18 @@
 #include "source/joiner.h"
 
-#define PCRE2_CODE_UNIT_WIDTH 8
-#include <pcre2.h>
-
 #include "base/err.h"
 #include "base/mem.h"
+#include "base/searcher.h"
 
 enum {
-    MOST_BYTES = 10 << 20,
-    MOST_STEPS = 100000, /* of a match; a line that takes more does not match */
+    MOST_BYTES = 10 << 20
 };
 
 struct joiner {
     const struct conf_multiline *conf;
     pcre2_code *code;
     pcre2_match_data *match;
-    pcre2_match_context *limits;
+    struct searcher searcher;
 };
 
 struct joiner *joiner_new(const struct conf_multiline *conf, struct escrow_err *err)
@@ -26,7 +23,8 @@ struct joiner *joiner_new(const struct conf_multiline *conf, struct escrow_err *
     int fault;
     PCRE2_SIZE at;
     pcre2_code *code = pcre2_compile((PCRE2_SPTR)pattern, PCRE2_ZERO_TERMINATED,
-                                     PCRE2_UTF | PCRE2_MATCH_INVALID_UTF, &fault, &at, NULL);
+                                     PCRE2_UTF | PCRE2_MATCH_INVALID_UTF | PCRE2_USE_OFFSET_LIMIT,
+                                     &fault, &at, NULL);
     if (!code) {
         PCRE2_UCHAR why[128];
         pcre2_get_error_message(fault, why, sizeof why);
@@ -35,9 +33,9 @@ struct joiner *joiner_new(const struct conf_multiline *conf, struct escrow_err *
     }
     pcre2_jit_compile(code, PCRE2_JIT_COMPLETE);
     struct joiner *joiner = mem_alloc(sizeof *joiner);
-    *joiner = (struct joiner){conf, code, pcre2_match_data_create(1, NULL),
-                              pcre2_match_context_create(NULL)};
-    pcre2_set_match_limit(joiner->limits, MOST_STEPS);
+    *joiner =
+        (struct joiner){.conf = conf, .code = code, .match = pcre2_match_data_create(1, NULL)};
+    searcher_init(&joiner->searcher);
     return joiner;
 }
 
@@ -47,7 +45,7 @@ void joiner_free(struct joiner **joiner)
         return;
     pcre2_code_free((*joiner)->code);
     pcre2_match_data_free((*joiner)->match);
-    pcre2_match_context_free((*joiner)->limits);
+    searcher_free(&(*joiner)->searcher);
     free(*joiner);
     *joiner = NULL;
 }
@@ -60,10 +58,12 @@ static str line_of(const struct record *record)
     return line;
 }
 
+/* A line that is too costly to search does not match. */
 static bool matches(struct joiner *joiner, str line)
 {
-    return pcre2_match(joiner->code, (PCRE2_SPTR)line.ptr, line.len, 0, 0, joiner->match,
-                       joiner->limits) >= 0;
+    searcher_renew_budget(&joiner->searcher);
+    return searcher_find(&joiner->searcher,
+                         &(struct search){joiner->code, joiner->match, line, 0, line.len}) >= 0;
 }
 
 static bool is_line(const struct record *record)

@@ -243,6 +243,11 @@ def test_a_runaway_pattern_fails_to_its_handler(escrow, pattern, text):
     assert "too costly" in results(escrow, {"a": text})[0]["a"]
 
 
+def test_a_runaway_of_many_matches_fails_too(escrow):
+    offline(escrow, [("gsub", {"field": "a", "pattern": "[a-z]++\\d|w", "replacement": ""})])
+    assert "too costly" in results(escrow, {"a": "w" * 2_000_000})[0]
+
+
 def test_a_long_line_is_no_runaway(escrow):
     words = 'say "hi" é ' * 100_000
     offline(escrow, [("grok", {"field": "a", "patterns": ["%{IP:ip} %{QS:quoted} %{DATA:a}end$"]})])

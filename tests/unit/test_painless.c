@@ -131,6 +131,7 @@ static void a_runaway_script_fails_and_leaves_json(void **state)
         {"int f() { f() } f()", "nested too deeply"},
         {"def a = []; a.add([a]); ctx.x = a.hashCode()", "nested too deeply"},
         {"'aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa!b' =~ /(a+)+b/", "too costly"},
+        {"String s = 'w'; for (int i = 0; i < 21; i++) s += s; s =~ /[a-z]++(?<!w)/", "too costly"},
         {"ctx.x = [ctx]", "self-referencing"},
         {"def a = []; for (int i = 0; i < 5000; i++) a = [a]; ctx.x = a", "more than 1000 deep"},
         {"def a = ['0123456789'.replace('', 'x' + [:]).sha256()]; for (int i = 0; i < 60; i++) "

@@ -468,14 +468,6 @@ static int cast_vectors(struct rows *rows, const char *sql, const struct rows_pa
     return result;
 }
 
-static bool is_ascii(str text)
-{
-    for (size_t i = 0; i < text.len; i++)
-        if (text.ptr[i] & 0x80)
-            return false;
-    return true;
-}
-
 /* Whether the result's column with this name in brackets is a char or a varchar. */
 static bool is_narrow(const struct rows *rows, str quoted)
 {
@@ -543,7 +535,7 @@ static int query(struct rows *rows, const char *sql, const struct rows_param *pa
     for (size_t i = 0; i < count; i++)
         bound[i].is_wide =
             rows->dialect == ROWS_SQLSERVER && params[i].type == ROWS_TEXT &&
-            (!is_ascii(params[i].text) || params[i].text.len > SQLSERVER_SHORT_VALUE);
+            (!str_is_ascii(params[i].text) || params[i].text.len > SQLSERVER_SHORT_VALUE);
     int result = run(rows, sql, params, bound, count, err);
     free(bound);
     return result;

@@ -1,9 +1,9 @@
 #include "source/sql/zone.h"
 
+#include "base/calendar.h"
 #include "base/tzif.h"
 
 enum {
-    DAY_S = 86400,
     LARGEST_FILE = 1 << 20
 };
 
