@@ -78,5 +78,6 @@ uint64_t record_hash(const struct record *record)
     if (record->flags & RECORD_EXCERPT)
         return excerpt_of(record).hash;
     uint64_t time = record->flags & RECORD_TIMELESS ? 0 : (uint64_t)record->time_ms;
-    return hash_of(record->value, hash_of(record->key, time).lo).lo;
+    uint64_t hash = hash_of(record->value, hash_of(record->key, time).lo).lo;
+    return record->headers.len ? hash_of(record->headers, hash).lo : hash;
 }

@@ -36,6 +36,15 @@ static bool may_be_between(const struct known *after, struct known each,
                      each.position.own_version > after->position.own_version;
 }
 
+/* Nothing orders the two, so each would wait for the other. */
+static bool waits_in_other_lane(const struct context *context, const struct ledger_held *held,
+                                const struct position *position)
+{
+    str cause[3];
+    held_cause_parts(ledger_name_text(context->ledger, held->cause), cause);
+    return held->source != position->lane && str_is(cause[1], "unchanged_column");
+}
+
 /* Whether a change of the ID between the two never reached the index. `after` may be NULL. */
 static bool has_missed(struct parts *parts, const struct change *change, const struct known *after,
                        bool *retries_out)
@@ -58,7 +67,7 @@ static bool has_missed(struct parts *parts, const struct change *change, const s
                            (struct known){held_position(held, context->by_field), held->time_ms},
                            before)) {
             const struct lane *lane = lanes_find(&parts->lanes, held->source);
-            *retries_out = held->retry_ms &&
+            *retries_out = held->retry_ms && !waits_in_other_lane(context, held, before) &&
                            (context->source_kind != SOURCE_SHARED || (lane && lane_is_open(lane)));
             return true;
         }

@@ -241,8 +241,11 @@ static struct anchor anchor_of(const struct record *record)
 
 static bool matches(const struct lane *lane, const struct record *record)
 {
+    /* Format 1's hash leaves the headers out. */
+    struct record bare = *record;
+    bare.headers = STR_ABSENT;
     return lane->expected.hash ==
-           (lane->forgets_anchor ? record_hash(record) : anchor_of(record).hash);
+           (lane->forgets_anchor ? record_hash(&bare) : anchor_of(record).hash);
 }
 
 static int64_t break_lane(struct lane *lane, bool is_cut)
@@ -250,6 +253,11 @@ static int64_t break_lane(struct lane *lane, bool is_cut)
     lane->is_cut |= is_cut;
     lane->lanes->logs += is_cut;
     lane->state = LANE_BROKEN;
+    /* A tombstone goes above only the writes that the log still has. */
+    for (struct change *change = TAILQ_FIRST(&lane->pending);
+         change && is_cut && lane->lanes->context->deletes_follow;
+         change = TAILQ_NEXT(change, in_lane))
+        change->must_ask |= !change->position.is_delete;
     return SOURCE_REOPEN;
 }
 

@@ -266,6 +266,8 @@ static void open_shared(struct lane *lane, const struct source_start *start, str
         progress->owner = new_token(lane);
     if (was_format_1 && context->orders && !context->by_field)
         lane_doubt(lane, DOUBT_UPGRADE);
+    progress->next = lane->least_commit;
+    progress->read = lane->settled_below;
     progress->group_hash = group_hash;
     progress->low = start->low;
     progress->high = start->high;

@@ -49,13 +49,33 @@ bool oracle_is_superseded(const struct world *world, const struct event *event)
     return false;
 }
 
+/*
+ * With a version field only times place a delete among other partitions' writes. A wrong clock can
+ * put it after a write that is, by way of another, newer than it.
+ */
+static bool is_in_ring(const struct world *world, const struct event *delete)
+{
+    const struct event *newest = world->keys[delete->key].newest;
+    for (const struct event *last = newest; world->kind == BY_FIELD && last != delete;
+         last = last->previous) {
+        if (last->is_delete || last->partition == delete->partition ||
+            (last->is_dated && last->time_ms > delete->time_ms))
+            continue;
+        for (const struct event *between = last; between != delete; between = between->previous)
+            if (is_newer(world, last, between) && is_newer(world, between, delete))
+                return true;
+    }
+    return false;
+}
+
 /* Whether a delete below that serial may stand between `before` and `after`; either may be NULL. */
 static bool has_delete_between(const struct world *world, int key, int below,
                                const struct event *before, const struct event *after)
 {
     for (const struct event *each = world->keys[key].newest; each; each = each->previous)
         if (each->is_delete && !each->is_half && each->serial < below &&
-            !(before && is_newer(world, before, each)) && !(after && is_newer(world, each, after)))
+            !(before && is_newer(world, before, each) && !is_in_ring(world, each)) &&
+            !(after && is_newer(world, each, after)))
             return true;
     return false;
 }
@@ -68,6 +88,25 @@ static bool is_lost_by_compaction(const struct world *world, const struct event 
         if (each->partition == event->partition && !each->vanished && !each->compacted)
             return false;
     return event->compacted;
+}
+
+/* When `event` was asked about, `written` was not the last of its partition, and so had no say. */
+static bool was_cut_meanwhile(const struct world *world, const struct event *written,
+                              const struct event *event)
+{
+    for (const struct event *each = world->keys[written->key].newest; each != written;
+         each = each->previous)
+        if (each->partition == written->partition && each->partition != event->partition &&
+            each->vanished && world->now_ms - each->vanished_ms < FRESH_MS)
+            return true;
+    return false;
+}
+
+static bool may_follow(const struct world *world, const struct event *written,
+                       const struct event *event)
+{
+    return is_lost_by_compaction(world, written) || !is_newer(world, written, event) ||
+           was_cut_meanwhile(world, written, event);
 }
 
 /* Whether another shard has had a write that `event`, which may be NULL, is not newer than. */
@@ -99,8 +138,7 @@ static void check_other_shards(struct world *world, const struct document *docum
     for (const struct document *each = first; each < first + SHARDS; each++)
         REQUIRE(world,
                 !each->written || !each->written->is_acked ||
-                    is_lost_by_compaction(world, each->written) ||
-                    !is_newer(world, each->written, event),
+                    may_follow(world, each->written, event),
                 "n=%d appears after n=%d", event->serial, each->written->serial);
 }
 
@@ -113,13 +151,13 @@ void oracle_check_step(struct world *world, const struct document *document,
     if (!event) {
         REQUIRE(world,
                 has_delete_between(world, written->key, MOST_EVENTS, written, NULL) ||
-                    has_moved(world, document, written) || meets_sweep(world, written),
+                    is_lost_by_compaction(world, written) || has_moved(world, document, written) ||
+                    meets_sweep(world, written),
                 "n=%d is deleted by an older change", written->serial);
         return;
     }
-    REQUIRE(world,
-            !written || is_lost_by_compaction(world, written) || !is_newer(world, written, event),
-            "n=%d overwrites n=%d", event->serial, written->serial);
+    REQUIRE(world, !written || may_follow(world, written, event), "n=%d overwrites n=%d",
+            event->serial, written->serial);
     check_other_shards(world, document, event);
     if (document->deleted_ms && !has_moved(world, document, NULL))
         REQUIRE(world, has_delete_between(world, event->key, document->deleted_by, NULL, event),
@@ -203,7 +241,8 @@ static void check_key(struct world *world, int number, const bool *is_held)
                 str_equal(buf_str(&document->body), buf_str(&stored->body)),
             "n=%d is stored as %.*s", stored->serial, STR_ARG(buf_str(&document->body)));
     for (const struct event *event = world->keys[number].newest; event; event = event->previous) {
-        if (event->flaw == NOT_JSON || oracle_is_superseded(world, event))
+        if (event->flaw == NOT_JSON || (oracle_is_superseded(world, event) &&
+                                        !(event->is_delete && !stored && is_in_ring(world, event))))
             continue;
         if (is_held[event->serial] || (event->is_delete ? !stored : event == stored && copies == 1))
             return;

@@ -24,6 +24,13 @@ static struct event *held_event(struct world *world, const struct host *host,
     return first + held->ordinal;
 }
 
+/* A record that could not be decoded is held with all its changes. */
+static bool holds_next(const struct world *world, const struct ledger_held *held,
+                       const struct event *next)
+{
+    return held->flags & HELD_WHOLE && next < world->events + world->event_count && next->ordinal;
+}
+
 struct visit {
     struct world *world;
     struct host *host;
@@ -92,8 +99,7 @@ void promises_note_outcomes(struct world *world, struct host *host)
         struct event *event = held_event(world, host, held);
         do
             note_outcome(event++, host);
-        while (held->flags & HELD_WHOLE && event < world->events + world->event_count &&
-               event->ordinal);
+        while (holds_next(world, held, event));
     }
 }
 
@@ -186,7 +192,9 @@ static void check_ledger(struct world *world, const struct host *host, bool *is_
             !host->readings[event->partition].lane;
         REQUIRE(world, is_stranded || may_stay_held(world, event), "n=%d is good, and held: %s",
                 event->serial, cause.ptr);
-        is_held[event->serial] = true;
+        do
+            is_held[event++->serial] = true;
+        while (holds_next(world, held, event));
         count++;
     }
     flow_stats(host->flow, &stats);

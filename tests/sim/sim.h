@@ -65,7 +65,7 @@ enum flaw {
 struct event {
     struct event *previous; /* of its key */
     int serial, key, partition, ordinal;
-    int64_t offset, time_ms;
+    int64_t offset, time_ms, vanished_ms;
     bool is_delete;   /* a tombstone, or a row that a filter drops */
     bool is_partial;  /* it lacks an unchanged column */
     bool is_dated;    /* its time is one, and not in the future */

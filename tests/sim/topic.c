@@ -202,7 +202,10 @@ static void cut_to(struct world *world, int number, size_t count)
     world->cuts++;
     trace(world, "%s is cut to %" PRId64, partition->name, partition->high);
     for (struct event *event = world->events; event < world->events + world->event_count; event++)
-        event->vanished |= event->partition == number && event->offset >= partition->high;
+        if (!event->vanished && event->partition == number && event->offset >= partition->high) {
+            event->vanished = true;
+            event->vanished_ms = world->now_ms;
+        }
     for (int i = 0; i < world->host_count; i++)
         world->hosts[i].readings[number].reconnected = true;
 }
