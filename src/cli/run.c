@@ -24,11 +24,12 @@ static const struct cli_flag flags[] = {
     {"brokers", "HOST:PORT", "Without a config file: Kafka's bootstrap brokers."},
     {"topic", "TOPIC", "The topic, which also names the flow."},
     {"group", "GROUP", "The consumer group; escrow-TOPIC by default."},
-    {"file", "FILE", "NDJSON to read instead of Kafka; - is standard input."},
-    {"format", "NAME", "The decoder; json by default."},
+    {"file", "FILE", "Lines to read instead of Kafka; - is standard input."},
+    {"format", "NAME", "The decoder, such as text or debezium; json by default."},
     {"id", "HOW", "The document's ID: key, position, or field:PATH."},
     {"url", "URL", "The cluster. An API key is taken from $ESCROW_API_KEY."},
     {"index", "NAME", "The index; the topic's name by default."},
+    {"filters", "FILE", "An ingest pipeline for escrow to run."},
     {"pipeline", "NAME", "An ingest pipeline in the cluster."},
     {"rules", "FILE", "Lua rules for failures."},
     {"ledger", "DIR", "The ledger's folder; ./ledger by default."},
@@ -63,12 +64,12 @@ static struct conf *conf_from_flags(const struct cli_args *args, struct escrow_e
                            ? json_pack("{s:s}", "field", id + strlen("field:"))
                            : json_string(id);
     json_t *table = json_pack(
-        "{s:{s:s*}, s:{s:[s], s:s*}, s:s*, s:[{s:s, s:o*, s:s*, s:s*, s:o*, s:s*, s:s*}]}",
+        "{s:{s:s*}, s:{s:[s], s:s*}, s:s*, s:[{s:s, s:o*, s:s*, s:s*, s:o*, s:s*, s:s*, s:s*}]}",
         "ledger", "dir", cli_flag(args, "ledger"), "elastic", "urls", cli_flag(args, "url"),
         "api_key", getenv("ESCROW_API_KEY"), "rules", cli_flag(args, "rules"), "flows", "name",
         topic && *topic != '^' ? topic : "main", "kafka", kafka, "file", file, "format",
         cli_flag(args, "format"), "id", id_value, "index", cli_flag(args, "index"), "pipeline",
-        cli_flag(args, "pipeline"));
+        cli_flag(args, "pipeline"), "filters", cli_flag(args, "filters"));
     struct conf *conf = table ? conf_from_json(table, err) : NULL;
     if (!table)
         err_format(err, "a flag's value is not UTF-8");
@@ -129,6 +130,7 @@ static int print_config(const struct cli_args *args, const struct conf_flow *flo
     print_quoted("      id = ", json_string_value(flow->id), ",\n");
     print_quoted("      id = { field = ", flow->id_field, " },\n");
     print_quoted("      index = ", cli_flag(args, "index"), ",\n");
+    print_quoted("      filters = ", cli_flag(args, "filters"), ",\n");
     print_quoted("      pipeline = ", cli_flag(args, "pipeline"), ",\n");
     puts("    },\n  },\n}");
     return EXIT_FINE;

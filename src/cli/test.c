@@ -439,7 +439,8 @@ static int run_test(const struct cli_args *args, struct escrow_err *err)
         if (run.json)
             puts("]}");
         else
-            printf("%lld %s, %lld failed\n", cases, cases == 1 ? "case" : "cases", failed);
+            printf("%lld %s%s, %lld failed\n", cases, cases == 1 ? "case" : "cases",
+                   run.simulation ? " compared with the cluster" : "", failed);
         status = failed ? EXIT_FOUND : EXIT_FINE;
     }
     trial_close(&run.trial);

@@ -30,7 +30,7 @@ int filters_open(struct filters *filters, const struct conf *conf, const struct 
     if (count > 1)
         snprintf(more, sizeof more, " (and %zu more, which `escrow check` lists)", count - 1);
     return err_set(err, "%s%s%s", json_string_value(json_array_get(problems, 0)), more,
-                   filters->main ? ". escrow cannot run this pipeline: leave it in the cluster, "
+                   filters->main ? ". If the pipeline cannot be mended, leave it in the cluster, "
                                    "and name it in the flow's `pipeline` instead of `filters`"
                                  : "");
 }

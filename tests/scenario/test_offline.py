@@ -98,14 +98,17 @@ def test_the_printed_config_means_what_the_flags_do(escrow, source):
     odd = 'a"\\\n1é]]'
     escrow.env["ESCROW_API_KEY"] = "c2VjcmV0"
     escrow.write("my.lua", 'rule("mine", function() return drop("mine") end)')
+    escrow.write("p.yml", "processors: [set: {field: seen, value: true}]")
     printed = escrow.invoke("run", *source, "--id", "field:n", "--url", "http://127.0.0.1:1",
                             "--index", "i", "--pipeline", odd, "--rules", "my.lua",
-                            "--format", "json", "--ledger", "books", "--print-config").stdout
+                            "--format", "json", "--filters", "p.yml", "--ledger", "books",
+                            "--print-config").stdout
     assert "c2VjcmV0" not in printed and '"books"' in printed
     escrow.write("escrow.lua", printed)
     results = escrow.invoke("test", "--json", input='{"n": 7} {"value": "{"}').json()["results"]
     good, bad = (result["changes"][0] for result in results)
     assert (good["index"], good["id"], good["pipeline"], bad["why"]) == ("i", "7", odd, "mine")
+    assert good["doc"] == {"n": 7, "seen": True}
 
 
 def test_a_password_in_the_url_is_not_printed(escrow):

@@ -399,7 +399,8 @@ def test_simulate_agrees_with_the_cluster_and_leaves_nothing_in_it(elastic, escr
                          {"pipeline": {"name": "inner"}}),
             on_failure=[("set", {"field": "in", "value": "{{_ingest.on_failure_pipeline}}"})])
     events = "".join(f'{{"n": "{n}", "price": 1.10}}\n' for n in ["x", *range(600)])
-    assert escrow.run("test", "--simulate", input=events).stdout == "601 cases, 0 failed\n"
+    assert escrow.run("test", "--simulate", input=events).stdout == (
+        "601 cases compared with the cluster, 0 failed\n")
     assert {request.method for request in elastic.log} == {"PUT", "POST", "DELETE"}
     stored = [request.target for request in elastic.log if request.method == "PUT"]
     assert [elastic.exchange("GET", path)[0] for path in stored] == [404] * 4
@@ -419,7 +420,7 @@ def test_simulate_shows_each_difference_from_the_clusters_pipeline(elastic, escr
         '  DIFFERS: message.1 is "b,c", but in the cluster "b"',
         '  DIFFERS: message.2 is absent, but in the cluster "c"',
         '  DIFFERS: the outcome is "indexed", but in the cluster "failed: no"',
-        "3 cases, 2 failed"]
+        "3 cases compared with the cluster, 2 failed"]
 
 
 @pytest.mark.full_cluster
