@@ -166,8 +166,10 @@ def deliver(bench: Bench, shape: Shape, escrow: Escrow, events: int) -> Usage:
         command = ["sh", "-c", 'cat "$0" | "$@"', bench.folder / "events", *command]
     usage = measure(command, expect=1 if shape.held else 0)
     held = int(events * shape.held)
-    expected = {"read": events, "acked": events - held, "held": held}
-    if (counts := escrow.counts()) != {name: count for name, count in expected.items() if count}:
+    counts = escrow.counts()
+    passed = counts.get("superseded", 0) if held == events else 0
+    expected = {"read": events, "acked": events - held, "held": held - passed, "superseded": passed}
+    if counts != {name: count for name, count in expected.items() if count}:
         raise RuntimeError(f"{shape.name}: expected {expected}, but status says {counts}")
     return usage
 

@@ -93,6 +93,7 @@ struct ask {
     struct question *questions;
     size_t count;
     bool more;      /* others like it will follow, so that what is read had better be remembered */
+    bool follows;   /* the last was answered just now, so the same may hold */
     int64_t now_ms; /* the answers are of this time, or a later one */
     uint64_t logs;  /* differs from the last ask's when a log may have been cut since */
 };

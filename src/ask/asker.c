@@ -14,8 +14,7 @@
 #include "source/reader.h"
 
 enum {
-    RUN_MS = 10000,             /* an ask so soon after the last belongs to a run */
-    WORTH_REMEMBERING = 4096,   /* offsets */
+    WORTH_REMEMBERING = 4096,   /* offsets, or KiB */
     WORTH_FORGETTING = 1 << 16, /* IDs, when few of them are still asked about */
 };
 
@@ -31,7 +30,7 @@ struct asker {
     struct range *noted; /* by lane, of which `newest` has every ID; NULL if it has only some */
     size_t noted_count;
     uint64_t logs, breaks;
-    int64_t asked_ms;
+    uint64_t read_bytes; /* by the last ask */
 };
 
 /* One reading. */
@@ -228,6 +227,7 @@ static int note_record(void *arg, size_t lane, const struct record *record)
     struct asker *asker = pass->asker;
     size_t count = decode(pass, record);
     uint64_t hash = 0;
+    asker->read_bytes += record->value.len;
     for (size_t i = 0; i < count; i++) {
         struct mapped mapped;
         (asker->flow->merges ? map_change : map_name)(asker->map, i, &mapped);
@@ -260,13 +260,14 @@ static int read_lanes(struct asker *asker, struct ask *ask, struct escrow_err *e
 {
     struct reader *reader = asker->reader;
     struct pass pass = {.asker = asker, .err = err};
-    bool is_run = ask->more || (asker->asked_ms && ask->now_ms - asker->asked_ms < RUN_MS);
+    bool is_long =
+        offsets_to_read(reader) > WORTH_REMEMBERING || asker->read_bytes >> 10 > WORTH_REMEMBERING;
     if (!asker->noted || is_outdated(asker, ask))
         forget(asker);
     asker->logs = ask->logs;
     asker->breaks = reader->breaks;
-    asker->asked_ms = ask->now_ms;
-    if (asker->noted || ask->more || (is_run && offsets_to_read(reader) > WORTH_REMEMBERING))
+    asker->read_bytes = 0;
+    if (asker->noted || ask->more || (ask->follows && is_long))
         aim_past_noted(asker);
     for (size_t i = 0; i < ask->count; i++)
         if (!asker->noted || ask->questions[i].other_epoch)

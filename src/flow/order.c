@@ -15,6 +15,7 @@ enum {
     REBALANCE_MS = 3000,        /* a lane that was closed this lately may be about to come back */
     MOST_TRIES_IN_THE_WAY = 20, /* for the delete of another key that has its ID */
     MANY_QUESTIONS = 4096,      /* an ask of so many is one of a run */
+    RUN_MS = 10000,             /* and so is one this soon after an answer */
 };
 
 void order_init(struct order *order, struct parts *parts)
@@ -811,6 +812,7 @@ struct ask *order_next_ask(struct order *order)
     if (order->is_asking || !count)
         return NULL;
     *ask = (struct ask){.questions = mem_resize(ask->questions, count, sizeof *ask->questions),
+                        .follows = context->now_ms - order->answered_ms < RUN_MS,
                         .now_ms = context->now_ms,
                         .logs = order->parts->lanes.logs};
     for (size_t i = 0; i < count; i++) {
@@ -1015,5 +1017,6 @@ void order_take_answers(struct order *order)
     ask_free_answers(&order->ask);
     order->asked.len = order->ask.count = 0;
     order->is_asking = false;
+    order->answered_ms = order->parts->context.now_ms;
     order->parts->context.moves++;
 }

@@ -29,6 +29,7 @@ struct order {
     /* Slots that are taken for the next ask, and for the one under way. */
     struct buf to_ask, asked;
     struct ask ask;
+    int64_t answered_ms;
     bool is_asking;
     bool wants_lanes;              /* a replay waits to hear which lanes this host gets */
     int64_t wants_anchor_until_ms; /* a replay waits for a lane that must read its anchor first */

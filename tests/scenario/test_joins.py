@@ -160,6 +160,17 @@ def test_check_gives_the_statements_that_the_database_needs(shop, postgres, elas
     catch_up(postgres, elastic, escrow)
 
 
+def test_check_gives_whole_statements_when_many_tables_need_them(shop, postgres, escrow):
+    for table in (f"translations_of_region_{n}" for n in range(12)):
+        postgres.execute(f"CREATE TABLE {table} (id int PRIMARY KEY, product_id int)")
+        shop["depends"].append({"table": table, "key": "product_id"})
+    statements = "check again"
+    while "check again" in statements:
+        statements = re.search("run: (.*)", escrow.run("check", "--connect", expect=2).stderr)[1]
+        postgres.execute(statements)
+    escrow.run("check", "--connect")
+
+
 @pytest.mark.parametrize("depend, said", [
     ({"table": "tags", "key": "nothing"}, "tags has no column nothing"),
     ({"table": "absent", "key": "id"}, '"absent" does not exist'),

@@ -2,6 +2,10 @@
 
 #include "base/err.h"
 
+enum {
+    MOST_STATEMENT_BYTES = 700
+}; /* so that an error has room for them, and for its causes */
+
 static const char level_query[] = "SELECT 'ALTER SYSTEM SET wal_level = logical; -- and restart "
                                   "it' WHERE current_setting('wal_level') <> 'logical'";
 
@@ -77,6 +81,19 @@ static int check_table(struct rows *rows, const struct conf_changes *changes,
     return result;
 }
 
+static int name_statements(str statements, struct escrow_err *err)
+{
+    const char *end = statements.len > MOST_STATEMENT_BYTES
+                          ? memrchr(statements.ptr, ';', MOST_STATEMENT_BYTES)
+                          : NULL;
+    if (end)
+        statements.len = (size_t)(end + 1 - statements.ptr);
+    return err_set(err,
+                   "the database's changes would not name every document that they touch; as the "
+                   "tables' owner, run:%.*s%s",
+                   STR_ARG(statements), end ? " -- and check again, for the rest" : "");
+}
+
 int needs_check(struct rows *rows, const struct conf_changes *changes,
                 const struct depends *depends, struct escrow_err *err)
 {
@@ -96,10 +113,7 @@ int needs_check(struct rows *rows, const struct conf_changes *changes,
     if (result == 0 && changes->slot)
         result = gather(rows, level_query, STR_ABSENT, STR_ABSENT, &statements, err);
     if (result == 0 && statements.len)
-        result = err_set(err,
-                         "the database's changes would not name every document that they touch; as "
-                         "the tables' owner, run:%s",
-                         buf_text(&statements));
+        result = name_statements(buf_str(&statements), err);
     buf_free(&statements);
     return result;
 }
