@@ -29,6 +29,7 @@ struct asker {
     struct newest newest;
     struct range *noted; /* by lane, of which `newest` has every ID; NULL if it has only some */
     size_t noted_count;
+    int64_t needed; /* how many offsets were noted when an ask last needed a quarter of them */
     uint64_t logs, breaks;
     uint64_t read_bytes; /* by the last ask */
 };
@@ -156,7 +157,8 @@ static int64_t offsets_to_read(const struct reader *reader)
     return count;
 }
 
-static bool is_outdated(const struct asker *asker, const struct ask *ask)
+/* A replay's asks go back and forth. So what is noted stays until as much again has been added. */
+static bool is_outdated(struct asker *asker, const struct ask *ask)
 {
     const struct reader *reader = asker->reader;
     int64_t noted = 0;
@@ -165,8 +167,10 @@ static bool is_outdated(const struct asker *asker, const struct ask *ask)
         has_shrunk |= reader->lanes[i].high < asker->noted[i].to;
         noted += asker->noted[i].to - asker->noted[i].from;
     }
+    if (offsets_to_read(reader) >= noted / 4)
+        asker->needed = max_i64(noted, offsets_to_read(reader));
     return has_shrunk || ask->logs != asker->logs || reader->breaks != asker->breaks ||
-           (asker->newest.count > WORTH_FORGETTING && offsets_to_read(reader) < noted / 4);
+           (asker->newest.count > WORTH_FORGETTING && noted / 2 > asker->needed);
 }
 
 /* Turns each lane's `from` from what is needed into what must be read for every ID to be noted. */
@@ -262,7 +266,7 @@ static int read_lanes(struct asker *asker, struct ask *ask, struct escrow_err *e
     struct pass pass = {.asker = asker, .err = err};
     bool is_long =
         offsets_to_read(reader) > WORTH_REMEMBERING || asker->read_bytes >> 10 > WORTH_REMEMBERING;
-    if (!asker->noted || is_outdated(asker, ask))
+    if (is_outdated(asker, ask) || !asker->noted)
         forget(asker);
     asker->logs = ask->logs;
     asker->breaks = reader->breaks;
