@@ -17,14 +17,9 @@ enum {
     KEPT_BYTES = 1 << 20 /* larger buffers are not kept for the next document */
 };
 
-/* Offsets in the text. */
-struct member {
-    uint32_t name, name_len, value, end;
-};
-
 struct doc {
     str text; /* as it was loaded */
-    struct member *members;
+    struct tree_member *members;
     size_t count, cap;
     unsigned reads;
     bool indexed;
@@ -85,8 +80,9 @@ static const char *index_members(struct doc *doc, struct scan *scan, const char 
             doc->cap = doc->cap * 2 + 32;
             doc->members = mem_resize(doc->members, doc->cap, sizeof *doc->members);
         }
-        doc->members[doc->count] = (struct member){(uint32_t)(name.ptr - base), (uint32_t)name.len,
-                                                   (uint32_t)(value - base), (uint32_t)(at - base)};
+        doc->members[doc->count] =
+            (struct tree_member){(uint32_t)(name.ptr - base), (uint32_t)name.len,
+                                 (uint32_t)(value - base), (uint32_t)(at - base)};
     }
     return scan->at = at + 1;
 }
@@ -168,6 +164,8 @@ int doc_load(struct doc *doc, str text, struct escrow_err *err)
 
 struct node *doc_root(struct doc *doc)
 {
+    if (!doc->root && doc->count)
+        doc->root = tree_open(&doc->tree, doc->text, doc->members, doc->count, doc->unusual_names);
     if (!doc->root)
         doc->root = tree_read(&doc->tree, doc->text).node;
     return doc->root;
@@ -184,7 +182,7 @@ static str get_without_tree(struct doc *doc, str path)
     }
     str name = span_path_next(&path, &doc->name);
     for (size_t i = 0; i < doc->count; i++) {
-        const struct member *member = &doc->members[i];
+        const struct tree_member *member = &doc->members[i];
         str raw = {doc->text.ptr + member->name, member->name_len};
         if (doc->unusual_names ? span_name_is(raw, name) : str_equal(raw, name)) {
             str value = {doc->text.ptr + member->value, member->end - member->value};

@@ -106,11 +106,13 @@ static void add_slot(struct node *node, uint32_t index)
     *slot = index + 1;
 }
 
-static void grow(struct node *node)
+static void grow(struct node *node, size_t least)
 {
     struct arena *arena = &node->tree->arena;
     const struct item *old = node->items;
-    node->cap = node->cap ? 2 * node->cap : node->kind == NODE_LIST ? 2 : 8;
+    do
+        node->cap = node->cap ? 2 * node->cap : node->kind == NODE_LIST ? 2 : 8;
+    while (node->cap < least);
     node->items = arena_add(arena, node->cap * sizeof *old);
     if (old)
         memcpy(node->items, old, node->used * sizeof *old);
@@ -127,7 +129,7 @@ static inline struct item *add_keyed(struct node *node, struct value key, uint32
                                      bool repeated)
 {
     if (!node->items || node->used == node->cap)
-        grow(node);
+        grow(node, 0);
     struct item *item = &node->items[node->used];
     *item = (struct item){.key = key, .hash = hash, .repeated = repeated};
     if (node->slots && !repeated)
@@ -179,7 +181,7 @@ static inline struct item *add_member(struct node *node, str raw, bool unusual)
 static inline struct item *add_element(struct node *node)
 {
     if (!node->items || node->used == node->cap)
-        grow(node);
+        grow(node, 0);
     node->count++;
     return memset(&node->items[node->used++], 0, sizeof *node->items);
 }
@@ -216,6 +218,34 @@ static inline const char *pass_value(struct scan *scan, const char *at)
     return (*at | 0x20) == '{' ? pass_marks(at, scan->end) : lex_scalar(scan, at, scan->end);
 }
 
+/* The item begins at `name`, and its text is from `value` to `end`. */
+static inline void place_item(struct node *node, struct item *item, const char *name,
+                              const char *value, const char *end)
+{
+    item->value.type = VALUE_UNREAD;
+    item->json = value;
+    item->json_len = (uint32_t)(end - value);
+    item->gap_at = node->used > 1 ? node->last_at : 0;
+    item->name_at = (uint32_t)(name - node->text.ptr);
+    item->value_at = (uint32_t)(value - node->text.ptr);
+    node->last_at = (uint32_t)(end - node->text.ptr);
+}
+
+struct node *tree_open(struct tree *tree, str object, const struct tree_member *members,
+                       size_t count, bool unusual_names)
+{
+    struct node *node = node_new(tree, NODE_MAP);
+    node->text = object;
+    node->first_at = members->name - 1;
+    grow(node, count);
+    for (const struct tree_member *each = members; each < members + count; each++) {
+        str name = {object.ptr + each->name, each->name_len};
+        place_item(node, add_member(node, name, unusual_names), name.ptr - 1,
+                   object.ptr + each->value, object.ptr + each->end);
+    }
+    return node;
+}
+
 static struct node *open_node(struct tree *tree, str span)
 {
     struct node *node = node_new(tree, span.ptr[0] == '{' ? NODE_MAP : NODE_LIST);
@@ -232,14 +262,8 @@ static struct node *open_node(struct tree *tree, str span)
             value = lex_name(&scan, name, end, &raw, &unusual);
         at = value ? pass_value(&scan, value) : NULL;
         assert(at); /* spans are valid */
-        struct item *item = raw.ptr ? add_member(node, raw, unusual) : add_element(node);
-        item->value.type = VALUE_UNREAD;
-        item->json = value;
-        item->json_len = (uint32_t)(at - value);
-        item->gap_at = node->used > 1 ? node->last_at : 0;
-        item->name_at = (uint32_t)(name - span.ptr);
-        item->value_at = (uint32_t)(value - span.ptr);
-        node->last_at = (uint32_t)(at - span.ptr);
+        place_item(node, raw.ptr ? add_member(node, raw, unusual) : add_element(node), name, value,
+                   at);
         at = lex_space(&scan, at, end);
     }
     return node;

@@ -121,11 +121,19 @@ static inline str value_text(struct value value)
     return (str){value.text, value.len};
 }
 
+/* Offsets in an object's text. The name is without its quotes. */
+struct tree_member {
+    uint32_t name, name_len, value, end;
+};
+
 /* Ends the life of every node. */
 void tree_reset(struct tree *tree);
 void tree_free(struct tree *tree);
 /* The value of a span, which it borrows. Of an object or array it reads one level. */
 struct value tree_read(struct tree *tree, str span);
+/* The same for an object whose members, at least one, have been found already. */
+struct node *tree_open(struct tree *tree, str object, const struct tree_member *members,
+                       size_t count, bool unusual_names);
 /* Appends a value's JSON. A float or double that is not finite becomes a string, as in Jackson. */
 void tree_write(struct value value, struct buf *out);
 /* Whether the node's text is still all that there is to it. */

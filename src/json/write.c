@@ -70,6 +70,20 @@ static void write_unchanged(const struct node *node, struct buf *out)
     copy_text(node, copied, node->text.len, out);
 }
 
+/* The last of the items after `item` that follow it in the text as they came; or `item`. */
+static const struct item *last_untouched(const struct node *node, const struct item *item)
+{
+    const struct item *next = item + 1, *end = node->items + node->used;
+    if (next == end || !next->gap_at)
+        return item;
+    for (uint32_t at = next->gap_at; next < end && next->gap_at == at; next++) {
+        if (next->value.type != VALUE_UNREAD || next->json != node->text.ptr + next->value_at)
+            break;
+        at = next->value_at + next->json_len;
+    }
+    return next - 1;
+}
+
 static void write_node(const struct node *node, struct buf *out)
 {
     bool is_map = node->kind == NODE_MAP, first = true;
@@ -93,6 +107,10 @@ static void write_node(const struct node *node, struct buf *out)
         }
         item_write(item, out);
         first = false;
+        const struct item *last = last_untouched(node, item);
+        if (last > item)
+            copy_text(node, item[1].gap_at, last->value_at + last->json_len, out);
+        i += (uint32_t)(last - item);
     }
     if (node->text.ptr)
         copy_text(node, node->last_at, node->text.len, out);
