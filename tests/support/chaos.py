@@ -228,7 +228,9 @@ class Chaos:
         return owners
 
     def _judge(self, owners):
-        model, wrong = self._model, self._compare()
+        # Where the newest change is held, those before it may have been superseded unsent.
+        model = self._model
+        wrong = {what: ids - model.bad.keys() for what, ids in self._compare(model.stored).items()}
         wrong["bad, but not held by the owner"] = model.bad.keys() - {
             change["id"] for host in self.hosts for change in host.held("--class", "mapping")
             if model.bad.get(change["id"]) == bad_number(change) and
@@ -239,20 +241,24 @@ class Chaos:
                  if not id.startswith("lost")}
         wrong["verify disagrees with the model"] = found ^ model.bad.keys()
 
-        # Former owners still hold changes that others have since delivered later ones of.
+        # Now the index takes bad changes: also those that former owners still hold, and that others
+        # have since delivered later ones of.
+        self._elastic.call("PUT", f"/{self._index}/_mapping",
+                           {"properties": {"n": {"type": "long", "ignore_malformed": True}}})
         self._elastic.set({"gc_deletes": "0s"})
         self._elastic.forget_deletes()
         for host in self.hosts:
             host.run("replay", "--held", expect=(0, 1))
-        wrong["wrong after `replay --held` on every host"] = set().union(*self._compare().values())
-        wrong["held needlessly after that"] = {
-            change["id"] for host in self.hosts for change in host.held()} - model.bad.keys()
+        newest = model.stored | {id: f"bad {n}" for id, n in model.bad.items()}
+        wrong["not the newest, once mended and replayed on every host"] = set().union(
+            *self._compare(newest).values())
+        wrong["still held after that"] = {
+            change["id"] for host in self.hosts for change in host.held()}
         for host in self.hosts:
             host.run("ledger check")
         return {what: sorted(ids) for what, ids in wrong.items()}
 
-    def _compare(self):
-        model = self._model.stored
+    def _compare(self, model):
         stored = {hit["_id"]: hit["_source"]["n"] for hit in self._elastic.hits()
                   if not hit["_id"].startswith("lost")}
         return {"lost": model.keys() - stored.keys(), "resurrected": stored.keys() - model.keys(),
