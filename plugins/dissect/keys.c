@@ -114,7 +114,7 @@ int keys_parse(struct keys *keys, str pattern, struct escrow_err *err)
 
 static bool take(str *text, str wanted)
 {
-    bool found = text->len >= wanted.len && str_equal((str){text->ptr, wanted.len}, wanted);
+    bool found = text->len >= wanted.len && memcmp(text->ptr, wanted.ptr, wanted.len) == 0;
     *text = str_after(*text, found ? wanted.len : 0);
     return found;
 }

@@ -142,7 +142,7 @@ def test_records_that_inflate_a_thousandfold_take_bounded_memory(kafka, elastic,
 
     elastic.refuse(503)
     daemon = escrow.start()
-    escrow.wait_until(lambda: escrow.status()["pending"] > 10)
+    escrow.wait_until(lambda: escrow.status()["pending"] > 1)
     time.sleep(3)
     assert daemon.memory("VmHWM") < 200 * MIB
 

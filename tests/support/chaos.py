@@ -252,8 +252,11 @@ class Chaos:
         newest = model.stored | {id: f"bad {n}" for id, n in model.bad.items()}
         wrong["not the newest, once mended and replayed on every host"] = set().union(
             *self._compare(newest).values())
+        # Only in the cut partition can a former owner not tell that its copy was taken over.
         wrong["still held after that"] = {
-            change["id"] for host in self.hosts for change in host.held()}
+            change["id"] for host in self.hosts for change in host.held()
+            if change["position"]["partition"] != 0 or host is owners[f"{self._kafka.topic}[0]"] or
+            model.bad.get(change["id"]) != bad_number(change)}
         for host in self.hosts:
             host.run("ledger check")
         return {what: sorted(ids) for what, ids in wrong.items()}
