@@ -158,7 +158,7 @@ static int64_t offsets_to_read(const struct reader *reader)
 }
 
 /* A replay's asks go back and forth. So what is noted stays until as much again has been added. */
-static bool is_outdated(struct asker *asker, const struct ask *ask)
+static void forget_if_outdated(struct asker *asker, const struct ask *ask, int64_t wanted)
 {
     const struct reader *reader = asker->reader;
     int64_t noted = 0;
@@ -167,10 +167,12 @@ static bool is_outdated(struct asker *asker, const struct ask *ask)
         has_shrunk |= reader->lanes[i].high < asker->noted[i].to;
         noted += asker->noted[i].to - asker->noted[i].from;
     }
-    if (offsets_to_read(reader) >= noted / 4)
-        asker->needed = max_i64(noted, offsets_to_read(reader));
-    return has_shrunk || ask->logs != asker->logs || reader->breaks != asker->breaks ||
-           (asker->newest.count > WORTH_FORGETTING && noted / 2 > asker->needed);
+    if (wanted >= noted / 4)
+        asker->needed = max_i64(noted, wanted);
+    if (!asker->noted || has_shrunk || ask->logs != asker->logs ||
+        reader->breaks != asker->breaks ||
+        (asker->newest.count > WORTH_FORGETTING && noted / 2 > asker->needed))
+        forget(asker);
 }
 
 /* Turns each lane's `from` from what is needed into what must be read for every ID to be noted. */
@@ -264,10 +266,9 @@ static int read_lanes(struct asker *asker, struct ask *ask, struct escrow_err *e
 {
     struct reader *reader = asker->reader;
     struct pass pass = {.asker = asker, .err = err};
-    bool is_long =
-        offsets_to_read(reader) > WORTH_REMEMBERING || asker->read_bytes >> 10 > WORTH_REMEMBERING;
-    if (is_outdated(asker, ask) || !asker->noted)
-        forget(asker);
+    int64_t wanted = offsets_to_read(reader);
+    bool is_long = wanted > WORTH_REMEMBERING || asker->read_bytes >> 10 > WORTH_REMEMBERING;
+    forget_if_outdated(asker, ask, wanted);
     asker->logs = ask->logs;
     asker->breaks = reader->breaks;
     asker->read_bytes = 0;

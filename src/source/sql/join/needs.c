@@ -3,8 +3,8 @@
 #include "base/err.h"
 
 enum {
-    MOST_STATEMENT_BYTES = 700
-}; /* so that an error has room for them, and for its causes */
+    MOST_STATEMENT_BYTES = 700 /* so that an error has room for them, and for its causes */
+};
 
 static const char level_query[] = "SELECT 'ALTER SYSTEM SET wal_level = logical; -- and restart "
                                   "it' WHERE current_setting('wal_level') <> 'logical'";
